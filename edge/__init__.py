@@ -1,0 +1,3 @@
+"""The edgesort runtime."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""Cameras and recordings, as frames stamped at capture."""

@@ -1,0 +1,1 @@
+"""The runtime's subcommands, each imported only when called."""

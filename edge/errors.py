@@ -1,0 +1,5 @@
+"""The error that users are shown without a traceback."""
+
+
+class EdgesortError(Exception):
+    """Something that the user can put right. The message names the place, the cause and the fix."""

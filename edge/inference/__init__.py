@@ -1,0 +1,1 @@
+"""Packs, and the back ends that run them."""

@@ -1,0 +1,1 @@
+"""The pulse process, pins and the encoder."""

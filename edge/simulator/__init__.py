@@ -1,0 +1,1 @@
+"""A drawn belt with known truth."""

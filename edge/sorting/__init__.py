@@ -1,0 +1,1 @@
+"""Belt position, one decision per item and the plan of pulses. Pure: no I/O."""

@@ -1,0 +1,70 @@
+"""What the bare belt looks like, learnt from pictures that have items on it."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..images import Image
+
+Floats = NDArray[np.float32]
+
+SAMPLES = 32  # rows that a column's colour is judged from, and the other way round
+DARKEST = 70.0  # below this length of the BGR vector, noise and not contrast sets the threshold
+# How far a pixel must be from the belt, as a share of the belt's brightness, on (a grey belt, a vivid belt).
+# On a vivid belt hue alone finds the items, so shadows and glints can be let through.
+HUE_STEP = (0.055, 0.24)
+LIGHT_STEP = (0.17, 0.62)
+
+
+def estimate_belt(picture: Image) -> Floats:
+    """The picture without its items, for a belt that runs along the columns.
+
+    Each column has its own colour, which takes in grooves, scratches and vignetting; the light may also
+    fall off smoothly along the rows.
+    """
+    height, width, _ = picture.shape
+    rows, columns = (np.linspace(0, size - 1, SAMPLES).astype(int) for size in (height, width))
+    grid = picture[rows].astype(np.float32)
+    # A lone item may fill most of a photo, but not its rim.
+    colour = np.median(np.concatenate([grid[0, columns], grid[-1, columns], grid[:, 0], grid[:, -1]]), axis=0)
+    light = _brightness(_belt_like(grid[:, columns].swapaxes(0, 1), colour))
+    along = np.polynomial.Polynomial.fit(np.linspace(0, 1, SAMPLES), light / np.median(light), 2)
+    gain = along(np.linspace(0, 1, height)).clip(0.3, 3).astype(np.float32)
+    profile = _belt_like(grid / gain[rows, None, None], colour)
+    return np.outer(gain, profile).reshape(picture.shape)
+
+
+def _brightness(colours: Floats) -> Floats:
+    return colours @ np.ones(3, np.float32) + 24  # the offset steadies the hue of near-black pixels
+
+
+def _belt_like(grid: Floats, colour: Floats) -> Floats:
+    """Each column's typical colour among its third that is nearest to `colour`: lanes may be mostly full."""
+    light, typical = _brightness(grid), _brightness(colour)
+    hue_gap = np.abs(grid / light[..., None] - colour / typical) @ np.ones(3, np.float32)
+    nearest = np.argsort(hue_gap + 0.2 * np.abs(np.log(light / typical)), axis=0)[: SAMPLES // 3]
+    across = np.arange(grid.shape[1])
+    middle = np.argsort(light[nearest, across], axis=0)[len(nearest) // 2 - 1 : len(nearest) // 2 + 2]
+    return grid[nearest[middle, across], across].mean(0)
+
+
+class Backdrop:
+    """Tells items from a belt of any colour."""
+
+    def __init__(self, belt: Floats) -> None:
+        self._belt = cv2.convertScaleAbs(belt)
+        colour = np.median(belt[len(belt) // 2], axis=0) + 8
+        vivid = min(1.0, float(1 - colour.min() / colour.max()) / 0.8)
+        hue_step, light_step = (grey + vivid * (full - grey) for grey, full in (HUE_STEP, LIGHT_STEP))
+        axes = np.linalg.svd(colour[None])[2]  # along the belt's colour, then two across it
+        self._axes = (axes / np.array([[light_step], [hue_step], [hue_step]])).astype(np.float32)
+        self._limit = np.maximum(_squared_length(belt), DARKEST**2)
+
+    def items_mask(self, picture: Image) -> Image:
+        height = len(picture)
+        change = cv2.subtract(picture, self._belt[:height], dtype=cv2.CV_32F)
+        return cv2.compare(_squared_length(cv2.transform(change, self._axes)), self._limit[:height], cv2.CMP_GT)
+
+
+def _squared_length(vectors: Floats) -> Floats:
+    return cv2.transform(vectors * vectors, np.ones((1, 3), np.float32))

@@ -1,0 +1,32 @@
+"""Box overlap and Soft-NMS."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..inference.pack import Suppression
+
+Floats = NDArray[np.float32]
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of every box in `a` with every box in `b`."""
+    sides = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0)
+    common = sides[..., 0] * sides[..., 1]
+    area_a, area_b = ((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]) for boxes in (a, b))
+    return common / np.maximum(area_a[:, None] + area_b - common, 1e-9)
+
+
+def soft_nms(boxes: Floats, scores: Floats, rule: Suppression, min_score: float) -> tuple[list[int], list[float]]:
+    """The indices that stay at or above `min_score`, best first, and their decayed scores."""
+    overlap = iou(boxes, boxes)
+    if rule.method == "gaussian":
+        decay = np.exp(-(overlap**2) / rule.sigma)
+    else:
+        decay = np.where(overlap > rule.iou, 1 - overlap if rule.method == "linear" else 0, 1)
+    np.fill_diagonal(decay, 0)
+    left, kept, kept_scores = scores.astype(np.float64), [], []
+    while len(left) and left[best := int(left.argmax())] >= max(min_score, 1e-9):
+        kept.append(best)
+        kept_scores.append(float(left[best]))
+        left *= decay[best]
+    return kept, kept_scores

@@ -1,0 +1,84 @@
+"""Fitting pictures and items to a pack's input. Training, calibration, evaluation and the line all use this."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ..images import Image
+from ..inference.pack import Input
+from .blob import Blob
+from .segment import find_in_photo
+
+BLANK_BGR = (255, 0, 0)  # what replaces the belt in a cutout: no food is pure blue
+PAD_BGR = (114, 114, 114)
+CUTOUT_FILL = 0.96  # of the input that the item spans
+BOX_MARGIN = 0.08  # of an item's box, added on each side, as in a photo of it
+
+
+def resized(image: Image, width_px: int, height_px: int) -> Image:
+    """Resize without aliasing; halving first is several times faster than averaging over uneven areas."""
+    while image.shape[1] >= 2 * width_px and image.shape[0] >= 2 * height_px:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, (width_px, height_px))
+
+
+def fit_picture(picture: Image, spec: Input) -> tuple[Image, tuple[float, float]]:
+    """The whole picture as an input, and its x and y scales. A letterbox is padded right and below."""
+    height, width = picture.shape[:2]
+    new_width, new_height = spec.width_px, spec.height_px
+    if spec.fit == "letterbox":
+        scale = min(new_width / width, new_height / height)
+        new_width, new_height = max(1, round(width * scale)), max(1, round(height * scale))
+    fitted = resized(picture, new_width, new_height)
+    below, right = spec.height_px - new_height, spec.width_px - new_width
+    if below or right:
+        fitted = cv2.copyMakeBorder(fitted, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PAD_BGR)
+    return fitted, (new_width / width, new_height / height)
+
+
+def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input) -> Image:
+    """A batch with one input for each item."""
+    batch = np.empty((len(blobs), spec.height_px, spec.width_px, 3), np.uint8)
+    if spec.fit == "cutout":
+        blank = np.full(batch.shape[1:], BLANK_BGR, np.uint8)
+        batch[:] = blank
+        for blob, out in zip(blobs, batch, strict=True):
+            _cut_out(picture, blob, out)
+    else:
+        for blob, out in zip(blobs, batch, strict=True):
+            out[:] = fit_picture(_boxed(picture, blob), spec)[0]
+    return batch
+
+
+def fit_photo(photo: Image, spec: Input) -> Image | None:
+    """The input for a photo of one item, or for a detector; None if a cutout finds no item."""
+    if spec.fit != "cutout":
+        return fit_picture(photo, spec)[0]
+    blobs = find_in_photo(photo)
+    return fit_items(photo, blobs[:1], spec)[0] if blobs else None
+
+
+def _boxed(picture: Image, blob: Blob) -> Image:
+    x1, y1, x2, y2 = blob.box
+    dx, dy = BOX_MARGIN * (x2 - x1), BOX_MARGIN * (y2 - y1)
+    return picture[max(0, int(y1 - dy)) : math.ceil(y2 + dy), max(0, int(x1 - dx)) : math.ceil(x2 + dx)]
+
+
+def _cut_out(picture: Image, blob: Blob, out: Image) -> None:
+    """Lay the item lengthwise, as large as fits, and copy only what is inside its outline."""
+    height, width, _ = out.shape
+    scale = CUTOUT_FILL * min(width / blob.length_px, height / blob.width_px)
+    cos, sin = scale * math.cos(math.radians(blob.angle_deg)), scale * math.sin(math.radians(blob.angle_deg))
+    x, y = blob.middle
+    turn = np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
+    mask = np.zeros((height, width), np.uint8)
+    cv2.fillPoly(mask, [cv2.transform(blob.outline[None], turn).astype(np.int32)], 255)
+    if scale < 0.4:  # sampling so sparsely would alias, so shrink the item's box first
+        x1, y1 = max(0, int(blob.box[0])), max(0, int(blob.box[1]))
+        box = picture[y1 : math.ceil(blob.box[3]), x1 : math.ceil(blob.box[2])]
+        picture = resized(box, math.ceil(1.5 * scale * box.shape[1]), math.ceil(1.5 * scale * box.shape[0]))
+        turn = turn @ [[box.shape[1] / picture.shape[1], 0, x1], [0, box.shape[0] / picture.shape[0], y1], [0, 0, 1]]
+    cv2.copyTo(cv2.warpAffine(picture, turn, (width, height), borderMode=cv2.BORDER_REPLICATE), mask, out)

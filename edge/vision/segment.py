@@ -1,0 +1,73 @@
+"""Finding items on a plain belt or table."""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from ..images import Image
+from .backdrop import Backdrop, Floats, estimate_belt
+from .blob import Blob
+from .split import split_touching
+
+MIN_LENGTH_CELLS = 8  # the mask is made as coarse as leaves the smallest item about this long
+RELEARN_EVERY = 24  # pictures
+CROWDED = 0.5  # more "items" than this share of the picture means that the light has changed
+SPECK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+class Segmenter:
+    """Finds the items in one picture after another of the same belt."""
+
+    def __init__(self, min_length_px: float, *, sideways: bool = False) -> None:
+        """`sideways` says that the belt runs along the picture's rows."""
+        self.cell_px = max(1, round(min_length_px / MIN_LENGTH_CELLS))
+        self._min_length_px = min_length_px
+        self._sideways = sideways
+        self._belts: deque[Floats] = deque(maxlen=3)
+        self._backdrop: Backdrop | None = None
+        self._pictures = 0
+
+    def find(self, picture: Image) -> list[Blob]:
+        cell = self.cell_px
+        height, width = max(1, picture.shape[0] // cell), max(1, picture.shape[1] // cell)
+        small = cv2.resize(picture[: height * cell, : width * cell], (width, height))
+        mask = cv2.transpose(self._mask(cv2.transpose(small))) if self._sideways else self._mask(small)
+        contours, _ = cv2.findContours(
+            cv2.morphologyEx(mask, cv2.MORPH_OPEN, SPECK), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+        )
+        min_area = 0.3 * (self._min_length_px / cell) ** 2
+        blobs = [
+            Blob.around((part.reshape(-1, 2).astype(np.float32) + 0.5) * cell, cell / 2)
+            for contour in contours
+            if cv2.contourArea(contour) >= min_area
+            for part in split_touching(contour, 2 * min_area)
+        ]
+        return [blob for blob in blobs if blob.length_px >= self._min_length_px]
+
+    def _mask(self, small: Image) -> Image:
+        self._pictures += 1
+        if self._backdrop is None or self._pictures % RELEARN_EVERY == 0:
+            return self._learn(small).items_mask(small)
+        mask = self._backdrop.items_mask(small)
+        if cv2.countNonZero(mask) > CROWDED * mask.size:
+            self._belts.clear()
+            return self._learn(small).items_mask(small)
+        return mask
+
+    def _learn(self, small: Image) -> Backdrop:
+        self._belts.append(estimate_belt(small))
+        belt = self._belts[-1]
+        if len(self._belts) == 3:  # their median outvotes a picture that something large has covered
+            a, b, c = self._belts
+            belt = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+        self._backdrop = Backdrop(belt)
+        return self._backdrop
+
+
+def find_in_photo(photo: Image) -> list[Blob]:
+    """The items in a still of unknown scale, largest first. What is small beside the largest is a crumb."""
+    short_px, long_px = sorted(photo.shape[:2])
+    cell_px = max(1, min(3, short_px // 40), long_px // 800)
+    blobs = sorted(Segmenter(cell_px * MIN_LENGTH_CELLS).find(photo), key=lambda blob: -blob.area_px)
+    return [blob for blob in blobs if blob.area_px >= 0.15 * blobs[0].area_px]

@@ -1,0 +1,1 @@
+"""Offline tools: building, training, evaluation and benchmarks."""

@@ -1,0 +1,1 @@
+"""Scoring a pack on labelled images."""

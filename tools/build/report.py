@@ -1,0 +1,41 @@
+"""The table that a build prints and keeps."""
+
+from dataclasses import dataclass, field
+
+from .trial import Candidate
+
+REPORT = "build.md"
+HEADS = ["Back end", "Precision", "MB", "ms an image", "Agreement", "Accuracy", "Result"]
+
+
+@dataclass
+class Report:
+    candidates: list[Candidate] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        """Markdown, padded so that it also reads well in a terminal."""
+        rows = [HEADS, *map(_row, self.candidates)]
+        columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+        widths = [max(map(len, column)) for column in columns[:-1]] + [len(HEADS[-1])]
+        cells = [
+            [cell.ljust(width) for cell in (column[0], "-" * width, *column[1:])]
+            for column, width in zip(columns, widths, strict=True)
+        ]
+        table = [f"| {' | '.join(row)} |" for row in zip(*cells, strict=True)]
+        return "\n".join([*table, "", *(f"- {note}" for note in self.notes)])
+
+
+def _row(candidate: Candidate) -> list[str]:
+    verdict = candidate.verdict
+    ties = f" (+{verdict.ties} near-ties)" if verdict and verdict.ties else ""
+    result = "kept" if candidate.kept else "refused" if candidate.failure else "passes"
+    return [
+        candidate.target.name,
+        candidate.precision.upper(),
+        f"{len(candidate.stored) / 1e6:.2f}" if candidate.stored else "",
+        f"{candidate.ms_per_image:.3g}" if candidate.ms_per_image else "",
+        f"{verdict.agreement:.1%} of {verdict.decisions}{ties}" if verdict else "",
+        "" if candidate.accuracy is None else f"{candidate.accuracy:.1%}",
+        "; ".join(filter(None, [result, candidate.failure, candidate.note])),
+    ]

@@ -28,8 +28,8 @@ def estimate_belt(picture: Image) -> Floats:
     # A lone item may fill most of a photo, but not its rim.
     colour = np.median(np.concatenate([grid[0, columns], grid[-1, columns], grid[:, 0], grid[:, -1]]), axis=0)
     light = _brightness(_belt_like(grid[:, columns].swapaxes(0, 1), colour))
-    along = np.polynomial.Polynomial.fit(np.linspace(0, 1, SAMPLES), light / np.median(light), 2)
-    gain = along(np.linspace(0, 1, height)).clip(0.3, 3).astype(np.float32)
+    along = np.polyfit(np.linspace(0, 1, SAMPLES), light / np.median(light), 2)
+    gain = np.polyval(along, np.linspace(0, 1, height)).clip(0.3, 3).astype(np.float32)
     profile = _belt_like(grid / gain[rows, None, None], colour)
     return np.outer(gain, profile).reshape(picture.shape)
 
@@ -61,9 +61,8 @@ class Backdrop:
         self._limit = np.maximum(_squared_length(belt), DARKEST**2)
 
     def items_mask(self, picture: Image) -> Image:
-        height = len(picture)
-        change = cv2.subtract(picture, self._belt[:height], dtype=cv2.CV_32F)
-        return cv2.compare(_squared_length(cv2.transform(change, self._axes)), self._limit[:height], cv2.CMP_GT)
+        change = cv2.subtract(picture, self._belt, dtype=cv2.CV_32F)
+        return cv2.compare(_squared_length(cv2.transform(change, self._axes)), self._limit, cv2.CMP_GT)
 
 
 def _squared_length(vectors: Floats) -> Floats:

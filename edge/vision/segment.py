@@ -47,7 +47,9 @@ class Segmenter:
 
     def _mask(self, small: Image) -> Image:
         self._pictures += 1
-        if self._backdrop is None or self._pictures % RELEARN_EVERY == 0:
+        if self._belts and self._belts[-1].shape != small.shape:
+            self._belts.clear()
+        if not self._belts or not self._backdrop or self._pictures % RELEARN_EVERY == 0:
             return self._learn(small).items_mask(small)
         mask = self._backdrop.items_mask(small)
         if cv2.countNonZero(mask) > CROWDED * mask.size:

@@ -18,7 +18,8 @@ MAX_NECK = 0.62
 
 def split_touching(contour: Contour, min_area_px: float) -> list[Contour]:
     """Cut a contour, with all its points, until every part is close to convex."""
-    whole, open_ = [], [contour]
+    whole: list[Contour] = []
+    open_ = [contour]
     while open_:
         part = open_.pop()
         halves = _best_cut(part, min_area_px) if len(whole) + len(open_) < MAX_PARTS else None

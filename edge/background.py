@@ -1,0 +1,37 @@
+"""Work that the line must never wait for: files, the terminal."""
+
+import queue
+import threading
+from collections.abc import Callable
+
+
+class Background:
+    """Does jobs in order on a thread of its own. Jobs that don't fit or that fail are counted in `lost`."""
+
+    def __init__(self, name: str, limit: int, *, wait: bool = False) -> None:
+        """`wait` is for a virtual clock, where waiting for room harms nothing."""
+        self.name, self.lost = name, 0
+        self.error: OSError | None = None  # of the latest job
+        self._wait = wait
+        self._jobs: queue.Queue[Callable[[], object] | None] = queue.Queue(limit)
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+        self._thread.start()
+
+    def do(self, job: Callable[[], object]) -> None:
+        try:
+            self._jobs.put(job, self._wait)
+        except queue.Full:
+            self.lost += 1
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            try:
+                job()
+                self.error = None
+            except OSError as error:
+                self.error = error
+                self.lost += 1

@@ -1,0 +1,53 @@
+"""`edgesort run`."""
+
+import logging
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..line.assemble import Options, open_line
+from ..line.line import Line
+from ..settings import load_settings
+from ..telemetry.events import Stats
+from ..telemetry.terminal import open_terminal, summary
+
+log = logging.getLogger(__name__)
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("line_toml", metavar="LINE.toml", type=FILE)
+@click.option("--items", type=FILE, help="Write every item here, as JSON Lines.")
+@click.option("--pulses", type=FILE, help="Write when each pin switched here, as CSV.")
+@click.option("--record", type=click.Path(file_okay=False, path_type=Path), help="Record into this new folder.")
+@click.option("--fast", is_flag=True, help="Play a recording unpaced, on a virtual clock and mock pins.")
+@click.option("--drive", is_flag=True, help="Let a recording work real pins and send picks.")
+def run(line_toml: Path, **options: Any) -> None:
+    """Sort the line that LINE.toml describes, until its recording ends or Ctrl-C."""
+    with open_line(load_settings(line_toml), line_toml, Options(**options)) as line:
+        stats = sort(line)
+    click.echo(summary(stats))
+    if lost := [f"{writer.name} lacks {writer.lost} of its writes" for writer in line.writers if writer.lost]:
+        raise click.ClickException("; ".join(lost))
+
+
+def sort(line: Line) -> Stats:
+    """Run a line with all that listens to it."""
+    inspector = line.feed.inspector
+    log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
+    if inspector.rules.untaken:
+        log.info("no ejector takes: %s", ", ".join(inspector.rules.untaken))
+    log.info("unsure items: %s", f"to {inspector.rules.reject}" if inspector.rules.reject else "off the belt's end")
+    if line.settings.real_pins and not line.pulser.real_time_priority:
+        log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
+    listeners = line.reporter.listeners
+    listeners.append(open_terminal())
+    before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        return line.run()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

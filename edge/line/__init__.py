@@ -1,0 +1,1 @@
+"""The running line: the threads that join cameras, vision, sorting and outputs."""

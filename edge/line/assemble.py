@@ -1,0 +1,157 @@
+"""Putting a line together. Everything that can be refused is checked before a pin is touched or a file written."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from ..background import Background
+from ..capture.frame import Source
+from ..capture.recording import Recorder, Recording
+from ..capture.sources import open_source
+from ..capture.views import AreaViewer, LineScanViewer
+from ..clock import Clock, VirtualClock
+from ..errors import EdgesortError
+from ..inference.pack import load_pack
+from ..outputs.bank import Wiring, pulses_csv
+from ..outputs.pulser import ProcessPulser, VirtualPulser
+from ..settings import LineSettings
+from ..sorting.belt import Belt, SteadyBelt
+from ..sorting.valves import Valve
+from ..telemetry.events import ItemRecord, Listener
+from .feed import Eye, Feed
+from .inspector import Inspector
+from .layout import lay_out
+from .line import Line
+from .reporter import Reporter
+
+MAX_UNWRITTEN_BATCHES = 10_000
+MAX_UNWRITTEN_FRAMES = 16
+
+
+@dataclass(frozen=True)
+class Options:
+    items: Path | None = None
+    pulses: Path | None = None
+    record: Path | None = None
+    fast: bool = False
+    drive: bool = False  # let a replay work real pins and robots
+
+
+@contextmanager
+def open_line(
+    settings: LineSettings, path: Path, options: Options, sources: list[Source] | None = None, belt: Belt | None = None
+) -> Iterator[Line]:
+    """`path` is the settings file. `sources` and `belt` stand in for those that it names."""
+    replay = not settings.camera.live
+    if options.fast and (settings.real_pins or options.drive or not replay):
+        raise EdgesortError('--fast is for a recording and mock pins only: set gpio.driver = "mock", or leave it out')
+    if replay and settings.real_pins and not options.drive:
+        raise EdgesortError(f'{path}: a recording would work real pins; pass --drive, or set gpio.driver = "mock"')
+    cv2.setNumThreads(1)  # the line's own threads fill the cores, and small pictures gain nothing from more
+
+    with ExitStack() as stack:
+        feed = _open_feed(settings, path, sources, stack)
+        clock = VirtualClock() if options.fast else Clock()
+        robot = settings.robot if options.drive or not replay else None
+        reporter = Reporter(clock, replay=replay, robot_mm=robot.distance_mm if robot else None)
+        stack.callback(_close_all, reporter.listeners)
+        writers = []
+
+        def writer(name: Path, limit: int) -> Background:
+            writers.append(stack.enter_context(closing(Background(str(name), limit, wait=options.fast))))
+            return writers[-1]
+
+        def appender(name: Path, heading: str) -> Callable[[Callable[[], str]], None]:
+            name.write_text(heading)
+            background = writer(name, MAX_UNWRITTEN_BATCHES)
+            return lambda text: background.do(lambda: _append(name, text()))
+
+        for i, eye in enumerate(feed.eyes if options.record else []):
+            assert options.record
+            folder = options.record / "second" if i else options.record
+            eye.viewer.on_use = Recorder(folder, eye.source.period_s, writer(folder, MAX_UNWRITTEN_FRAMES)).frame
+        if options.items:
+            reporter.listeners.append(_ItemLog(appender(options.items, "")))
+        log_pulses = appender(options.pulses, "pin,on_s,off_s\n") if options.pulses else None
+
+        belt = belt or _open_belt(settings, path, feed.eyes[0].source)
+        wiring = wiring_of(settings)
+        pulser = (
+            VirtualPulser(wiring, clock)
+            if isinstance(clock, VirtualClock)
+            else stack.enter_context(closing(ProcessPulser(wiring, options.pulses and options.pulses.absolute())))
+        )
+        line = Line(settings, feed, belt, pulser, clock, reporter)
+        line.writers = writers
+        if log_pulses:
+            line.on_pulses = lambda pulses: log_pulses(lambda: pulses_csv(pulses))
+        yield line
+
+
+def wiring_of(settings: LineSettings) -> Wiring:
+    valves = [
+        Valve(pin, e.active_low, e.valve_delay_ms / 1000, e.min_pulse_ms / 1000, e.max_pulse_ms / 1000, e.max_duty)
+        for e in settings.ejector
+        for pin in e.pins
+    ]
+    gpio = settings.gpio
+    return Wiring(gpio.driver, valves, gpio.ready, gpio.heartbeat) if gpio else Wiring("mock", [])
+
+
+@contextmanager
+def _place(name: str) -> Iterator[None]:
+    try:
+        yield
+    except EdgesortError as error:
+        raise EdgesortError(f"{name}: {error}") from error
+
+
+def _open_feed(settings: LineSettings, path: Path, sources: list[Source] | None, stack: ExitStack) -> Feed:
+    speed = settings.belt.speed_mm_s
+    with _place(f"{path}: product.pack"):
+        pack = load_pack(settings.product.pack, path.parent)
+    eyes = []
+    for i, camera in enumerate(settings.cameras):
+        with _place(f"{path}: {'second_' * i}camera.source"):
+            source = sources[i] if sources else stack.enter_context(closing(open_source(camera, path.parent, speed)))
+        with _place(str(path)):
+            geometry = lay_out(settings, camera, source, pack)
+        viewer = (AreaViewer if camera.kind == "area" else LineScanViewer)(geometry, source.shape, camera.live)
+        eyes.append(Eye(source, geometry, viewer))
+    with _place(str(path)):
+        inspector = Inspector(settings, [eye.geometry for eye in eyes], pack)
+    reaches_mm = [each.distance_mm - speed * each.valve_delay_ms / 1000 for each in settings.ejector]
+    reaches_mm += [settings.robot.distance_mm] if settings.robot else []
+    # With nothing to hit, belt counts as unseen once it is a few frames overdue.
+    return Feed(
+        eyes, inspector, min(reaches_mm, default=speed * (1 + 2 * eyes[0].source.period_s) + eyes[0].geometry.step_mm)
+    )
+
+
+def _open_belt(settings: LineSettings, path: Path, source: Source) -> Belt:
+    if isinstance(source, Recording) and source.belt:
+        return source.belt
+    return SteadyBelt(settings.belt.speed_mm_s)
+
+
+class _ItemLog(Listener):
+    def __init__(self, append: Callable[[Callable[[], str]], None]) -> None:
+        self._append = append
+
+    def on_items(self, records: list[ItemRecord]) -> None:
+        self._append(lambda: "".join(json.dumps(record) + "\n" for record in records))
+
+
+def _append(path: Path, text: str) -> None:
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text)
+
+
+def _close_all(listeners: list[Listener]) -> None:
+    with ExitStack() as stack:
+        for listener in listeners:
+            stack.callback(listener.close)

@@ -1,0 +1,161 @@
+"""The threads that capture and inspect. They tell the line what they find, and never touch a pin."""
+
+import heapq
+import logging
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..capture.frame import CameraError, Frame, Source
+from ..capture.views import Health, View, Viewer
+from ..clock import Clock, VirtualClock
+from ..sorting.belt import Belt
+from ..sorting.geometry import Geometry
+from ..sorting.item import Item
+from ..sorting.ledger import Ledger
+from .inspector import Inspector
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING_VIEWS = 8
+MAX_LAG_S = 1.0  # a recording that can't be read as fast as it plays loses frames, as a camera would
+
+
+class Eye(NamedTuple):
+    source: Source
+    geometry: Geometry
+    viewer: Viewer
+
+
+@dataclass
+class Began:
+    start_mm: float
+
+
+@dataclass
+class Look:
+    view: View
+    items: list[Item]
+
+
+@dataclass
+class Failed:
+    """A view could not be inspected."""
+
+    code: str
+    message: str
+
+
+@dataclass
+class Ended:
+    end_mm: float
+    error: Exception | None = None
+
+
+News = Began | Health | Look | Failed | Ended
+Tell = Callable[[float, int, News], None]  # the time on a virtual clock, the camera, and what happened
+
+
+class Feed:
+    def __init__(self, eyes: list[Eye], inspector: Inspector, nearest_mm: float) -> None:
+        """`nearest_mm` is the distance to the first nozzles or robot: belt past them is not worth a look."""
+        self.eyes = eyes
+        self.inspector = inspector  # may be replaced at any time; it is read once a view
+        self.busy_since_s: float | None = None
+        self.dropped_views = 0
+        self.nearest_mm = nearest_mm
+        self._ledgers = [Ledger(eye.geometry) for eye in eyes]
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._waiting: queue.Queue[tuple[float, int, View | News] | None] = queue.Queue()
+        self._room = threading.Semaphore(MAX_WAITING_VIEWS)
+        self._newest: dict[int, View] = {}
+
+    def start(self, clock: Clock, belt: Belt, tell: Tell) -> None:
+        self._clock, self._belt, self._tell = clock, belt, tell
+        self._virtual = isinstance(clock, VirtualClock)
+        cameras = list(range(len(self.eyes)))
+        # On a virtual clock one thread takes every camera's frames, to keep them in order of time.
+        groups = [cameras] if self._virtual else [[camera] for camera in cameras]
+        self._threads = [threading.Thread(target=self._capture, args=[g], name="capture", daemon=True) for g in groups]
+        self._threads.append(threading.Thread(target=self._inspect_all, name="vision", daemon=True))
+        for thread in self._threads:
+            thread.start()
+
+    def view_done(self) -> None:
+        """Call for each `Look` or `Failed` heard: pictures are large, so only a few may be on their way."""
+        self._room.release()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._waiting.put(None)
+        self._room.release(MAX_WAITING_VIEWS)
+        for thread in self._threads:
+            thread.join(2)
+        if not any(thread.is_alive() for thread in self._threads):  # a hung runner can't be closed
+            self.inspector.runner.close()
+
+    def _capture(self, cameras: list[int]) -> None:
+        try:
+            for at_s, camera, news in heapq.merge(*map(self._watch, cameras), key=lambda entry: entry[0]):
+                if isinstance(news, View):
+                    if not self._room.acquire(blocking=self._virtual and not self._stopping.is_set()):
+                        self.dropped_views += 1
+                        continue
+                    self._newest[camera] = news
+                if self._virtual or isinstance(news, View | Ended):
+                    self._waiting.put((at_s, camera, news))
+                else:
+                    self._tell(at_s, camera, news)
+        except Exception as error:  # the line must end safely, not wait for ever
+            self._tell(0, cameras[0], Ended(0, error))
+
+    def _watch(self, camera: int) -> Iterator[tuple[float, int, View | News]]:
+        source, _, viewer = self.eyes[camera]
+        frame = None
+        for index, frame in enumerate(source.frames(self._clock.origin_s)):
+            early_s = 0 if self._virtual else frame.capture_s - self._clock.now_s()
+            if self._stopping.wait(max(0, early_s)):
+                return
+            if early_s < -MAX_LAG_S:
+                frame = Frame.of(frame.capture_s, CameraError("frames can't be read in time"), frame.travel_mm)
+            if frame.travel_mm is None:
+                frame.travel_mm = self._belt.fix(frame.capture_s).travel_mm
+            if not index:
+                yield frame.capture_s, camera, Began(viewer.span_mm(frame)[0])
+            yield from ((frame.capture_s, camera, news) for news in viewer.add(frame))
+        at_s = frame.capture_s if frame else 0
+        yield from ((at_s, camera, news) for news in viewer.finish())
+        yield at_s, camera, Ended(viewer.span_mm(frame)[1] if frame else 0)
+
+    def _inspect_all(self) -> None:
+        took_s = 0.0
+        while (entry := self._waiting.get()) and not self._stopping.is_set():
+            at_s, camera, news = entry
+            if not isinstance(news, View):
+                self._tell(at_s, camera, news)
+                continue
+            if not self._virtual and news is not self._newest[camera] and self._too_late(news, took_s):
+                self.dropped_views += 1
+                self.view_done()
+                continue
+            self.busy_since_s = began_s = self._clock.now_s()
+            result = self._inspect(camera, news)
+            took_s, self.busy_since_s = self._clock.now_s() - began_s, None
+            self._tell(at_s, camera, result)
+
+    def _too_late(self, view: View, takes_s: float) -> bool:
+        """Whether the view's first items would have passed before they were decided."""
+        _, travel_mm, speed = self._belt.fix(self._clock.now_s())
+        return travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
+
+    def _inspect(self, camera: int, view: View) -> Look | Failed:
+        try:
+            return Look(view, self.inspector.inspect(camera, view, self._ledgers[camera]))
+        except CameraError as error:
+            return Failed("camera", str(error))
+        except Exception as error:  # whatever a back end throws, the next view gets its chance
+            log.debug("inference failed", exc_info=True)
+            return Failed("inference", f"inference failed: {error}")

@@ -1,0 +1,89 @@
+"""From a view to decided items, with one pack."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..capture.frame import CameraError
+from ..capture.views import View
+from ..images import Image
+from ..inference.detector import detect
+from ..inference.pack import Pack
+from ..inference.runner import open_runner
+from ..settings import LineSettings
+from ..sorting.geometry import Geometry
+from ..sorting.item import Item
+from ..sorting.ledger import Ledger
+from ..sorting.rules import Rules
+from ..vision.blob import Blob
+from ..vision.fit import fit_items
+from ..vision.outline import outline_in_box
+from ..vision.segment import Segmenter
+
+Box = tuple[float, float, float, float]
+# Outlines and scores are worked out only for the boxes, given by index, that turn out to be new items.
+Judge = Callable[[list[int]], tuple[list[Blob], NDArray[np.float32]]]
+
+DOUBTFUL = 0.7  # a box that scores this share of the threshold is an item, though an unsure one
+SAME_BOX = 0.75  # of the smaller box: two that share more are one item reported twice
+OVERSIZE = 1.25  # times the pack's longest item: a pile, or not the product
+
+
+class Inspector:
+    def __init__(self, settings: LineSettings, geometries: list[Geometry], pack: Pack) -> None:
+        """Refuses a pack that lacks a label of the settings, and warms the runner up."""
+        self.pack = pack
+        product = settings.product
+        self.min_score = pack.manifest.min_score if product.min_score is None else product.min_score
+        self.rules = Rules(pack.labels, settings.ejector, settings.rule, settings.robot, product.unsure)
+        self._geometries = geometries
+        self._segmenters = [Segmenter(g.min_length_mm / g.mm_per_px, sideways=g.sideways) for g in geometries]
+        # Small batches of small crops gain nothing from more threads, and capture needs a core.
+        self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
+        self.runner.run(np.zeros((1, pack.manifest.input.height_px, pack.manifest.input.width_px, 3), np.uint8))
+
+    def inspect(self, camera: int, view: View, ledger: Ledger) -> list[Item]:
+        """The view's new items, decided."""
+        geometry = self._geometries[camera]
+        detects = self.pack.manifest.task == "detect"
+        boxes, judge = self._detect(view.picture) if detects else self._segment(camera, view.picture)
+        if boxes and view.repeat:
+            raise CameraError("the picture is frozen: the belt moves but its items do not")
+        sightings = [geometry.place(box, view.start_mm, view.end_mm) for box in boxes]
+        new = ledger.claim(sightings, view.start_mm, view.end_mm, last=view.last)
+        if not new:
+            return []
+        blobs, scores = judge(new)
+        items, scale = [sightings[i] for i in new], geometry.mm_per_px
+        for item, blob in zip(items, blobs, strict=True):
+            item.length_mm, item.width_mm = blob.length_px * scale, blob.width_px * scale
+            item.area_mm2, item.angle_deg = blob.area_px * scale**2, geometry.belt_angle(blob.angle_deg)
+            item.unsure = item.cut or item.length_mm > OVERSIZE * geometry.max_length_mm
+        self.rules.decide(items, scores, self.min_score)
+        return items
+
+    def _segment(self, camera: int, picture: Image) -> tuple[list[Box], Judge]:
+        blobs = self._segmenters[camera].find(picture)
+
+        def judge(new: list[int]) -> tuple[list[Blob], NDArray[np.float32]]:
+            chosen = [blobs[i] for i in new]
+            return chosen, self.runner.run(fit_items(picture, chosen, self.pack.manifest.input))["scores"]
+
+        return [blob.box for blob in blobs], judge
+
+    def _detect(self, picture: Image) -> tuple[list[Box], Judge]:
+        floor = DOUBTFUL * min(self.min_score, self.pack.manifest.min_score)
+        found = detect(picture, self.pack.manifest, self.runner, floor)
+        boxes: list[Box] = []
+        scores = np.zeros((len(found.boxes), len(self.pack.labels)), np.float32)
+        for box, score, index in zip(found.boxes.tolist(), found.scores, found.classes, strict=True):
+            if box[2] > box[0] and box[3] > box[1] and not any(_shared(box, better) > SAME_BOX for better in boxes):
+                scores[len(boxes), index] = score
+                boxes.append(tuple(box))
+        return boxes, lambda new: ([outline_in_box(picture, boxes[i]) for i in new], scores[new])
+
+
+def _shared(a: Box, b: Box) -> float:
+    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
+    return max(0, width) * max(0, height) / min((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b))

@@ -1,0 +1,72 @@
+"""Working out each camera's views from the settings, and refusing a line that can't work."""
+
+import math
+
+from ..capture.frame import Source
+from ..capture.settings import Camera, SecondCamera
+from ..errors import EdgesortError
+from ..inference.pack import Pack
+from ..settings import LineSettings
+from ..sorting.geometry import Geometry
+
+FASTEST_DECISION_S = 0.02  # no line decides faster, so nearer nozzles are refused
+EASY_DECISION_S = 0.08  # views are made shorter, where they can be, to leave this long
+# For a pack that does not state its items' size.
+DEFAULT_MIN_LENGTH_PX = 20
+DEFAULT_MAX_LENGTH = 0.4  # of the picture's length, or a line-scan's width
+
+
+def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack) -> Geometry:
+    scale, speed = camera.mm_per_px, settings.belt.speed_mm_s
+    along_px, across_px = source.shape[::-1] if camera.travel in ("left", "right") else source.shape
+    offset_mm, mirrored = (camera.offset_mm, camera.mirrored) if isinstance(camera, SecondCamera) else (0.0, False)
+    frame_mm = speed * source.period_s
+    spare_mm = _spare_mm(settings, offset_mm, frame_mm) - speed * (EASY_DECISION_S - FASTEST_DECISION_S)
+
+    area, detects = camera.kind == "area", pack.manifest.task == "detect"
+    min_mm, max_mm = DEFAULT_MIN_LENGTH_PX * scale, DEFAULT_MAX_LENGTH * scale * (along_px if area else across_px)
+    if size := settings.product.item or pack.manifest.item:
+        min_mm, max_mm = size.min_length_mm, size.max_length_mm
+    # A detector's box may stop short of the edge that cuts its item; an outline does so by a cell at most.
+    edge_mm = 0.012 * scale * max(source.shape if area else [across_px]) if detects else min_mm / 5
+    overlap_mm = max_mm + 2 * edge_mm
+
+    eager = False
+    if area:
+        view_px, view_mm = along_px, along_px * scale
+        overlap_mm = min(overlap_mm, 0.75 * view_mm)  # the pack's largest items may not occur on this line
+        if frame_mm > view_mm - overlap_mm:
+            raise EdgesortError(
+                f"belt.speed_mm_s: the belt moves {frame_mm:.0f} mm between frames, so an item of {max_mm:.0f} mm may "
+                f"never be whole in a picture {view_mm:.0f} mm long; film at {speed / (view_mm - overlap_mm):.1f} fps "
+                "or more, slow the belt, or set product.item to the real sizes"
+            )
+        step_px = round(max(frame_mm, view_mm - overlap_mm + min(0, spare_mm)) / scale)
+    else:
+        spec, overlap_px = pack.manifest.input, math.ceil(overlap_mm / scale)
+        if detects:  # it sees items at the scale that it would in a frame
+            step_px = max(overlap_px, round(across_px * spec.height_px / spec.width_px) - overlap_px)
+        else:
+            step_px = 3 * overlap_px
+        view_px = step_px + overlap_px
+        eager = view_px * scale > spare_mm
+    return Geometry(
+        camera.travel or "up", scale, across_px, view_px, step_px, edge_mm, min_mm, max_mm, offset_mm, mirrored, eager
+    )
+
+
+def _spare_mm(settings: LineSettings, offset_mm: float, frame_mm: float) -> float:
+    """The belt that is left before the nearest nozzles or robot, after a frame and the fastest decision."""
+    speed = settings.belt.speed_mm_s
+    takers = [(f"ejector[{i}]", each.distance_mm, each.valve_delay_ms) for i, each in enumerate(settings.ejector, 1)]
+    takers += [("robot", settings.robot.distance_mm, 0)] if settings.robot else []
+    spare_mm = math.inf
+    for place, distance_mm, delay_ms in takers:
+        needed_mm = offset_mm + frame_mm + speed * (delay_ms / 1000 + FASTEST_DECISION_S)
+        if distance_mm < needed_mm:
+            raise EdgesortError(
+                f"{place}.distance_mm: {distance_mm:g} mm is too near at {speed:g} mm/s, since an item would pass "
+                f"before it is decided; make it at least {math.ceil(needed_mm)} mm, or slow the belt"
+            )
+        spare_mm = min(spare_mm, distance_mm - needed_mm)
+    return spare_mm

@@ -1,0 +1,265 @@
+"""The line's own thread: it aims at what the feed decides, and drops `ready` when anything is wrong.
+
+It never waits for a camera, a model, a disk or a network, so it can tell when one of them has stuck.
+"""
+
+import math
+import queue
+import time
+from collections.abc import Callable
+from functools import partial
+
+from ..background import Background
+from ..capture.views import Health
+from ..clock import Clock, VirtualClock
+from ..errors import EdgesortError
+from ..inference.pack import Pack
+from ..outputs.bank import Pulse
+from ..outputs.pulser import Pulser, VirtualPulser
+from ..settings import LineSettings
+from ..sorting.aim import Aim
+from ..sorting.belt import Belt, Fix
+from ..sorting.coverage import Coverage, Gap
+from ..sorting.item import Item
+from ..sorting.sides import TwoSides
+from ..telemetry.events import Stats
+from .alarms import Alarms
+from .feed import Began, Ended, Failed, Feed, Look, News
+from .inspector import Inspector
+from .reporter import Reporter
+
+TICK_S = 0.01
+CAMERA_DOWN_S = 1.0  # of nothing but bad frames is a fault, even while the belt stands
+HUNG_S = 2.0  # on one view
+CLOCK_JUMP_S = 1.0
+
+
+class Line:
+    """`stop`, `pause`, `resume`, `report`, `set_min_score` and `switch_pack` may be called from any thread."""
+
+    def __init__(
+        self, settings: LineSettings, feed: Feed, belt: Belt, pulser: Pulser, clock: Clock, reporter: Reporter
+    ) -> None:
+        self.settings, self.feed, self.pulser, self.reporter = settings, feed, pulser, reporter
+        self.alarms = Alarms(clock, reporter.alarm)
+        self.latest: Look | None = None  # of the first camera
+        self.writers: list[Background] = []  # watched for a full disk
+        self.on_pulses: Callable[[list[Pulse]], None] | None = None
+        self._belt, self._clock = belt, clock
+        geometry = feed.eyes[0].geometry
+        self._aim = Aim(settings.ejector, geometry.width_mm)
+        self._sides = TwoSides(feed.inspector.rules.reject, geometry.max_length_mm) if feed.eyes[1:] else None
+        self._coverage: dict[int, Coverage] = {}  # by camera, from its first frame to its last
+        self._ended: set[int] = set()
+        self._trouble: dict[int, Failed] = {}  # why a camera's latest frame or view was lost
+        self._down_since_s: dict[int, float] = {}
+        self._lost: dict[str, int] = {}
+        self._inbox: queue.SimpleQueue[tuple[float, Callable[[], None]]] = queue.SimpleQueue()
+        self._paused = self._stopping = False
+        self._wall_s = time.time() - time.monotonic()
+
+    @property
+    def progressing(self) -> bool:
+        """Frames arrive and nothing has hung: what a watchdog should be fed by."""
+        now_s, busy_s = self._clock.now_s(), self.feed.busy_since_s
+        down = any(now_s - since_s > CAMERA_DOWN_S for since_s in self._down_since_s.values())
+        blind = any(coverage.open_gap for coverage in self._coverage.values())
+        return not down and not blind and (busy_s is None or now_s - busy_s < HUNG_S)
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._inbox.put((0, lambda: None))
+
+    def pause(self) -> None:
+        self._paused = True
+
+    def resume(self) -> None:
+        self._paused = False
+
+    def report(self, code: str, message: str | None, *, fault: bool = False, hold_s: float = math.inf) -> None:
+        """Raise an alarm, or clear it with None. A fault holds `ready` low."""
+        if message is None:
+            self._inbox.put((0, partial(self.alarms.clear, code)))
+        else:
+            self._inbox.put((0, partial(self.alarms.report, code, message, fault=fault, hold_s=hold_s)))
+
+    def set_min_score(self, min_score: float) -> None:
+        self.feed.inspector.min_score = min_score
+
+    def switch_pack(self, pack: Pack) -> Inspector:
+        """Load `pack` on the caller's thread and use it from the next view on. Returns the inspector that it replaces.
+
+        Raises EdgesortError, and changes nothing, if the pack does not load or does not suit this line.
+        """
+        geometries = [eye.geometry for eye in self.feed.eyes]
+        size = self.settings.product.item or pack.manifest.item
+        if size and size.max_length_mm > geometries[0].max_length_mm:
+            raise EdgesortError(f"{pack.name}: its items are longer than this line was started for; restart with it")
+        inspector = Inspector(self.settings, geometries, pack)
+        before, self.feed.inspector = self.feed.inspector, inspector
+        return before
+
+    def run(self) -> Stats:
+        """Sort until a recording's last pulse, or until stopped. However it ends, every pin is off."""
+        try:
+            self._clock.start()
+            self.pulser.start(self._clock, self._belt)
+            self.feed.start(self._clock, self._belt, self._post)
+            while not self._stopping and not self._finished():
+                self._step()
+        finally:
+            self.pulser.close()
+            self.feed.close()
+            self._collect_pulses()
+            if unsorted_mm := self._unsorted_mm():
+                self.reporter.uninspected(unsorted_mm)
+            self.reporter.set_state("stopped")
+            stats = self.reporter.send_stats(self._fix())
+        return stats
+
+    def _post(self, at_s: float, camera: int, news: News) -> None:
+        self._inbox.put((at_s, partial(self._hear, camera, news)))
+
+    def _fix(self) -> Fix:
+        return self._belt.fix(self._clock.now_s())
+
+    def _finished(self) -> bool:
+        return len(self._ended) == len(self.feed.eyes) and (self.pulser.idle or not self._fix().speed_mm_s)
+
+    def _unsorted_mm(self) -> float:
+        """Belt between the camera and the nozzles, if the line stopped with pulses still planned."""
+        return max(ejector.distance_mm for ejector in self.settings.ejector) if self.reporter.tally.cancelled else 0
+
+    def _step(self) -> None:
+        virtual = isinstance(self._clock, VirtualClock)
+        try:
+            at_s, act = self._inbox.get(timeout=0 if virtual and len(self._ended) == len(self.feed.eyes) else TICK_S)
+        except queue.Empty:
+            at_s, act = self._clock.now_s() + TICK_S * (len(self._ended) == len(self.feed.eyes)), lambda: None
+        while isinstance(self.pulser, VirtualPulser) and self._clock.now_s() < at_s:
+            self.pulser.run_until(min(at_s, self._clock.now_s() + TICK_S))
+            self._supervise()
+        act()
+        self._supervise()
+
+    def _hear(self, camera: int, news: News) -> None:
+        match news:
+            case Began():
+                self._coverage[camera] = Coverage(news.start_mm, self.settings.belt.max_unseen_mm)
+            case Health(problem=None):
+                self._down_since_s.pop(camera, None)
+            case Health(problem=str(problem)):
+                self.reporter.bad_frames += 1
+                self._down_since_s.setdefault(camera, self._clock.now_s())
+                self._trouble[camera] = Failed("camera", problem)
+            case Failed():
+                self.feed.view_done()
+                self._trouble[camera] = news
+            case Look():
+                self.feed.view_done()
+                self._looked(camera, news)
+            case Ended(error=Exception() as error):
+                raise error
+            case Ended():
+                self._unseen(camera, self._coverage.pop(camera).give_up(news.end_mm))
+                self._ended.add(camera)
+                self._down_since_s.pop(camera, None)
+
+    def _looked(self, camera: int, look: Look) -> None:
+        view, coverage = look.view, self._coverage[camera]
+        before_mm = coverage.settled_mm
+        self._unseen(camera, coverage.saw(view.start_mm, view.end_mm))
+        if not view.last:  # that one may be the flush before a bad frame
+            self._trouble.pop(camera, None)
+        if not camera:
+            self.latest = look
+        if self._paused:
+            if not camera:
+                self._count_unseen(max(0, coverage.settled_mm - max(before_mm, view.start_mm)), cleared=False)
+        elif self._sides:
+            self._sides.add(camera, look.items)
+        else:
+            self._sort(look.items, view.capture_s)
+
+    def _sort(self, items: list[Item], capture_s: float) -> None:
+        if items:
+            self.pulser.fire([shot for item in items for shot in self._aim.at(item)])
+            rules = self.feed.inspector.rules
+            self.reporter.items(items, [rules.for_robot(item) for item in items], capture_s, self._fix())
+
+    def _unseen(self, camera: int, gap: Gap | None) -> None:
+        """A short stretch goes where rejects go. A long one is a fault, since closed valves pass everything."""
+        if not gap:
+            return
+        cleared, reject = gap.short and not self._paused, self.feed.inspector.rules.reject
+        if cleared and reject:
+            self.pulser.fire(self._aim.across(reject, gap.start_mm, gap.end_mm, self._fix().speed_mm_s))
+        self._count_unseen(gap.end_mm - gap.start_mm, cleared)
+        self._alarm_unseen(camera, gap)
+
+    def _count_unseen(self, length_mm: float, cleared: bool) -> None:
+        self.reporter.unseen_mm += length_mm
+        if not cleared:
+            self.reporter.uninspected(length_mm)
+
+    def _alarm_unseen(self, camera: int, gap: Gap) -> None:
+        cause = self._trouble.get(camera)
+        if not cause and (self.feed.busy_since_s is not None or self.feed.dropped_views):
+            cause = Failed("inference", "inference has hung or is too slow for this belt")
+        cause = cause or Failed("camera", "frames are missing")
+        self.alarms.report(cause.code, f"{self._name(camera)}belt went unseen: {cause.message}", fault=not gap.short)
+
+    def _name(self, camera: int) -> str:
+        return "second camera: " if camera else ""
+
+    def _supervise(self) -> None:
+        fix = self._fix()
+        self._watch_cameras(fix)
+        self._collect_pulses()
+        self._watch_machine()
+        self.alarms.expire()
+        began = self.latest is not None
+        self.pulser.ready = began and not self._paused and not self.alarms.fault
+        self.reporter.dropped_views = self.feed.dropped_views
+        self.reporter.set_state(
+            "fault" if self.alarms.fault else "paused" if self._paused else "running" if began else "starting"
+        )
+        self.reporter.tick(fix)
+
+    def _watch_cameras(self, fix: Fix) -> None:
+        # Belt is given up just before it reaches the nozzles, while it can still be blown clear.
+        lost_mm = fix.travel_mm + fix.speed_mm_s * 1.5 * TICK_S - self.feed.nearest_mm
+        for camera, coverage in self._coverage.items():
+            self._unseen(camera, coverage.give_up(lost_mm))
+            if coverage.open_gap:
+                self._alarm_unseen(camera, coverage.open_gap)
+        for camera, since_s in self._down_since_s.items():
+            if fix.at_s - since_s > CAMERA_DOWN_S and (cause := self._trouble.get(camera)):
+                self.alarms.report("camera", self._name(camera) + cause.message, fault=True)
+        if self._sides:
+            seen_mm = min((coverage.settled_mm for coverage in self._coverage.values()), default=math.inf)
+            self._sort(self._sides.take(seen_mm, lost_mm), self.latest.view.capture_s if self.latest else fix.at_s)
+
+    def _collect_pulses(self) -> None:
+        while self.pulser.reports:
+            pulses, tally, _ = self.pulser.reports.popleft()
+            self.reporter.tally.add(tally)
+            if self.on_pulses and pulses:
+                self.on_pulses(pulses)
+            if tally.late:
+                self.alarms.report("late_pulses", "pulses came late, so items may have been missed")
+            if tally.limited:
+                self.alarms.report("valve_limit", "a valve reached its longest pulse or its duty limit")
+
+    def _watch_machine(self) -> None:
+        while self.pulser.faults:
+            self.alarms.report("pulse_process", self.pulser.faults.popleft(), fault=True)
+        for writer in self.writers:
+            if writer.lost > self._lost.get(writer.name, 0) or writer.error:
+                self._lost[writer.name] = writer.lost
+                cause = writer.error.strerror if writer.error else "the disk is too slow"
+                self.alarms.report("disk", f"{writer.name} can't be written: {cause}", fault=bool(writer.error))
+        before_s, self._wall_s = self._wall_s, time.time() - time.monotonic()
+        if abs(self._wall_s - before_s) > CLOCK_JUMP_S:
+            message = f"the wall clock jumped by {self._wall_s - before_s:+.0f} s; times just reported may be wrong"
+            self.alarms.report("clock", message, fault=True)

@@ -1,0 +1,140 @@
+"""Turning what happens on the line into records, counts and picks for its listeners."""
+
+import math
+import secrets
+from collections import Counter
+
+from ..clock import Clock, utc_text
+from ..sorting.belt import Fix
+from ..sorting.item import Item
+from ..sorting.valves import Tally
+from ..telemetry.events import Alarm, BeltFix, ItemRecord, Listener, Pick, State, Stats
+
+STATS_EVERY_S = 1.0
+BELT_EVERY_S = 0.1
+
+
+class Reporter:
+    def __init__(self, clock: Clock, *, replay: bool, robot_mm: float | None) -> None:
+        """`robot_mm` is the robot's distance, if picks are to be sent."""
+        self.listeners: list[Listener] = []
+        self.state: State = "starting"
+        self.stats: Stats | None = None  # the latest
+        self.tally = Tally()
+        self.unseen_mm = 0.0
+        self.bad_frames = self.dropped_views = 0
+        self._clock, self._replay, self._robot_mm = clock, replay, robot_mm
+        self._run = secrets.token_hex(8)  # makes ids unique with no state to lose and no clock to trust
+        self._labels: Counter[str] = Counter()
+        self._ejected: Counter[str] = Counter()
+        self._items = self._unsure = self._items_before = 0
+        self._latency_s = self._stats_s = self._belt_s = 0.0
+
+    def set_state(self, state: State) -> None:
+        if state != self.state:
+            self.state = state
+            for listener in self.listeners:
+                listener.on_state(state)
+
+    def alarm(self, alarm: Alarm) -> None:
+        for listener in self.listeners:
+            listener.on_alarm(alarm)
+
+    def uninspected(self, length_mm: float) -> None:
+        for listener in self.listeners:
+            listener.on_uninspected(length_mm)
+
+    def items(self, items: list[Item], for_robot: list[bool], capture_s: float, fix: Fix) -> None:
+        self._latency_s = max(self._latency_s, fix.at_s - capture_s)
+        time, records = self._utc(capture_s), []
+        for item, wanted in zip(items, for_robot, strict=True):
+            records.append(record := self._record(item, time))
+            if wanted and self._robot_mm is not None:
+                self._pick(record, item.angle_deg, item.along_mm + self._robot_mm, fix)
+        for listener in self.listeners:
+            listener.on_items(records)
+
+    def tick(self, fix: Fix) -> None:
+        if self._robot_mm is not None and fix.at_s >= self._belt_s:
+            self._belt_s = fix.at_s + BELT_EVERY_S
+            travel_mm, speed = round(fix.travel_mm, 2), round(fix.speed_mm_s, 2)
+            for listener in self.listeners:
+                listener.on_belt(BeltFix(time=self._utc(fix.at_s), travel_mm=travel_mm, speed_mm_s=speed))
+        if fix.at_s - self._stats_s >= STATS_EVERY_S:
+            self.send_stats(fix)
+
+    def send_stats(self, fix: Fix) -> Stats:
+        self.stats = stats = Stats(
+            time=self._utc(fix.at_s),
+            state=self.state,
+            running_s=round(fix.at_s, 3),
+            items=self._items,
+            items_per_s=round((self._items - self._items_before) / max(fix.at_s - self._stats_s, 1e-3), 1),
+            labels=dict(self._labels),
+            ejected=dict(self._ejected),
+            unsure=self._unsure,
+            pulses=self.tally.fired,
+            late_pulses=self.tally.late,
+            missed_pulses=self.tally.missed,
+            limited_pulses=self.tally.limited,
+            cancelled_pulses=self.tally.cancelled,
+            pulse_lateness_p99_ms=self.tally.lateness_ms(0.99),
+            latency_ms=round(1000 * self._latency_s, 1),
+            unseen_mm=round(self.unseen_mm, 1),
+            bad_frames=self.bad_frames,
+            dropped_views=self.dropped_views,
+            speed_mm_s=round(fix.speed_mm_s, 1),
+            replay=self._replay,
+        )
+        self._stats_s, self._items_before, self._latency_s = fix.at_s, self._items, 0
+        for listener in self.listeners:
+            listener.on_stats(stats)
+        return stats
+
+    def _record(self, item: Item, time: str) -> ItemRecord:
+        self._items += 1
+        self._labels[item.label] += 1
+        self._unsure += item.unsure
+        if item.ejector:
+            self._ejected[item.ejector] += 1
+        record: ItemRecord = {
+            "id": f"{self._run}-{self._items}",
+            "time": time,
+            "label": item.label,
+            "score": round(item.score, 4),
+            "unsure": item.unsure,
+            "ejector": item.ejector,
+            "along_mm": round(item.along_mm, 2),
+            "across_mm": round(item.across_mm, 2),
+            "length_mm": round(item.length_mm, 1),
+            "width_mm": round(item.width_mm, 1),
+        }
+        if item.rule:
+            record["rule"] = item.rule
+        if self._replay:
+            record["replay"] = True
+        return record
+
+    def _pick(self, record: ItemRecord, angle_deg: float, travel_mm: float, fix: Fix) -> None:
+        if travel_mm <= fix.travel_mm:
+            return
+        due_s = fix.time_at(travel_mm)
+        pick = Pick(
+            id=record["id"],
+            label=record["label"],
+            score=record["score"],
+            along_mm=record["along_mm"],
+            across_mm=record["across_mm"],
+            length_mm=record["length_mm"],
+            width_mm=record["width_mm"],
+            angle_deg=round(angle_deg, 1),
+            pick_travel_mm=round(travel_mm, 2),
+            pick_time=self._utc(due_s) if math.isfinite(due_s) else None,
+        )
+        if self._replay:
+            pick["replay"] = True
+        for listener in self.listeners:
+            listener.on_pick(pick, self._clock.origin_s + due_s)
+
+    def _utc(self, at_s: float) -> str:
+        return utc_text(self._clock.epoch_s(at_s))

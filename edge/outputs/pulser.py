@@ -1,0 +1,188 @@
+"""The line's side of the pins: in real time through the pulse process, or on a virtual clock."""
+
+import contextlib
+import subprocess
+import sys
+import threading
+from collections import deque
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any
+
+from ..clock import Clock, VirtualClock
+from ..errors import EdgesortError
+from ..sorting.belt import Belt
+from ..sorting.valves import Shot, Tally
+from .bank import Bank, Orders, Report, Wiring
+
+ORDERS_EVERY_S = 0.01
+ANSWER_S = 0.25  # a pulse process that takes longer is stuck, perhaps with a valve open
+START_S = 30.0
+RETRY_S = 0.5
+
+
+class Pulser:
+    """Takes shots and the `ready` level, and leaves `reports` and `faults` for the line to collect."""
+
+    real_time_priority = False
+
+    def __init__(self, wiring: Wiring) -> None:
+        self.ready = False
+        self.faults: deque[str] = deque()
+        self.reports: deque[Report] = deque()
+        self._wiring = wiring
+        self._shots: deque[Shot] = deque()
+
+    def start(self, clock: Clock, belt: Belt) -> None:
+        self._clock, self._belt = clock, belt
+
+    def fire(self, shots: list[Shot]) -> None:
+        self._shots.extend(shots)
+
+    @property
+    def idle(self) -> bool:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Switch everything off at once. Shots that are still planned are counted as cancelled."""
+        raise NotImplementedError
+
+    def _orders(self) -> Orders:
+        shots = [self._shots.popleft() for _ in range(len(self._shots))]
+        return Orders(self._belt.fix(self._clock.now_s()), shots, self.ready)
+
+    def _closed(self, report: Report) -> None:
+        report.tally.cancelled += report.pending + len(self._shots)
+        self.reports.append(report)
+
+
+class VirtualPulser(Pulser):
+    """Runs the same schedule on mock pins, and owns the virtual clock."""
+
+    def __init__(self, wiring: Wiring, clock: VirtualClock) -> None:
+        super().__init__(wiring._replace(driver="mock"))
+        self._time = clock
+        self._bank = Bank(self._wiring, clock.now_s)
+
+    def run_until(self, until_s: float) -> None:
+        bank = self._bank
+        bank.obey(self._orders())
+        switched = False
+        while (due_s := bank.schedule.next_s()) <= until_s:
+            self._time.time_s, switched = max(self._time.time_s, due_s), True
+            bank.advance()
+        self._time.time_s = until_s
+        if switched:
+            self.reports.append(bank.report())
+
+    @property
+    def idle(self) -> bool:
+        return not self._shots and not self._bank.schedule.pending
+
+    def close(self) -> None:
+        self._bank.close()
+        self._closed(self._bank.report())
+
+
+class ProcessPulser(Pulser):
+    """Keeps a pulse process running, and starts another if it dies or sticks."""
+
+    def __init__(self, wiring: Wiring, log_path: Path | None = None) -> None:
+        """Claims the pins. If the line is killed, the pulse process adds its last pulses to `log_path`."""
+        super().__init__(wiring)
+        self._log_path = log_path
+        self._sent: list[Shot] = []  # and still ahead: a new process needs them again
+        self._pending = 0
+        self._wake, self._closing = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_up, name="pulser", daemon=True)
+        self._spawn()
+
+    def start(self, clock: Clock, belt: Belt) -> None:
+        super().start(clock, belt)
+        self._thread.start()
+
+    def fire(self, shots: list[Shot]) -> None:
+        super().fire(shots)
+        self._wake.set()
+
+    @property
+    def idle(self) -> bool:
+        return not self._shots and not self._pending
+
+    def close(self) -> None:
+        self._closing.set()
+        self._wake.set()
+        if self._thread.ident:
+            self._thread.join()
+        self._link.close()
+        try:
+            self.process.wait(1)
+        except subprocess.TimeoutExpired:
+            self._kill()
+
+    def _spawn(self) -> None:
+        self._link, theirs = Pipe()
+        with theirs:
+            # In a session of its own, Ctrl-C and Ctrl-Z reach only the parent, and this one can still make safe.
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", f"{__package__}.pulse_process", str(theirs.fileno())],
+                cwd=Path(__file__).parents[2],
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        try:
+            answer = self._ask((self._wiring, self._log_path), START_S)
+        except (OSError, EOFError) as error:
+            self.process.kill()
+            answer = EdgesortError(f"the pulse process did not start: {error!r}")
+        if isinstance(answer, EdgesortError):
+            self._link.close()
+            self.process.wait()
+            raise answer
+        self.real_time_priority = answer
+
+    def _ask(self, message: object, timeout_s: float = ANSWER_S) -> Any:
+        self._link.send(message)
+        # Asked twice, since the time may have passed with this process itself stopped.
+        if not self._link.poll(timeout_s / 2) and not self._link.poll(timeout_s / 2):
+            raise TimeoutError
+        return self._link.recv()
+
+    def _keep_up(self) -> None:
+        while not self._closing.is_set():
+            try:
+                if self._link.closed:
+                    self._spawn()
+                return self._talk()
+            except EdgesortError as error:
+                self.faults.append(f"the pulse process can't restart: {error}")
+                self._closing.wait(RETRY_S)
+            except (OSError, EOFError):
+                self.ready = False
+                self.faults.append("the pulse process died or stuck; its pins were switched off")
+                self._kill()
+                self._shots.extend(self._sent)
+                self._sent = []
+        self._closed(Report([], Tally(), 0))
+
+    def _talk(self) -> None:
+        self._link.send(self._clock.origin_s)
+        while not self._closing.is_set():
+            self._pending += bool(self._shots)  # never idle with shots on their way
+            orders = self._orders()
+            self._sent = [shot for shot in self._sent if shot.start_mm > orders.fix.travel_mm] + orders.shots
+            report = self._ask(orders)
+            if report.pulses or report.tally != Tally():
+                self.reports.append(report)
+            self._pending = report.pending
+            self._wake.wait(ORDERS_EVERY_S)
+            self._wake.clear()
+        self._closed(self._ask(None))
+
+    def _kill(self) -> None:
+        """A pin's level is undefined once its process has gone, so claim each again to switch it off."""
+        self.process.kill()
+        self.process.wait()
+        self._link.close()
+        with contextlib.suppress(EdgesortError, OSError):  # the restart reports it
+            Bank(self._wiring, lambda: 0).close()

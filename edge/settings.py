@@ -1,0 +1,94 @@
+"""A line's settings file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import Field, model_validator
+
+from .capture.settings import Camera, SecondCamera
+from .outputs.settings import Ejector, Encoder, Gpio
+from .sorting.settings import RIDE_ON, Product, Robot, Rule
+from .strict import Table, read_toml, suggest, validated
+from .telemetry.settings import UnitSettings
+
+
+class Belt(Table):
+    """With an encoder, `speed_mm_s` is the top speed, against which the geometry is checked."""
+
+    speed_mm_s: float = Field(ge=1, le=20_000)
+    encoder: Encoder | None = None
+    max_unseen_mm: float = Field(default=300, ge=0)
+
+
+class LineSettings(UnitSettings):
+    camera: Camera
+    second_camera: SecondCamera | None = None
+    belt: Belt
+    product: Product
+    gpio: Gpio | None = None
+    ejector: list[Ejector] = []
+    rule: list[Rule] = []
+    robot: Robot | None = None
+
+    @property
+    def cameras(self) -> list[Camera]:
+        return [self.camera, *([self.second_camera] if self.second_camera else [])]
+
+    @property
+    def real_pins(self) -> bool:
+        return self.gpio is not None and self.gpio.driver != "mock"
+
+    def pins(self) -> Iterator[tuple[str, str]]:
+        """Every pin's place in the file, and its name."""
+        for i, ejector in enumerate(self.ejector, 1):
+            yield from ((f"ejector[{i}].pins[{j}]", pin) for j, pin in enumerate(ejector.pins, 1))
+        for table, values in (("gpio", self.gpio), ("belt.encoder", self.belt.encoder)):
+            for key in ("ready", "heartbeat", "pin", "pin_b"):
+                if pin := getattr(values, key, None):
+                    yield f"{table}.{key}", pin
+
+    @model_validator(mode="after")
+    def _pins_once(self) -> "LineSettings":
+        places: dict[str, str] = {}
+        for place, pin in self.pins():
+            if (first := places.setdefault(pin.upper(), place)) != place:
+                raise ValueError(f"{place}: pin {pin} is used twice, here and at {first}; give each its own pin")
+        if places and not self.gpio:
+            raise ValueError('gpio: missing; add a [gpio] table with driver = "gpiod" or "mock"')
+        return self
+
+    @model_validator(mode="after")
+    def _ejector_names(self) -> "LineSettings":
+        names = [RIDE_ON]
+        for i, ejector in enumerate(self.ejector, 1):
+            if ejector.name in names:
+                raise ValueError(f"ejector[{i}].name: {ejector.name!r} is taken; choose another name")
+            names.append(ejector.name)
+        used = {f"rule[{i}].ejector": rule.ejector for i, rule in enumerate(self.rule, 1)}
+        for place, name in (used | {"product.unsure": self.product.unsure or RIDE_ON}).items():
+            if name not in names:
+                raise ValueError(f"{place}: there is no ejector {name!r}; {suggest(name, names)}")
+        return self
+
+    @model_validator(mode="after")
+    def _safe_to_drive(self) -> "LineSettings":
+        if len({camera.live for camera in self.cameras}) > 1:
+            raise ValueError("second_camera.source: use two live cameras or two recordings, not one of each")
+        if not (self.gpio and self.real_pins and self.ejector):
+            return self
+        if not self.gpio.ready and not self.gpio.without_ready:
+            raise ValueError(
+                "gpio.ready: missing. Closed valves let everything pass, so a fault must stop the feeder: "
+                "name the pin of its interlock, or set without_ready = true"
+            )
+        for table, camera in zip(("camera", "second_camera"), self.cameras, strict=False):
+            if camera.live and camera.latency_ms is None:
+                raise ValueError(
+                    f"{table}.latency_ms: missing, and real pins would fire late by that much; "
+                    "measure it with `edgesort calibrate`"
+                )
+        return self
+
+
+def load_settings(path: Path) -> LineSettings:
+    return validated(LineSettings, read_toml(path), path)

@@ -1,0 +1,40 @@
+"""From a decision to the nozzles that carry it out."""
+
+import math
+
+from ..outputs.settings import Ejector
+from .item import Item
+from .valves import Shot
+
+SPREAD = 0.1  # nozzles within this share of an item's width from its centre fire, so a border can't be missed
+
+
+class Aim:
+    """Valves are numbered through all the ejectors, in the order of the settings."""
+
+    def __init__(self, ejectors: list[Ejector], width_mm: float) -> None:
+        self._width_mm = width_mm
+        self._ejectors = {}
+        first = 0
+        for ejector in ejectors:
+            self._ejectors[ejector.name] = ejector, first
+            first += len(ejector.pins)
+
+    def at(self, item: Item) -> list[Shot]:
+        if item.ejector is None:
+            return []
+        ejector, first = self._ejectors[item.ejector]
+        count, spread_mm = len(ejector.pins), SPREAD * item.span_across_mm
+        left, right = (
+            min(count - 1, max(0, int(across_mm / self._width_mm * count)))
+            for across_mm in (item.across_mm - spread_mm, item.across_mm + spread_mm)
+        )
+        centre_mm, half_mm = item.along_mm + ejector.distance_mm, ejector.cover * item.span_along_mm / 2
+        return [Shot(centre_mm - half_mm, centre_mm + half_mm, first + i) for i in range(left, right + 1)]
+
+    def across(self, name: str, start_mm: float, end_mm: float, speed_mm_s: float) -> list[Shot]:
+        """Every nozzle of an ejector, over a stretch of belt."""
+        ejector, first = self._ejectors[name]
+        pieces = math.ceil((end_mm - start_mm) / (max(speed_mm_s, 1) * ejector.max_pulse_ms / 1000))
+        marks = [ejector.distance_mm + start_mm + (end_mm - start_mm) * i / pieces for i in range(pieces + 1)]
+        return [Shot(marks[i], marks[i + 1], first + n) for i in range(pieces) for n in range(len(ejector.pins))]

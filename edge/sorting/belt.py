@@ -1,0 +1,63 @@
+"""Belt position. Times are seconds, and travel is millimetres, since the first capture."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+SPEED_WINDOW_S = 0.015  # long enough to average an encoder's jitter, short enough to follow a ramp
+MAX_SAMPLES = 40_000
+
+
+class Fix(NamedTuple):
+    """Where the belt is and how fast it moves, at one moment."""
+
+    at_s: float
+    travel_mm: float
+    speed_mm_s: float
+
+    def time_at(self, travel_mm: float) -> float:
+        """When the belt reaches `travel_mm` at this speed: never, if it stands."""
+        return self.at_s + (travel_mm - self.travel_mm) / self.speed_mm_s if self.speed_mm_s > 0 else math.inf
+
+
+class Belt(Protocol):
+    def fix(self, at_s: float) -> Fix: ...
+
+
+class SteadyBelt(NamedTuple):
+    speed_mm_s: float
+
+    def fix(self, at_s: float) -> Fix:
+        return Fix(at_s, at_s * self.speed_mm_s, self.speed_mm_s)
+
+
+class TrackedBelt:
+    """A belt followed by an encoder. A fix uses only the samples up to its time, so that a replay is faithful."""
+
+    def __init__(self, samples: Iterable[tuple[float, float]] = (), *, ends_s: float = math.inf) -> None:
+        """`samples` are (time, travel) at encoder edges. After `ends_s`, a recording's end, the speed holds."""
+        self._samples = list(samples)
+        self._ends_s = ends_s
+
+    def extend(self, samples: Iterable[tuple[float, float]]) -> None:
+        """May be called while other threads take fixes."""
+        if len(self._samples) > MAX_SAMPLES:
+            self._samples = self._samples[MAX_SAMPLES // 2 :]
+        self._samples.extend(samples)
+
+    def fix(self, at_s: float) -> Fix:
+        if at_s > self._ends_s:
+            _, travel_mm, speed = self.fix(self._ends_s)
+            return Fix(at_s, travel_mm + speed * (at_s - self._ends_s), speed)
+        samples = self._samples
+        last = bisect_right(samples, (at_s, math.inf)) - 1
+        if last < 1:
+            return Fix(at_s, samples[0][1] if samples else 0.0, 0.0)
+        last_s, last_mm = samples[last]
+        first_s, first_mm = samples[max(0, bisect_right(samples, (last_s - SPEED_WINDOW_S, math.inf)) - 1)]
+        speed = max(0.0, (last_mm - first_mm) / max(last_s - first_s, 1e-9))
+        # With no new sample, the belt can't have gone much further than it did between the last two.
+        reach_mm = abs(last_mm - samples[last - 1][1]) + speed * SPEED_WINDOW_S
+        ahead_mm = speed * (at_s - last_s)
+        return Fix(at_s, last_mm + ahead_mm, speed) if ahead_mm <= reach_mm else Fix(at_s, last_mm, 0.0)

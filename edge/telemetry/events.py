@@ -1,0 +1,100 @@
+"""What a running line tells the world, and the interface of those who listen."""
+
+from typing import Literal
+
+from typing_extensions import NotRequired, TypedDict
+
+State = Literal["starting", "running", "paused", "fault", "stopped"]
+
+
+class ItemRecord(TypedDict):
+    id: str
+    time: str  # UTC, of the capture
+    label: str
+    score: float
+    unsure: bool
+    ejector: str | None
+    along_mm: float
+    across_mm: float
+    length_mm: float
+    width_mm: float
+    rule: NotRequired[str]
+    replay: NotRequired[bool]
+
+
+class Pick(TypedDict):
+    id: str
+    label: str
+    score: float
+    along_mm: float
+    across_mm: float
+    length_mm: float
+    width_mm: float
+    angle_deg: float
+    pick_travel_mm: float  # the belt's travel at which the item is at the robot
+    pick_time: str | None  # UTC, at the present speed; null while the belt stands
+    replay: NotRequired[bool]
+
+
+class BeltFix(TypedDict):
+    time: str
+    travel_mm: float
+    speed_mm_s: float
+
+
+class Alarm(TypedDict):
+    time: str
+    code: str
+    message: str
+    active: bool
+    fault: bool  # it holds `ready` low
+
+
+class Stats(TypedDict):
+    """Counts are since the start of the run; rates and latency are of the last second."""
+
+    time: str
+    state: State
+    running_s: float
+    items: int
+    items_per_s: float
+    labels: dict[str, int]
+    ejected: dict[str, int]
+    unsure: int
+    pulses: int
+    late_pulses: int
+    missed_pulses: int
+    limited_pulses: int
+    cancelled_pulses: int
+    pulse_lateness_p99_ms: float
+    latency_ms: float  # the longest from a capture to its decisions
+    unseen_mm: float
+    bad_frames: int
+    dropped_views: int
+    speed_mm_s: float
+    replay: bool
+
+
+class Listener:
+    """Called on the line's own thread, so no method but `close` may wait for anything."""
+
+    def on_state(self, state: State) -> None: ...
+
+    def on_items(self, records: list[ItemRecord]) -> None: ...
+
+    def on_pick(self, pick: Pick, due_monotonic_s: float) -> None:
+        """The pick is worthless after `due_monotonic_s`."""
+
+    def on_belt(self, fix: BeltFix) -> None:
+        """Ten times a second, on a line with a robot."""
+
+    def on_stats(self, stats: Stats) -> None:
+        """Once a second, and at the end."""
+
+    def on_alarm(self, alarm: Alarm) -> None:
+        """When an alarm is raised, and when it clears."""
+
+    def on_uninspected(self, length_mm: float) -> None:
+        """Belt passed that was neither inspected nor blown clear."""
+
+    def close(self) -> None: ...

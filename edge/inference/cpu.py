@@ -16,8 +16,8 @@ MAX_BATCH_PIXELS = 1 << 17
 
 def cause_of(error: Exception) -> str:
     """One line of an onnxruntime error, without its code and its place in the C++ source."""
-    line = (str(error).splitlines() or [type(error).__name__])[0]
-    return re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(cc|h):\d+ [^(]*\(.*?\)( const)? ", "", line)[:400]
+    line = " ".join(str(error).split())
+    return re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(cc|h):\d+ [^(]*\(.*?\)( const)? ", "", line)[:300]
 
 
 def open_session(
@@ -63,7 +63,6 @@ class CpuRunner:
                 f"{graph if isinstance(graph, Path) else 'the model'}: a pack's graph takes `images`, uint8 "
                 "[batch, height, width, 3]; make a pack from this model with edgesort build"
             )
-        self.image_shape = tuple(shape[1:])
         self._fixed = isinstance(shape[0], int)
         self._batch = shape[0] if self._fixed else max(1, MAX_BATCH_PIXELS // (shape[1] * shape[2]))
 

@@ -1,7 +1,6 @@
-"""Where a machine keeps what it has built from a pack, and the checks before any of it is loaded."""
+"""Where the things built from a pack are kept: in its folder or, failing that, in this machine's state."""
 
 import hashlib
-import os
 import shlex
 from pathlib import Path
 
@@ -9,6 +8,8 @@ from ..errors import EdgesortError
 from ..files import state_folder
 from .pack import Pack, bundled_packs
 
+CHECK = "check"  # the folder of images to calibrate and gate on
+TENSORRT = "tensorrt"  # the folder of engines, and of the graphs for them
 LOCAL_CPU_GRAPH = "cpu.onnx"
 SOURCE_KEY = "edgesort.source_sha256"  # in a built graph's metadata
 
@@ -30,12 +31,14 @@ def local_folder(model_sha256: str) -> Path:
     return state_folder() / "builds" / model_sha256[:16]
 
 
+def check_images(pack: Pack, model_sha256: str) -> Path | None:
+    """The images that the last build kept."""
+    folders = [home / CHECK for home in (local_folder(model_sha256), pack.folder)]
+    return next((folder for folder in folders if folder.is_dir()), None)
+
+
 def is_bundled(pack: Pack) -> bool:
     return pack.folder.resolve() in [folder.resolve() for folder in bundled_packs().values()]
-
-
-def is_writable(pack: Pack) -> bool:
-    return os.access(pack.folder, os.W_OK) or not pack.folder.exists()
 
 
 def build_command(pack: Pack) -> str:

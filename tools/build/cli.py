@@ -1,23 +1,150 @@
 """`edgesort build`."""
 
+import csv
+import math
+import os
+import re
+from fractions import Fraction
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
 from edge.commands.options import backend_option
-from edge.inference.pack import load_pack
-from edge.inference.runner import Backend
+from edge.errors import EdgesortError
+from edge.inference.pack import MANIFEST, Pack, load_pack
+from edge.inference.store import check_images, read_reference, sha256
 
-from .pipeline import build_pack
+from .bare import Hints, import_model
+from .engine import WORKSPACE_MB
+from .gate import MIN_AGREEMENT
+from .pipeline import Settings, build_pack, is_ready
 from .trial import Precision
+
+MAX_LABELS_BYTES = 1 << 20
+
+
+def _labels(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    if text is None:
+        return None
+    path = Path(text)
+    if not os.access(path, os.R_OK) or not path.is_file():
+        if path.suffix == ".txt":
+            raise click.BadParameter(f"{path}: no such file")
+        return [label.strip() for label in next(csv.reader([text], skipinitialspace=True), [])]
+    if path.stat().st_size > MAX_LABELS_BYTES:
+        raise click.BadParameter(f"{path}: larger than the limit of 1 MB")
+    try:
+        return [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
+    except UnicodeDecodeError as error:
+        raise click.BadParameter(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def _channels(_: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    try:
+        values = tuple(float(Fraction(part)) if "/" in part else float(part) for part in text.strip("[]()").split(","))
+    except (ValueError, ZeroDivisionError):
+        values = ()
+    if len(values) not in (1, 3) or not all(map(math.isfinite, values)):
+        raise click.BadParameter("give one number, or three as R,G,B")
+    if max(map(abs, values)) > 2:
+        raise click.BadParameter("it applies to RGB in 0..1; divide values meant for 0..255 by 255")
+    if option.name == "std" and min(values) < 1e-6:
+        raise click.BadParameter("it must be above 0")
+    return values
+
+
+def _size(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d{0,5})(?:[xX]([1-9]\d{0,5}))?", text)):
+        raise click.BadParameter("give it in pixels as WxH, such as 224x224")
+    return int(match[1]), int(match[2] or match[1])
 
 
 @click.command()
-@click.argument("source")
-@click.option("--images", type=click.Path(path_type=Path))
-@click.option("--precision", type=click.Choice(get_args(Precision)), default="auto")
+@click.argument("source", metavar="MODEL.onnx|PACK")
+@click.option("--images", type=click.Path(path_type=Path), help="Your images. Default: those that the pack keeps.")
+@click.option(
+    "--precision",
+    type=click.Choice(get_args(Precision)),
+    default="auto",
+    help="auto keeps the fastest that passes the check.",
+)
+@click.option("--labels", callback=_labels, metavar="A,B|FILE", help="A bare model's classes, in its outputs' order.")
+@click.option("--mean", callback=_channels, metavar="R,G,B", help="What a bare model subtracts from RGB in 0..1.")
+@click.option("--std", callback=_channels, metavar="R,G,B", help="What it then divides by; 1/255 gives it 0..255.")
+@click.option("--size", callback=_size, metavar="WxH", help="A bare model's input size, if that is free.")
+@click.option("--bgr", is_flag=True, help="The bare model takes its channels as blue, green, red.")
+@click.option("--out", type=click.Path(path_type=Path), help="The pack to make. Default: the model's path, less .onnx.")
+@click.option(
+    "--min-agreement",
+    type=click.FloatRange(0.9, 1),
+    default=MIN_AGREEMENT,
+    show_default=True,
+    help="The share of the FP32 source's decisions to reproduce.",
+)
+@click.option(
+    "--workspace-mb",
+    type=click.IntRange(16, 1 << 17),
+    default=WORKSPACE_MB,
+    show_default=True,
+    help="TensorRT's scratch memory.",
+)
+@click.option("--if-needed", is_flag=True, help="Do nothing if the pack already runs on this machine.")
 @backend_option
-def build(source: str, images: Path | None, precision: Precision, backend: Backend) -> None:
-    """Convert a pack to FP16 or INT8, and check it."""
-    print(build_pack(load_pack(source), images, precision, backend))
+def build(
+    source: str,
+    images: Path | None,
+    labels: list[str] | None,
+    mean: tuple[float, ...] | None,
+    std: tuple[float, ...] | None,
+    size: tuple[int, int] | None,
+    bgr: bool,
+    out: Path | None,
+    if_needed: bool,
+    **chosen: Any,
+) -> None:
+    """Convert a model to FP16 or INT8, and keep it only if it decides as the original does on your images."""
+    settings, hints, path = Settings(**chosen), Hints(labels, mean, std, size, bgr), Path(source)
+    if math.isnan(settings.min_agreement):
+        raise click.BadParameter("give a number from 0.9 to 1", param_hint="--min-agreement")
+    if path.is_file() or (path.suffix.lower() == ".onnx" and not path.is_dir()):
+        manifest, reference = import_model(path, hints)
+        pack = _new_pack(Pack(out or path.with_suffix(""), manifest), path)
+        report = build_pack(pack, images, settings, reference=reference)
+    else:
+        pack = load_pack(source)
+        if hints != Hints():
+            raise click.UsageError("--labels, --mean, --std, --size and --bgr are for a bare model; a pack has its own")
+        if out and out.resolve() != pack.folder.resolve():
+            graphs = pack.manifest.graphs.model_copy(update={"cpu": None})
+            copy = _new_pack(Pack(out, pack.manifest.model_copy(update={"graphs": graphs})), path)
+            reference = read_reference(pack)
+            report = build_pack(copy, images or check_images(pack, sha256(reference)), settings, reference=reference)
+        elif if_needed and is_ready(pack, settings.backend):
+            print(f"{pack.name} already runs on this machine")
+            return
+        else:
+            # A bundled pack that is called by its name belongs to the installation, not to the user.
+            report = build_pack(pack, images, settings, in_place=(path / MANIFEST).is_file())
+    print(f"{report}\n\nSaved in {' and '.join(map(str, report.folders))}")
+
+
+def _new_pack(pack: Pack, source: Path) -> Pack:
+    """Refuse a folder that holds anything else, before the work. An earlier pack there hands on its item sizes."""
+    folder = pack.folder
+    if (folder / pack.manifest.graphs.reference).resolve() == source.resolve():
+        raise EdgesortError(f"{folder}: the pack's graph would replace the model itself; choose another --out")
+    if (folder / MANIFEST).is_file():
+        return Pack(
+            folder, pack.manifest.model_copy(update={"item": pack.manifest.item or load_pack(folder).manifest.item})
+        )
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise EdgesortError(f"{folder}: exists and is not a pack; choose another place with --out")
+    parent = next(each for each in folder.resolve().parents if each.exists())
+    if not folder.exists() and not (parent.is_dir() and os.access(parent, os.W_OK)):
+        raise EdgesortError(f"{folder}: can't be made, since {parent} is not a writable folder; choose another --out")
+    return pack

@@ -11,7 +11,9 @@ from onnxruntime.quantization import CalibrationMethod, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 from onnxruntime.quantization.qdq_quantizer import QDQQuantizer
 
+from edge.errors import EdgesortError
 from edge.images import Image
+from edge.inference.cpu import cause_of
 
 from .cpu_form import feed_pixels, fold_scaling, norms_as_convs
 from .graph import WEIGHTED, Editor, attribute, copy_of, store_weights_as_fp16
@@ -54,7 +56,7 @@ class Quantizer:
         for node in network.glue if self._for_cpu else ():
             if node.op_type in CPU_GLUE and any(each.name in chosen for each in network.upstream(node)):
                 chosen.add(node.name)
-        with _quiet():
+        with _library():
             model = QDQQuantizer(
                 copy_of(network.model),
                 per_channel=True,
@@ -135,10 +137,12 @@ def _by_channel(layer: NodeProto, values: np.ndarray) -> np.ndarray:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """The quantizer logs advice for its own users."""
+def _library() -> Iterator[None]:
+    """The quantizer logs advice for its own users, and raises whatever comes to hand."""
     logging.disable(logging.WARNING)
     try:
         yield
+    except Exception as error:
+        raise EdgesortError(f"onnxruntime can't quantize this graph: {cause_of(error)}") from error
     finally:
         logging.disable(logging.NOTSET)

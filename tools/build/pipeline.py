@@ -1,59 +1,189 @@
 """A build from end to end. Nothing is written until every back end has a candidate that passes."""
 
-import logging
 import os
-import platform
+import shutil
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import onnxruntime
-from onnx import ModelProto, helper
+from onnx import ModelProto
 
 from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.inference import store
-from edge.inference.pack import Graphs, Pack
-from edge.inference.runner import Backend
+from edge.inference.engines import engine_key, save_engine
+from edge.inference.gpu import USE_CPU, Gpu, open_gpu
+from edge.inference.pack import Pack
+from edge.inference.runner import Backend, open_runner, uses_tensorrt
+from edge.inference.tensorrt_runner import TensorRtRunner
 
-from .gate import MIN_AGREEMENT, unchecked_labels
+from .engine import WORKSPACE_MB, build_plan, usual_batch
+from .gate import MIN_AGREEMENT, NEAR_TIE, unchecked_labels
 from .graph import read_model
 from .lint import lint
 from .report import REPORT, Report
-from .sample import CHECK, Sample, read_sample
-from .trial import CPU, PREVIEW, Candidate, Precision, Trial
-
-log = logging.getLogger(__name__)
+from .sample import MIN_IMAGES, Sample, read_sample
+from .trial import CPU, PREVIEW, Candidate, Precision, Target, Trial
 
 CPU_GRAPH = "model.int8.onnx"
+MIN_PLAUSIBLE_ACCURACY = 0.6
+OTHER_DETECTOR = "`edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
+
+
+@dataclass(frozen=True)
+class Settings:
+    precision: Precision = "auto"
+    backend: Backend = "auto"
+    min_agreement: float = MIN_AGREEMENT
+    workspace_mb: int = WORKSPACE_MB
 
 
 def build_pack(
     pack: Pack,
     images: Path | None = None,
-    precision: Precision = "auto",
-    backend: Backend = "auto",
+    settings: Settings | None = None,
     *,
-    min_agreement: float = MIN_AGREEMENT,
+    reference: bytes | None = None,
     in_place: bool = True,
 ) -> Report:
-    """Build and gate a pack on `images` or, by default, on those that an earlier build kept."""
-    path = pack.folder / pack.manifest.graphs.reference
-    read_model(path)
-    reference = store.read_reference(pack)
-    sample = read_sample(images or pack.folder / CHECK, pack.manifest, kept=not images)
-    trial = Trial(pack.manifest, reference, sample, min_agreement)
-    report = Report(trial.run(CPU, precision))
-    if backend != "cpu" and not (problems := lint(trial.model)):
-        report.candidates += trial.run(PREVIEW, precision)
-    elif backend != "cpu":
-        report.notes.append(f"TensorRT can't take this graph: {problems[0]}")
-    for target in {each.target for each in report.candidates}:
-        tried = [each for each in report.candidates if each.target is target]
-        if not any(each.kept for each in tried) and precision != "auto":
-            raise EdgesortError(f"{target.name} {precision.upper()} is refused: {tried[-1].failure}")
-    cpu = next(each for each in report.candidates if each.kept)
-    if cpu.precision == "int8":
-        write_atomically(pack.folder / CPU_GRAPH, cpu.stored)
-    graphs = Graphs(reference=path.name, cpu=CPU_GRAPH if cpu.precision == "int8" else None)
-    Pack(pack.folder, pack.manifest.model_copy(update={"graphs": graphs})).save()
-    write_atomically(pack.folder / REPORT, f"{report}\n".encode())
+    """Build and gate a pack on `images` or, by default, on those that an earlier build kept.
+
+    `reference` is a new model for the pack, whose folder need not exist yet. The results go to this machine's state
+    instead of the pack if it is read-only, or if `in_place` is false. A refusal raises EdgesortError.
+    """
+    settings = settings or Settings()
+    gpu = open_gpu() if uses_tensorrt(settings.backend) else None
+    is_new = reference is not None
+    if reference is None:
+        reference = _read_reference(pack)
+    model_sha256 = store.sha256(reference)
+    kept = store.check_images(pack, model_sha256)
+    if not (folder := images or kept):
+        raise EdgesortError(f"{pack.name} keeps no images to check it on; give a folder of yours with --images")
+    is_kept = kept is not None and folder.resolve() == kept.resolve()
+    needs_verdict = gpu is not None or settings.precision != "fp32"
+    sample = read_sample(folder, pack.manifest, kept=is_kept, least=MIN_IMAGES if needs_verdict else 1)
+    report = _try(Trial(pack.manifest, reference, sample, settings.min_agreement), pack, sample, settings, gpu)
+
+    local = store.local_folder(model_sha256)
+    home = pack.folder if is_new or (in_place and os.access(pack.folder, os.W_OK)) else local
+    # What is large, or shows other people's photos, stays out of the packs that we ship.
+    annex = local if store.is_bundled(pack) else home
+    for each in (home, annex):
+        each.mkdir(parents=True, exist_ok=True)
+    if (
+        not is_kept
+        and len(sample.files) >= MIN_IMAGES
+        and not folder.resolve().is_relative_to((annex / store.CHECK).resolve())
+    ):
+        sample.save(annex / store.CHECK)
+        if annex != local:
+            shutil.rmtree(local / store.CHECK, ignore_errors=True)
+    _save_for_tensorrt(annex / store.TENSORRT, report, engine_key(pack, model_sha256, gpu) if gpu else None)
+    cpu = next((each for each in report.candidates if each.kept and each.target is CPU), None)
+    if home == local and cpu:
+        write_atomically(local / store.LOCAL_CPU_GRAPH, cpu.stored)
+    elif cpu or is_new:
+        if is_new:
+            write_atomically(pack.folder / pack.manifest.graphs.reference, reference)
+        _save_for_cpu(pack, cpu, model_sha256, is_new)
+    write_atomically(home / REPORT, f"{report}\n".encode())
+    report.folders = list(dict.fromkeys([home, annex]))
     return report
+
+
+def is_ready(pack: Pack, backend: Backend = "auto") -> bool:
+    """Whether the pack runs on this machine as it is."""
+    try:
+        with closing(open_runner(pack, backend)):
+            return True
+    except EdgesortError:
+        return False
+
+
+def _read_reference(pack: Pack) -> bytes:
+    path = pack.folder / pack.manifest.graphs.reference
+    read_model(path)  # for its refusals, which say more than onnxruntime's
+    return store.read_reference(pack)
+
+
+def _try(trial: Trial, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu | None) -> Report:
+    manifest, precision = pack.manifest, settings.precision
+    report = Report()
+    targets = [CPU]
+    if settings.backend != "cpu" and (problems := lint(trial.model)):
+        more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
+        other = f". {OTHER_DETECTOR}" if manifest.task == "detect" else ""
+        unsuited = f"this graph can't suit TensorRT: {problems[0]}{more}{other}"
+        if gpu or precision == "fp16":
+            raise EdgesortError(f"{unsuited}; {USE_CPU}")
+        report.notes.append(f"It runs on the CPU only, since {unsuited}.")
+    elif gpu:
+        compile_ = partial(build_plan, gpu, manifest, settings.workspace_mb)
+        targets = [Target("TensorRT", compile_, partial(TensorRtRunner, gpu))]
+    elif settings.backend != "cpu":
+        targets += [PREVIEW] * (precision != "fp32")
+        report.notes.append(
+            "TensorRT is not installed here, so its graphs were checked on onnxruntime only. "
+            "The engine is still to be built and gated on the device: run `edgesort build` on this pack there."
+        )
+    elif precision == "fp16":
+        raise EdgesortError("CPUs run FP16 slower than FP32, so it is built only for TensorRT; drop --backend cpu")
+    for target in targets:
+        tried = trial.run(target, precision)
+        report.candidates += tried
+        if not any(each.kept for each in tried) and (target is not PREVIEW or precision != "auto"):
+            worst = tried[0] if precision == "auto" else tried[-1]
+            repair = f" (with {worst.note})" if worst.note else ""
+            raise EdgesortError(
+                f"{target.name} {worst.precision.upper()} is refused{repair}: {worst.failure}. Nothing was changed"
+            )
+    engine = f"TensorRT {gpu.tensorrt_version} on {gpu.name}" if gpu else f"onnxruntime {onnxruntime.__version__}"
+    report.notes[:0] = [
+        f"Calibrated on {len(sample.calibration)} images and checked on {len(sample.images[sample.held_out])} others, "
+        f"with {engine}; timed in batches of {usual_batch(manifest)}.",
+        f"The gate asks for {settings.min_agreement:.1%} of the FP32 source's decisions"
+        + (f", setting aside near-ties within {1 - NEAR_TIE:.0%}." if manifest.task == "classify" else "."),
+    ]
+    if unchecked := unchecked_labels(trial.source, manifest):
+        names = ", ".join(unchecked[:5]) + (f" and {len(unchecked) - 5} more" if unchecked[5:] else "")
+        report.notes.append(f"Not checked, since the source found none in these images: {names}.")
+    if (accuracy := trial.accuracy(trial.source)) is not None and accuracy < MIN_PLAUSIBLE_ACCURACY:
+        report.notes.append(
+            f"The source itself gets only {accuracy:.0%} of the folders' labels right: check the order of the labels, "
+            "the mean and the std."
+        )
+    return report
+
+
+def _save_for_tensorrt(folder: Path, report: Report, key: dict[str, str] | None) -> None:
+    """Keep the engine or, without TensorRT, the graphs that passed. Whatever they replace is removed."""
+    kept = [each for each in report.candidates if each.kept and each.target is not CPU]
+    if not kept:
+        return
+    folder.mkdir(exist_ok=True)
+    if key:
+        save_engine(folder, key, kept[0].precision, kept[0].stored)
+        return
+    graphs = {folder / f"{each.precision}.onnx": each.stored for each in kept}
+    for path, graph in graphs.items():
+        write_atomically(path, graph)
+    for path in {folder / "fp16.onnx", folder / "int8.onnx"} - graphs.keys():
+        path.unlink(missing_ok=True)
+
+
+def _save_for_cpu(pack: Pack, candidate: Candidate | None, model_sha256: str, is_new: bool) -> None:
+    name = None
+    if candidate and candidate.precision == "int8":
+        name = CPU_GRAPH
+        graph = ModelProto.FromString(candidate.stored)
+        graph.metadata_props.add(key=store.SOURCE_KEY, value=model_sha256)
+        write_atomically(pack.folder / name, graph.SerializeToString())
+    if is_new or pack.manifest.graphs.cpu != name:  # needless rewriting would drop the user's comments
+        graphs = pack.manifest.graphs.model_copy(update={"cpu": name})
+        Pack(pack.folder, pack.manifest.model_copy(update={"graphs": graphs})).save()
+    if not name:
+        (pack.folder / CPU_GRAPH).unlink(missing_ok=True)
+    (store.local_folder(model_sha256) / store.LOCAL_CPU_GRAPH).unlink(missing_ok=True)

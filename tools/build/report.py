@@ -1,6 +1,7 @@
 """The table that a build prints and keeps."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .trial import Candidate
 
@@ -12,6 +13,7 @@ HEADS = ["Back end", "Precision", "MB", "ms an image", "Agreement", "Accuracy", 
 class Report:
     candidates: list[Candidate] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)  # where the results went
 
     def __str__(self) -> str:
         """Markdown, padded so that it also reads well in a terminal."""

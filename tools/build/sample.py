@@ -19,7 +19,6 @@ from edge.vision.fit import fit_photo
 
 log = logging.getLogger(__name__)
 
-CHECK = "check"
 MIN_IMAGES = 64
 PIXEL_BUDGET = 24_000_000  # sets how many are used, within IMAGE_COUNTS
 IMAGE_COUNTS = (200, 1000)
@@ -58,7 +57,7 @@ class Sample:
         shutil.rmtree(old, ignore_errors=True)
 
 
-def read_sample(folder: Path, manifest: Manifest, *, kept: bool = False) -> Sample:
+def read_sample(folder: Path, manifest: Manifest, *, kept: bool = False, least: int = MIN_IMAGES) -> Sample:
     """Draw evenly from the sub-folders. `kept` says that `Sample.save` wrote the folder."""
     spec = manifest.input
     paths = list_images(folder, recursive=True)
@@ -76,10 +75,10 @@ def read_sample(folder: Path, manifest: Manifest, *, kept: bool = False) -> Samp
         if len(sources) == wanted:
             break
     skips = f"skipped {len(skipped)}, such as {skipped[0]}" if skipped else ""
-    if len(sources) < MIN_IMAGES:
+    if len(sources) < least:
         raise EdgesortError(
             f"{folder}: too few images for a verdict: {len(sources)} usable and distinct, and the check needs "
-            f"{MIN_IMAGES} or more{skips and '; '}{skips}"
+            f"{least} or more{skips and '; '}{skips}"
         )
     if skips:
         log.warning("%s: %s", folder, skips)

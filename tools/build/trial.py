@@ -12,10 +12,11 @@ import numpy as np
 from onnx import ModelProto
 
 from edge.errors import EdgesortError
-from edge.inference.cpu import MAX_BATCH_PIXELS, CpuRunner
+from edge.inference.cpu import CpuRunner
 from edge.inference.pack import Manifest
-from edge.inference.runner import Outputs, Runner
+from edge.inference.runner import Outputs, Runner, check_contract
 
+from .engine import usual_batch
 from .gate import Verdict, judge, run_all
 from .graph import simplified
 from .half import overflowing, to_fp16
@@ -43,7 +44,7 @@ CPU = Target("CPU", ModelProto.SerializeToString, CpuRunner)
 PREVIEW = Target("TensorRT graph", ModelProto.SerializeToString, partial(CpuRunner, simulate_int8=True))
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     target: Target
     precision: Precision
@@ -60,9 +61,9 @@ class Trial:
     def __init__(self, manifest: Manifest, reference: bytes, sample: Sample, min_agreement: float) -> None:
         self._manifest, self._reference, self._sample, self._min_agreement = manifest, reference, sample, min_agreement
         self._images = sample.images[sample.held_out]
-        self._batch = self._images[: max(1, min(32, MAX_BATCH_PIXELS // self._images[0, ..., 0].size))]
+        self._batch = self._images[: usual_batch(manifest)]
         with closing(CpuRunner(reference)) as runner:
-            _check_contract(runner, manifest)
+            check_contract(runner, manifest)
             self.source = run_all(runner, self._images, "Running the source")
         if not all(np.isfinite(values).all() for values in self.source.values()):
             raise EdgesortError("the source model gives NaN or infinite values on these images; train it again")
@@ -78,9 +79,8 @@ class Trial:
     def run(self, target: Target, precision: Precision) -> list[Candidate]:
         """The candidates that were tried, with the one to serve marked as kept; a preview keeps all that pass."""
         # The CPU's FP32 is the source itself, so it costs nothing and gives the others a yardstick.
-        tried = [self._fp32(target)] if target is CPU or precision == "fp32" else []
-        if precision == "auto" and target not in (CPU, PREVIEW):
-            tried.append(self._fp32(target))
+        wants_fp32 = target is CPU or (target is not PREVIEW and precision in ("auto", "fp32"))
+        tried = [self._fp32(target)] if wants_fp32 else []
         if precision in ("auto", "fp16") and target is not CPU:  # CPUs run FP16 slower than FP32
             tried.append(self._fp16(target))
         if precision in ("auto", "int8"):
@@ -149,14 +149,3 @@ class Trial:
         with ExitStack() as stack:
             runners = [stack.enter_context(closing(each.target.open(each.stored))) for each in candidates]
             return [ms / len(self._batch) for ms in time_ms([partial(each.run, self._batch) for each in runners])]
-
-
-def _check_contract(runner: CpuRunner, manifest: Manifest) -> None:
-    shape = (manifest.input.height_px, manifest.input.width_px, 3)
-    if runner.image_shape != shape:
-        raise EdgesortError(f"the model takes images of shape {runner.image_shape}, but pack.toml says {shape}")
-    shapes = {name: values.shape for name, values in runner.run(np.zeros((1, *shape), np.uint8)).items()}
-    rows = (1, *shapes.get("boxes", ())[1:2])
-    wanted = {"scores": (*rows, len(manifest.labels))} | ({"boxes": (*rows, 4)} if manifest.task == "detect" else {})
-    if shapes != wanted:
-        raise EdgesortError(f"the model gives {shapes}, but the task and labels in pack.toml call for {wanted}")

@@ -1,0 +1,1 @@
+"""Boxes and outlines, in the formats that labelling tools write."""

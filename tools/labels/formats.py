@@ -1,0 +1,163 @@
+"""Pascal VOC, LabelMe, COCO and YOLO files. A file that is not a label file gives no sheet."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import yaml
+
+from edge.errors import EdgesortError
+
+from .photo import Shape, Sheet
+
+CLASS_LISTS = ("classes.txt", "*.names", "*.yaml", "*.yml")
+CLASS_LIST_REACH = 3  # folders: from labels/train up to the data set's own
+
+
+@contextmanager
+def blaming(place: Path | str) -> Iterator[None]:
+    """Turn whatever a malformed file causes into one line that names it."""
+    try:
+        yield
+    except UnicodeDecodeError as error:
+        raise EdgesortError(f"{place}: not UTF-8 text; save it as UTF-8") from error
+    except (ElementTree.ParseError, json.JSONDecodeError, yaml.YAMLError) as error:
+        raise EdgesortError(f"{place}: damaged, or not UTF-8: {' '.join(str(error).split())}") from error
+    except KeyError as error:
+        raise EdgesortError(f"{place}: {error} is missing") from error
+    except (TypeError, AttributeError, LookupError, OverflowError) as error:
+        raise EdgesortError(f"{place}: not laid out as its format asks: {error}") from error
+    except ValueError as error:
+        raise EdgesortError(f"{place}: {error}") from error
+
+
+def read_voc(path: Path) -> list[Sheet]:
+    root = ElementTree.fromstring(path.read_bytes())
+    if root.tag != "annotation":
+        return []
+    shapes = [
+        Shape.from_box(
+            _field(item, "name"), *(float(_field(item, f"bndbox/{key}")) for key in ("xmin", "ymin", "xmax", "ymax"))
+        )
+        for item in root.findall("object")
+    ]
+    size_px = _size(root.findtext("size/width"), root.findtext("size/height"))
+    return [Sheet(path, shapes, size_px, usually_upright=False)]  # older LabelImg ignores EXIF
+
+
+def _field(item: ElementTree.Element, name: str) -> str:
+    if not (text := item.findtext(name, "").strip()):
+        raise ValueError(f"an object has no <{name}>")
+    return text
+
+
+def _size(width: Any, height: Any) -> tuple[int, int] | None:
+    """Tools write 0 for a size that they could not read."""
+    size_px = round(float(width or 0)), round(float(height or 0))
+    return size_px if all(size_px) else None
+
+
+def read_json(path: Path) -> list[Sheet]:
+    content = json.loads(path.read_bytes())
+    if not isinstance(content, dict):
+        return []
+    if "shapes" in content:
+        shapes = [_labelme_shape(shape) for shape in content["shapes"]]
+        return [Sheet(path, shapes, _size(content.get("imageWidth"), content.get("imageHeight")))]
+    return _coco_sheets(path, content) if "annotations" in content else []
+
+
+def _labelme_shape(shape: dict[str, Any]) -> Shape:
+    label, points, kind = shape["label"], np.array(shape["points"], float), shape.get("shape_type") or "polygon"
+    if kind == "polygon":
+        return Shape.from_outline(label, points)
+    if kind in ("rectangle", "mask", "rotation", "oriented_rectangle"):
+        return Shape.from_box(label, *points.min(0), *points.max(0))
+    if kind == "circle":
+        angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+        return Shape.from_outline(label, points[0] + math.dist(*points) * np.c_[np.cos(angles), np.sin(angles)])
+    raise ValueError(f"a {label!r} is drawn as a {kind}, which encloses nothing; draw a polygon or a rectangle")
+
+
+def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:
+    names = {category["id"]: str(category["name"]) for category in content["categories"]}
+    image_ids = {image["id"] for image in content["images"]}
+    shapes = defaultdict(list)
+    for note in content["annotations"]:
+        for key, known in (("category_id", names), ("image_id", image_ids)):
+            if note[key] not in known:
+                raise ValueError(f"annotation {note.get('id')} has the {key} {note[key]!r}, which is not listed")
+        if not note.get("iscrowd"):  # a region of many items, not an item
+            shapes[note["image_id"]].append(_coco_shape(names[note["category_id"]], note))
+    return [
+        Sheet(
+            path.with_suffix("").joinpath(*(part.strip("\\") for part in PureWindowsPath(image["file_name"]).parts)),
+            shapes[image["id"]],
+            _size(image.get("width"), image.get("height")),
+        )
+        for image in content["images"]
+    ]
+
+
+def _coco_shape(label: str, note: dict[str, Any]) -> Shape:
+    x, y, width, height = map(float, note["bbox"])
+    if min(width, height) < 0:
+        raise ValueError(f"annotation {note.get('id')} has a negative size; a bbox is x, y, width, height")
+    box = Shape.from_box(label, x, y, x + width, y + height)
+    parts = note.get("segmentation")
+    if isinstance(parts, list) and len(parts) == 1 and len(parts[0]) >= 6:
+        outline = Shape.from_outline(label, parts[0])
+        if np.allclose(outline.box, box.box, atol=2):
+            return outline
+    return box
+
+
+def read_yolo(path: Path, names: Mapping[int, str]) -> list[Sheet]:
+    shapes = []
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+        if line.strip():
+            with blaming(f"{path}, line {number}"):
+                shapes.append(_yolo_shape([float(word) for word in line.split()], names))
+    return [Sheet(path, shapes, relative=True)]
+
+
+def _yolo_shape(numbers: list[float], names: Mapping[int, str]) -> Shape:
+    index, *values = numbers
+    if len(values) < 4 or len(values) % 2:
+        raise ValueError(f"has {len(numbers)} numbers; a box is class, x, y, width, height")
+    if not index.is_integer() or int(index) not in names:
+        raise ValueError(f"class {index:g} is not among the {len(names)} in the class list, which counts from 0")
+    if not all(-0.5 <= value <= 1.5 for value in values):
+        raise ValueError("YOLO coordinates are shares of the picture's size, from 0 to 1, and these are not")
+    if len(values) > 4:
+        return Shape.from_outline(names[int(index)], values)
+    x, y, width, height = values
+    return Shape.from_box(names[int(index)], x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+
+def yolo_names(folder: Path) -> dict[int, str]:
+    """From the nearest class list, since classes are matched by name and each folder may number them its own way."""
+    for place in [folder, *folder.resolve().parents][:CLASS_LIST_REACH]:
+        for path in (path for pattern in CLASS_LISTS for path in sorted(place.glob(pattern))):
+            if not path.name.startswith(".") and (names := _class_list(path)):
+                return names
+    raise EdgesortError(f"{folder}: YOLO labels number their classes; add the classes.txt or data.yaml that names them")
+
+
+def _class_list(path: Path) -> dict[int, str]:
+    with blaming(path):
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix in (".yaml", ".yml"):
+            content = yaml.load(text, yaml.BaseLoader)  # keeps a class called "no" or "01" as text
+            names = content.get("names", []) if isinstance(content, dict) else []
+        else:
+            names = text.strip().splitlines()
+        if isinstance(names, str):
+            raise ValueError("names must be a list")
+        return {int(index): name for index, name in (names.items() if isinstance(names, dict) else enumerate(names))}

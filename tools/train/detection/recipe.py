@@ -1,0 +1,19 @@
+"""What to train, and for how long."""
+
+from dataclasses import dataclass
+
+BACKBONES = {
+    "densenet121": "densenet121.ra_in1k",
+    "resnet50": "resnet50.a1_in1k",
+    "mobilenetv4": "mobilenetv4_conv_small.e2400_r224_in1k",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: str
+    two_stage: bool
+    size_px: tuple[int, int]  # width, height
+    steps: int
+    batch: int
+    minutes: float | None = None  # the schedule is squeezed to end by then

@@ -1,0 +1,83 @@
+"""The raw material of training scenes, read once and held in memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge.images import Image
+from edge.progress import track
+from edge.vision.boxes import Floats
+from edge.vision.fit import resized
+from edge.vision.segment import find_in_photo
+
+from ...datasets import read_each
+from ...labels.photo import LabelledPhoto
+from .canvas import NOT_PRODUCT, Sprite
+
+OVERSIZE = 2  # photos are kept at this many times the input's size, to leave detail for zooming in
+MAX_SPRITES = 2000  # of each class, and of other things
+OTHER_SIDE_PX = 256
+
+
+class Stored(NamedTuple):
+    jpeg: Image  # a tenth of the memory, for a millisecond or two
+    items: list[tuple[int, Floats]]  # class and points
+    outlined: bool
+
+
+@dataclass
+class Stock:
+    photos: list[Stored]
+    sprites: list[list[Sprite]]  # of each class that has outlines
+    other_photos: list[Image]
+    other_sprites: list[Sprite]
+
+    @property
+    def most_items(self) -> int:
+        return max(len(photo.items) for photo in self.photos)
+
+
+def load_stock(
+    photos: Sequence[LabelledPhoto], labels: list[str], others: Sequence[Path], size_px: tuple[int, int]
+) -> Stock:
+    """`others` are pictures with no product in them."""
+    stock = Stock([], [], [], [])
+    sprites: list[list[Sprite]] = [[] for _ in labels]
+    for photo in track(photos, "Reading photos"):
+        scale = OVERSIZE * min(max(size_px) / max(photo.size_px), min(size_px) / min(photo.size_px))
+        size = np.maximum(1, np.round(np.multiply(photo.size_px, scale))).astype(int)
+        pixels = resized(photo.read(int(size.min())), *size.tolist())
+        scales = (size / photo.size_px).astype(np.float32)
+        items = [(labels.index(shape.label), shape.points * scales) for shape in photo.shapes]
+        _, jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 95])
+        stock.photos.append(Stored(jpeg, items, all(shape.outlined for shape in photo.shapes)))
+        for shape, (kind, points) in zip(photo.shapes, items, strict=True):
+            clear_of_edge = (points > 1).all() and (points < size - 1).all()
+            if shape.outlined and clear_of_edge and len(sprites[kind]) < MAX_SPRITES:
+                sprites[kind].append(_cut(pixels, points, kind))
+    stock.sprites = [_uncovered(each) for each in sprites if each]
+
+    spread = others[:: 1 + len(others) // MAX_SPRITES]
+    for _, pixels in read_each(spread, Path, "Reading other things", short_side_px=OTHER_SIDE_PX):
+        scale = min(1, OTHER_SIDE_PX / max(pixels.shape))
+        pixels = resized(pixels, *(max(1, round(side * scale)) for side in pixels.shape[1::-1]))
+        stock.other_photos.append(pixels)
+        stock.other_sprites += [_cut(pixels, blob.outline, NOT_PRODUCT) for blob in find_in_photo(pixels)[:1]]
+    return stock
+
+
+def _cut(pixels: Image, outline: Floats, kind: int) -> Sprite:
+    x1, y1 = corner = np.maximum(outline.min(0) - 3, 0).astype(int)
+    x2, y2 = outline.max(0).astype(int) + 4
+    return Sprite(pixels[y1:y2, x1:x2].copy(), (outline - corner).astype(np.float32), kind)
+
+
+def _uncovered(sprites: list[Sprite]) -> list[Sprite]:
+    """An item that lay under another has a bite out of its outline, and is less convex than is usual for its class."""
+    solidity = [cv2.contourArea(s.outline) / max(1, cv2.contourArea(cv2.convexHull(s.outline))) for s in sprites]
+    least = 0.96 * np.median(solidity)
+    return [sprite for sprite, value in zip(sprites, solidity, strict=True) if value >= least]

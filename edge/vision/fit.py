@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
@@ -13,7 +14,9 @@ from .segment import find_in_photo
 
 BLANK_BGR = (255, 0, 0)  # what replaces the belt in a cutout: no food is pure blue
 PAD_BGR = (114, 114, 114)
-CUTOUT_FILL = 0.96  # of the input that the item spans
+CUTOUT_FILL = 0.94  # of the input that the item spans
+# Outlines come from a coarse mask and shave off tips, which is where a sprout shows; so a cutout takes this much more.
+CUTOUT_RIM = np.ones((5, 7), np.uint8)
 BOX_MARGIN = 0.08  # of an item's box, added on each side, as in a photo of it
 
 
@@ -43,8 +46,6 @@ def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input) -> Image:
     """A batch with one input for each item."""
     batch = np.empty((len(blobs), spec.height_px, spec.width_px, 3), np.uint8)
     if spec.fit == "cutout":
-        blank = np.full(batch.shape[1:], BLANK_BGR, np.uint8)
-        batch[:] = blank
         for blob, out in zip(blobs, batch, strict=True):
             _cut_out(picture, blob, out)
     else:
@@ -61,6 +62,12 @@ def fit_photo(photo: Image, spec: Input) -> Image | None:
     return fit_items(photo, blobs[:1], spec)[0] if blobs else None
 
 
+@cache
+def _blank(width_px: int, height_px: int) -> tuple[Image, Image]:
+    """An input with no item, and a mask that covers all of it."""
+    return np.full((height_px, width_px, 3), BLANK_BGR, np.uint8), np.ones((height_px, width_px), np.uint8)
+
+
 def _boxed(picture: Image, blob: Blob) -> Image:
     x1, y1, x2, y2 = blob.box
     dx, dy = BOX_MARGIN * (x2 - x1), BOX_MARGIN * (y2 - y1)
@@ -68,17 +75,19 @@ def _boxed(picture: Image, blob: Blob) -> Image:
 
 
 def _cut_out(picture: Image, blob: Blob, out: Image) -> None:
-    """Lay the item lengthwise, as large as fits, and copy only what is inside its outline."""
+    """Lay the item lengthwise, as large as fits, and copy only what is in or just around its outline."""
     height, width, _ = out.shape
     scale = CUTOUT_FILL * min(width / blob.length_px, height / blob.width_px)
     cos, sin = scale * math.cos(math.radians(blob.angle_deg)), scale * math.sin(math.radians(blob.angle_deg))
     x, y = blob.middle
     turn = np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
-    mask = np.zeros((height, width), np.uint8)
-    cv2.fillPoly(mask, [cv2.transform(blob.outline[None], turn).astype(np.int32)], 255)
+    blank, everywhere = _blank(width, height)
+    belt = cv2.fillPoly(everywhere.copy(), [cv2.transform(blob.outline[None], turn).astype(np.int32)], 0)
     if scale < 0.4:  # sampling so sparsely would alias, so shrink the item's box first
-        x1, y1 = max(0, int(blob.box[0])), max(0, int(blob.box[1]))
-        box = picture[y1 : math.ceil(blob.box[3]), x1 : math.ceil(blob.box[2])]
+        rim_px = max(CUTOUT_RIM.shape) / scale
+        x1, y1 = max(0, int(blob.box[0] - rim_px)), max(0, int(blob.box[1] - rim_px))
+        box = picture[y1 : math.ceil(blob.box[3] + rim_px), x1 : math.ceil(blob.box[2] + rim_px)]
         picture = resized(box, math.ceil(1.5 * scale * box.shape[1]), math.ceil(1.5 * scale * box.shape[0]))
         turn = turn @ [[box.shape[1] / picture.shape[1], 0, x1], [0, box.shape[0] / picture.shape[0], y1], [0, 0, 1]]
-    cv2.copyTo(cv2.warpAffine(picture, turn, (width, height), borderMode=cv2.BORDER_REPLICATE), mask, out)
+    cv2.warpAffine(picture, turn, (width, height), out, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+    cv2.copyTo(blank, cv2.erode(belt, CUTOUT_RIM), out)

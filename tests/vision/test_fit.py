@@ -1,0 +1,28 @@
+import cv2
+import numpy as np
+import pytest
+
+from edge.inference.pack import Input
+from edge.vision.blob import Blob
+from edge.vision.fit import BLANK_BGR, PAD_BGR, fit_items, fit_picture
+
+CUTOUT = Input(width_px=96, height_px=48, fit="cutout")
+
+
+@pytest.mark.parametrize("length_px", [40, 120, 900])
+@pytest.mark.parametrize("angle_deg", [0, 35, 90, 140])
+def test_a_cutout_is_the_same_at_any_angle_and_size(length_px, angle_deg):
+    picture = np.full((1000, 1000, 3), (0, 200, 0), np.uint8)
+    outline = cv2.ellipse2Poly((500, 500), (length_px // 2, length_px // 5), angle_deg, 0, 360, 5)
+    cv2.fillPoly(picture, [outline], (10, 10, 250))
+    [cutout] = fit_items(picture, [Blob.around(outline.astype(np.float32))], CUTOUT)
+    inside = (cutout != BLANK_BGR).any(2)
+    assert cv2.boundingRect(inside.astype(np.uint8))[2:] == pytest.approx((92, 38), abs=4)
+    assert np.mean(cutout[inside][:, 2] > 128) > 0.93
+
+
+def test_a_letterbox_keeps_the_shape_and_pads_below():
+    fitted, scales = fit_picture(np.zeros((100, 400, 3), np.uint8), Input(width_px=40, height_px=40, fit="letterbox"))
+    assert scales == (0.1, 0.1)
+    assert not fitted[:10].any()
+    assert (fitted[10:] == PAD_BGR).all()

@@ -1,0 +1,70 @@
+"""`edgesort eval`."""
+
+import json
+import logging
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from edge.commands.options import backend_option
+from edge.errors import EdgesortError
+from edge.files import write_atomically
+from edge.inference.pack import Pack, load_pack
+from edge.inference.runner import Backend, Runner, open_runner
+from edge.strict import suggest
+
+from ..datasets import class_photos, split_folders
+from .classifier import score_photos
+from .metrics import as_markdown
+from .picture import confusion_png
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("pack")
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the picture and the figures. Default: eval-PACK.",
+)
+@click.option("--keep", multiple=True, metavar="LABEL", help="A label that rides on: also report kept and caught.")
+@backend_option
+def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], backend: Backend) -> None:
+    """Score PACK on DATA's val folder or, if it has none, on all of DATA."""
+    opened = load_pack(pack)
+    out = out or Path(f"eval-{opened.name}")
+    if keep and opened.manifest.task == "detect":
+        raise EdgesortError(f"--keep is for classifiers, and {opened.name} is a detector; leave it out")
+    _check_labels(opened, keep, "--keep")
+    with closing(open_runner(opened, backend)) as runner:
+        if opened.manifest.task == "detect":
+            from .detector import evaluate_detector
+
+            evaluate_detector(opened, runner, data, out)
+        else:
+            _evaluate_classifier(opened, runner, data, out, keep)
+
+
+def _evaluate_classifier(pack: Pack, runner: Runner, data: Path, out: Path, keep: tuple[str, ...]) -> None:
+    train, val = split_folders(data)
+    classes = class_photos(val or train)
+    _check_labels(pack, classes, val or train)
+    if not val:
+        log.info("Scoring all of %s; any photos that the pack was trained on will flatter it.", train)
+    results = score_photos(pack, runner, [photo for photos in classes.values() for photo in photos])
+    summary = results.summary(keep)
+    print(as_markdown(summary))
+    out.mkdir(parents=True, exist_ok=True)
+    write_atomically(out / "confusion.png", confusion_png(results))
+    write_atomically(out / "metrics.json", json.dumps(summary, ensure_ascii=False, indent=1).encode())
+    print(f"Wrote confusion.png and metrics.json in {out}")
+
+
+def _check_labels(pack: Pack, labels: Iterable[str], place: Path | str) -> None:
+    for label in labels:
+        if label not in pack.labels:
+            raise EdgesortError(f"{place}: the pack has no label {label!r}; {suggest(label, pack.labels)}")

@@ -1,0 +1,91 @@
+"""A classifier's figures, from its scores and the true classes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.cells import cell_len
+
+HEADS = ["Class", "Photos", "Precision", "Recall", "Specificity", "F1"]
+
+
+@dataclass(frozen=True)
+class Results:
+    """One row for each photo. The scores of a photo in which no item was found are all zero."""
+
+    labels: list[str]
+    truth: NDArray[np.intp]
+    scores: NDArray[np.float32]
+    min_score: float
+
+    @cached_property
+    def chosen(self) -> NDArray[np.intp]:
+        """`len(labels)` stands for no answer."""
+        return np.where(self.scores.any(1), self.scores.argmax(1), len(self.labels))
+
+    @cached_property
+    def confusion(self) -> NDArray[np.intp]:
+        """True classes down, answers across, and a last column for no answer."""
+        counts = np.zeros((len(self.labels), len(self.labels) + 1), np.intp)
+        np.add.at(counts, (self.truth, self.chosen), 1)
+        return counts
+
+    def summary(self, keep: tuple[str, ...] = ()) -> dict[str, Any]:
+        """A share of nothing is None. `keep` names the labels that ride on, and adds how a line would sort."""
+        figures = {
+            "photos": len(self.truth),
+            "accuracy": _share(self.chosen == self.truth),
+            "unsure": _share(self.scores.max(1) < self.min_score),
+            "no_item": int(self.confusion[:, -1].sum()),
+            "classes": {label: self._of_class(index) for index, label in enumerate(self.labels)},
+            "confusion": self.confusion[:, :-1].tolist(),
+        }
+        if keep:
+            indices = sorted({self.labels.index(label) for label in keep})
+            good = np.isin(self.truth, indices)
+            kept = np.isin(self.chosen, indices) & (self.scores[:, indices].sum(1) >= self.min_score)
+            figures |= {"kept": _share(kept[good]), "caught": _share(~kept[~good]), "sorted": _share(kept == good)}
+        return figures
+
+    def _of_class(self, index: int) -> dict[str, float | None]:
+        true, said = self.truth == index, self.chosen == index
+        either = int(true.sum() + said.sum())
+        return {
+            "photos": int(true.sum()),
+            "precision": _share(true[said]),
+            "recall": _share(said[true]),
+            "specificity": _share(~said[~true]),
+            "f1": 2 * int((true & said).sum()) / either if either else None,
+        }
+
+
+def as_markdown(summary: dict[str, Any]) -> str:
+    """Padded, so that it also reads well in a terminal."""
+    rows = [HEADS]
+    for number, (label, figures) in enumerate(summary["classes"].items(), 1):
+        photos, *shares = figures.values()
+        rows.append([f"{number} {label}".replace("|", r"\|"), str(photos), *map(_percent, shares)])
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    lines = [
+        "| " + " | ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)) + " |"
+        for row in rows
+    ]
+    lines += ["", f"Accuracy {_percent(summary['accuracy'])} on {summary['photos']} photos; "]
+    lines[-1] += f"{_percent(summary['unsure'])} unsure."
+    if summary["no_item"]:
+        lines.append(f"No item was found in {summary['no_item']} of them, which count as wrong.")
+    if "kept" in summary:
+        kept, caught, right = (_percent(summary[key]) for key in ("kept", "caught", "sorted"))
+        lines.append(f"Good product kept {kept}, the rest caught {caught}, keep-or-reject right {right}.")
+    return "\n".join(lines)
+
+
+def _share(flags: NDArray[np.bool_]) -> float | None:
+    return float(flags.mean()) if len(flags) else None
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"

@@ -1,0 +1,89 @@
+"""The training loop that the classifier recipes share."""
+
+import copy
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import timm.optim
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from edge.errors import EdgesortError
+from edge.images import Image
+from edge.progress import track
+
+Augment = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Examples:
+    images: Image  # [N, height, width, 3], fitted to the pack's input
+    classes: NDArray[np.int64]
+    weights: NDArray[np.float64]  # how often each is drawn
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    batch: int
+    optimiser: Callable[[nn.Module], torch.optim.Optimizer]
+    rate: Callable[[float], float]  # the learning rate's factor, by the share of the steps that are done
+    averaging: float = 0.99  # the decay of the weights' moving average
+    smoothing: float = 0.0
+
+
+def muon(rate: float, decay: float) -> Callable[[nn.Module], torch.optim.Optimizer]:
+    """Muon for the convolutions, which learns far more from a short run than AdamW, and AdamW for the rest."""
+
+    def make(model: nn.Module) -> torch.optim.Optimizer:
+        kernels, rest = ([each for each in model.parameters() if (each.ndim == 4) == side] for side in (True, False))
+        groups = [{"params": kernels}, {"params": rest, "use_fallback": True, "weight_decay": 0}]
+        return timm.optim.Muon(groups, rate, decay, nesterov=True)
+
+    return make
+
+
+def warm_cosine(done: float) -> float:
+    return min(0.02 + done / 0.04, (1 + math.cos(math.pi * done)) / 2)
+
+
+def as_planes(images: Tensor) -> Tensor:
+    """From a pack's input to a model's: NCHW RGB in 0..1."""
+    return images.permute(0, 3, 1, 2).contiguous().flip(1).float().div_(255)
+
+
+def fit(model: nn.Module, examples: Examples, augment: Augment, plan: Plan) -> nn.Module:
+    """Train `model`, which gives logits, on a GPU if there is one. Returns the moving average of its weights."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    model.to(device, memory_format=torch.channels_last).train()
+    average = copy.deepcopy(model).eval()
+    averaged, current = ([t for t in each.state_dict().values() if t.is_floating_point()] for each in (average, model))
+    optimiser = plan.optimiser(model)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: plan.rate(step / plan.steps))
+    images, classes = (torch.from_numpy(each).to(device) for each in (examples.images, examples.classes))
+    ends = torch.from_numpy(examples.weights.cumsum() / examples.weights.sum()).to(device)
+    halves = torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device))
+    for step in track(range(plan.steps), "Training"):
+        chosen = torch.searchsorted(ends[:-1], torch.rand(plan.batch, device=device, dtype=ends.dtype))
+        planes = augment(as_planes(images[chosen])).contiguous(memory_format=torch.channels_last)
+        with halves:
+            loss = nn.functional.cross_entropy(model(planes).float(), classes[chosen], label_smoothing=plan.smoothing)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        # Short at first, so that the random start is soon forgotten.
+        torch.optim.swa_utils.get_ema_multi_avg_fn(min(plan.averaging, (1 + step) / (10 + step)))(averaged, current, 0)
+    if not all(each.isfinite().all() for each in averaged):
+        raise EdgesortError("training diverged; try another --seed or a larger --batch")
+    return average
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where it is only emulated, it is far slower than FP32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()

@@ -1,5 +1,6 @@
 """Reading pictures as users save them. Every picture in edgesort is 8-bit BGR."""
 
+import contextlib
 import io
 import re
 import warnings
@@ -7,7 +8,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
+import simplejpeg
 from numpy.typing import NDArray
 
 from .errors import EdgesortError
@@ -17,7 +20,7 @@ Image = NDArray[np.uint8]
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 256 << 20
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
-REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
+EXIF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation -> cv2.flip code, after any transposing
 
 warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)  # our own limit is lower
 
@@ -41,13 +44,24 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
         raise ImageError("not a picture in a known format") from error
     if header.width * header.height > MAX_PIXELS:
         raise ImageError(too_large)
-    flags = cv2.IMREAD_COLOR
-    if short_side_px and header.format in ("JPEG", "MPO"):
-        flags = next((flag for by, flag in REDUCED.items() if min(header.size) // by >= short_side_px), flags)
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags if upright else flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    if header.format in ("JPEG", "MPO") and header.mode != "CMYK":
+        # Twice as fast as OpenCV, but it stops at harmless flaws that many cameras' files have.
+        with contextlib.suppress(ValueError):
+            return _decode_jpeg(data, header, short_side_px, upright)
+    flags = cv2.IMREAD_COLOR if upright else cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise ImageError(f"a damaged or unsupported {header.format} picture")
     return image
+
+
+def _decode_jpeg(data: bytes, header: PIL.Image.Image, short_side_px: int | None, upright: bool) -> Image:
+    by = next((by for by in (8, 4, 2) if short_side_px and min(header.size) // by >= short_side_px), 1)
+    image = simplejpeg.decode_jpeg(data, "BGR", min_width=-(-header.width // by), min_height=-(-header.height // by))
+    orientation = header.getexif().get(PIL.ExifTags.Base.Orientation) if upright else 1
+    if orientation in (5, 6, 7, 8):
+        image = cv2.transpose(image)
+    return cv2.flip(image, EXIF_FLIPS[orientation]) if orientation in EXIF_FLIPS else image
 
 
 def read_image(path: Path, *, short_side_px: int | None = None, upright: bool = True) -> Image:

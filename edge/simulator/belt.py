@@ -54,7 +54,7 @@ class DrawnBelt:
         self.width_px = width_px
         sprites = {label: [draw_kernel(label, rng) for _ in range(SPRITES_PER_CLASS)] for label in LABELS}
         self.kernels: list[Kernel] = []
-        for top_px in np.sort(rng.integers(from_mm / MM_PER_PX, to_mm / MM_PER_PX, count)).tolist():
+        for top_px in np.sort(rng.uniform(from_mm, to_mm, count) / MM_PER_PX).astype(int).tolist():
             label = LABELS[rng.choice(len(LABELS), p=SHARES)]
             sprite = sprites[label][rng.integers(SPRITES_PER_CLASS)]
             near = self._between(top_px, top_px)

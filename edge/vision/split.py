@@ -13,7 +13,7 @@ MIN_NOTCH_PX = 1.0  # shallower ones are the pixel grid's own steps
 MAX_NOTCHES = 12
 MAX_PARTS = 64
 # A cut must be this much shorter than the smaller part is across, less what the notches' depth vouches for.
-MAX_NECK = 0.62
+MAX_NECK = 0.6
 
 
 def split_touching(contour: Contour, min_area_px: float) -> list[Contour]:
@@ -41,12 +41,13 @@ def _best_cut(contour: Contour, min_area_px: float) -> list[Contour] | None:
         return None
     points = contour.reshape(-1, 2)
     notches = sorted((at, depth) for depth, at in sorted(found)[-MAX_NOTCHES:])
-    best, best_neck = None, MAX_NECK
+    best, best_neck = None, math.inf
     for (a, depth_a), (b, depth_b) in itertools.combinations(notches, 2):
         halves = [contour[a : b + 1], np.concatenate([contour[b:], contour[: a + 1]])]
         smaller_px = min(cv2.contourArea(half) for half in halves)
         if smaller_px >= min_area_px:
-            neck = (math.dist(points[a], points[b]) - depth_a - depth_b) / math.sqrt(smaller_px)
-            if neck < best_neck:
+            size_px = math.sqrt(smaller_px)
+            neck = math.dist(points[a], points[b]) / size_px
+            if neck < best_neck and neck - 2 * min(depth_a, depth_b, size_px / 4) / size_px < MAX_NECK:
                 best, best_neck = halves, neck
     return best

@@ -17,6 +17,7 @@ from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
 from ..inference.pack import load_pack
 from ..outputs.bank import Wiring, pulses_csv
+from ..outputs.pins import check_pins
 from ..outputs.pulser import ProcessPulser, VirtualPulser
 from ..settings import LineSettings
 from ..sorting.belt import Belt, SteadyBelt
@@ -51,6 +52,9 @@ def open_line(
         raise EdgesortError('--fast is for a recording and mock pins only: set gpio.driver = "mock", or leave it out')
     if replay and settings.real_pins and not options.drive:
         raise EdgesortError(f'{path}: a recording would work real pins; pass --drive, or set gpio.driver = "mock"')
+    if settings.gpio:
+        with _place(str(path)):
+            check_pins(settings.gpio.driver, settings.pins())
     cv2.setNumThreads(1)  # the line's own threads fill the cores, and small pictures gain nothing from more
 
     with ExitStack() as stack:

@@ -1,51 +1,31 @@
-"""gpiozero pin factories that take any pin name, since gpiozero's own know only Raspberry Pi headers."""
+"""Pins as gpiozero devices, real or mock. The pulse process imports this, so it must stay light."""
 
 import time
-from typing import Any
+from collections.abc import Iterable
 
-from gpiozero import Factory, OutputDevice, Pin, PinInfo
+from gpiozero import DigitalInputDevice, Factory, OutputDevice, Pin
 
+from .named import NamedFactory, NamedPin
 
-class NamedFactory(Factory):
-    """The settings have checked that no pin is used twice, so nothing is reserved here."""
-
-    def reserve_pins(self, requester: Any, *names: str) -> None:
-        pass
-
-    def release_pins(self, reserver: Any, *names: str) -> None:
-        pass
-
-    def ticks(self) -> float:
-        return time.monotonic()
-
-    def ticks_diff(self, later: float, earlier: float) -> float:
-        return later - earlier
-
-
-class NamedPin(Pin):
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def _get_info(self) -> PinInfo:
-        return PinInfo(0, self._name, frozenset([self._name]), "", 0, 0, frozenset(["gpio"]))
+BOUNCE_S = 0.01
 
 
 class MemoryPin(NamedPin):
     """Unlike gpiozero's MockPin it keeps no history, which would grow for as long as a line runs."""
 
-    _function, _state = "input", False
-
-    def _get_function(self) -> str:
-        return self._function
-
-    def _set_function(self, value: str) -> None:
-        self._function = value
+    _state = False
 
     def _get_state(self) -> bool:
         return self._state
 
     def _set_state(self, value: bool) -> None:
+        """On an input, this stands for the wire: it is how a mock button is pressed."""
         self._state = bool(value)
+        if self._changed:
+            self._changed(time.monotonic(), self._state)
+
+    def _set_pull(self, value: str) -> None:
+        self._pull, self._state = value, value == "up"
 
 
 class MemoryFactory(NamedFactory):
@@ -54,5 +34,29 @@ class MemoryFactory(NamedFactory):
 
 
 def open_output(driver: str, name: str, *, active_low: bool = False) -> OutputDevice:
-    """Claim a pin, switched off."""
-    return OutputDevice(name, active_high=not active_low, initial_value=False, pin_factory=MemoryFactory())
+    """Claim a pin, switched off. A real one is switched off again as it is closed."""
+    return OutputDevice(name, active_high=not active_low, initial_value=False, pin_factory=_factory(driver))
+
+
+def open_input(driver: str, name: str, *, active_low: bool = True) -> DigitalInputDevice:
+    """Claim a debounced input, pulled to its inactive level: by default, for a button to ground.
+
+    Use its `is_active`, `wait_for_active` or `when_activated`. To work a mock one, set `pin.state`.
+    """
+    return DigitalInputDevice(name, pull_up=active_low, bounce_time=BOUNCE_S, pin_factory=_factory(driver))
+
+
+def check_pins(driver: str, pins: Iterable[tuple[str, str]]) -> None:
+    """Refuse a (place, name) that is no line of this board, or the same line as another. No pin is touched."""
+    if driver != "mock":
+        from .lines import find_lines
+
+        find_lines(pins)
+
+
+def _factory(driver: str) -> Factory:
+    if driver == "mock":
+        return MemoryFactory()
+    from .gpiod_pins import GpiodFactory
+
+    return GpiodFactory()

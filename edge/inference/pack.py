@@ -4,6 +4,9 @@ Every graph in a pack takes `images`, uint8 [batch, height, width, 3] in BGR ord
 A classifier gives `scores`, float32 [batch, labels]: probabilities, which sum to less than 1 where the model
 thinks that the thing is not the product. A detector gives `boxes`, float32 [batch, K, 4] (x1, y1, x2, y2 in
 input pixels) and `scores`, float32 [batch, K, labels], before suppression.
+
+A pack with `[defects]` has a second graph, which gives `masks`, float32 [batch, 2, height, width]: how likely each
+pixel is to be fruit, and to be a defect. Of its classifier's scores only the sum is used.
 """
 
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import tomli_w
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ..errors import EdgesortError
 from ..files import write_atomically
@@ -57,6 +60,39 @@ class Graphs(Table):
     cpu: GraphName | None = None
 
 
+class HandFed(Table):
+    """A photo shows one item, and is refused if it is dark, blurred or not of `product`."""
+
+    product: str = Field(min_length=1)
+    marbling: bool = False  # find the meat, and measure its fat
+
+
+def _rising(limits: list[float]) -> list[float]:
+    if limits != sorted(set(limits)):
+        raise ValueError("each limit must be larger than the one before")
+    return limits
+
+
+# The highest ratio of each label but the last.
+Limits = Annotated[list[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1), AfterValidator(_rising)]
+
+
+class Rot(Table):
+    """A graph from `defect_ratio` to `rot_ratio`, both float32 [batch, 1]. With `limits`, rot decides the grade."""
+
+    graph: GraphName = "rot.onnx"
+    limits: Limits | None = None
+
+
+class Defects(Table):
+    """Grade by the share of the skin that is defective. A mark narrower than `speck` of the fruit does not count."""
+
+    limits: Limits
+    speck: float = Field(0.025, ge=0, le=0.2)
+    graph: GraphName = "masks.onnx"
+    rot: Rot | None = None
+
+
 class Manifest(Table):
     format: int = FORMAT
     task: Literal["classify", "detect"]
@@ -65,6 +101,8 @@ class Manifest(Table):
     input: Input
     item: ItemSize | None = None
     suppression: Suppression | None = None
+    hand_fed: HandFed | None = None
+    defects: Defects | None = None
     graphs: Graphs = Graphs()
 
     @field_validator("labels")
@@ -73,6 +111,18 @@ class Manifest(Table):
         if len(set(labels)) < len(labels):
             raise ValueError("a label is listed twice")
         return labels
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> "Manifest":
+        if self.hand_fed and (self.task, self.input.fit) != ("classify", "stretch"):
+            raise ValueError('[hand_fed] needs task = "classify" and input.fit = "stretch"')
+        if self.defects:
+            if not self.hand_fed:
+                raise ValueError("[defects] needs [hand_fed]")
+            for limits in (self.defects.limits, self.defects.rot and self.defects.rot.limits):
+                if limits and len(limits) != len(self.labels) - 1:
+                    raise ValueError(f"{len(self.labels)} labels need {len(self.labels) - 1} limits, not {len(limits)}")
+        return self
 
 
 @dataclass(frozen=True)

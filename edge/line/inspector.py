@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..capture.frame import CameraError
 from ..capture.views import View
 from ..images import Image
+from ..inference.defects import DefectRunner
 from ..inference.detector import detect
 from ..inference.pack import Pack
 from ..inference.runner import open_runner
@@ -41,6 +42,8 @@ class Inspector:
         self._segmenters = [Segmenter(g.min_length_mm / g.mm_per_px, sideways=g.sideways) for g in geometries]
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
+        if pack.manifest.defects:
+            self.runner = DefectRunner(pack, self.runner)
         self.runner.run(np.zeros((1, pack.manifest.input.height_px, pack.manifest.input.width_px, 3), np.uint8))
 
     def inspect(self, camera: int, view: View, ledger: Ledger) -> list[Item]:

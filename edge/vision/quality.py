@@ -1,0 +1,41 @@
+"""Whether a photo is good enough to grade from."""
+
+import cv2
+import numpy as np
+
+from ..images import Image
+from .fit import resized
+
+SIDE_PX = 128  # judged this small, so that only blur which a model would see counts, whatever the camera
+DARKEST = 48  # of 255, in the brightest channel of the brightest parts
+MIN_SHARPNESS = 1.5
+
+
+def _small(photo: Image) -> Image:
+    return resized(photo, min(SIDE_PX, photo.shape[1]), min(SIDE_PX, photo.shape[0]))
+
+
+def is_dark(photo: Image) -> bool:
+    """The highlights decide, so a small item on a black table is not dark."""
+    return bool(np.percentile(_small(photo).max(2), 99) < DARKEST)
+
+
+def sharpness(photo: Image) -> float:
+    """By what factor a little more blur flattens the steepest edges: near 1 if they are blurred already.
+
+    The worst of four directions counts, since a shaking hand blurs only one.
+    """
+    grey = cv2.GaussianBlur(_small(photo)[..., 1].astype(np.float32), (0, 0), 0.5)  # or noise would pass for detail
+    if min(grey.shape) < 3:
+        return 1
+    return float(np.min(_steepness(grey) / (_steepness(cv2.GaussianBlur(grey, (0, 0), 1.5)) + 1e-3)))
+
+
+def _steepness(grey: Image) -> np.ndarray:
+    corner = grey[:-1, :-1]
+    steps = [grey[1:, :-1] - corner, grey[:-1, 1:] - corner, grey[1:, 1:] - corner, grey[1:, :-1] - grey[:-1, 1:]]
+    return np.square(np.square(steps)).mean((1, 2)) ** 0.25
+
+
+def is_blurred(photo: Image) -> bool:
+    return sharpness(photo) < MIN_SHARPNESS

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from ..fleet.attach import attach
 from ..line.assemble import Options, open_line
 from ..line.line import Line
 from ..settings import load_settings
@@ -28,14 +29,14 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 def run(line_toml: Path, **options: Any) -> None:
     """Sort the line that LINE.toml describes, until its recording ends or Ctrl-C."""
     with open_line(load_settings(line_toml), line_toml, Options(**options)) as line:
-        stats = sort(line)
+        stats = sort(line, line_toml.parent)
     click.echo(summary(stats))
     if lost := [f"{writer.name} lacks {writer.lost} of its writes" for writer in line.writers if writer.lost]:
         raise click.ClickException("; ".join(lost))
 
 
-def sort(line: Line) -> Stats:
-    """Run a line with all that listens to it."""
+def sort(line: Line, folder: Path = Path()) -> Stats:
+    """Run a line with all that listens to it. `folder` holds its settings file."""
     inspector = line.feed.inspector
     log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
     if inspector.rules.untaken:
@@ -43,6 +44,7 @@ def sort(line: Line) -> Stats:
     log.info("unsure items: %s", f"to {inspector.rules.reject}" if inspector.rules.reject else "off the belt's end")
     if line.settings.real_pins and not line.pulser.real_time_priority:
         log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
+    attach(line, folder)
     listeners = line.reporter.listeners
     listeners.append(open_terminal())
     before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -22,6 +22,23 @@ class ItemRecord(TypedDict):
     replay: NotRequired[bool]
 
 
+class GradeRecord(TypedDict):
+    """An item that was graded by hand, so has no place on a belt."""
+
+    id: str
+    time: str
+    product: str
+    label: str
+    score: float
+    unsure: bool
+    ejector: None
+    measures: dict[str, float]
+    replay: NotRequired[bool]
+
+
+Record = ItemRecord | GradeRecord
+
+
 class Pick(TypedDict):
     id: str
     label: str

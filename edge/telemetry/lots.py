@@ -1,0 +1,124 @@
+"""Lots and their totals."""
+
+import csv
+import io
+import math
+import re
+import secrets
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from ..clock import utc_text
+from ..errors import EdgesortError
+from .events import Record
+
+MAX_NAME = 100
+CSV_HEADING = ["lot", "lot_id", "started", "ended", "replay", "fully_inspected", "uninspected_mm"]
+CSV_HEADING += ["product", "label", "unsure", "ejector", "size_from_mm", "size_below_mm", "items"]
+UTC_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
+NOT_TEXT = re.compile(r"(?i)true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\W\d]*\d")
+
+
+class Total(TypedDict):
+    product: str | None
+    label: str
+    unsure: bool
+    ejector: str | None
+    size_mm: float | None  # the lower end of the band of lengths
+    items: int
+
+
+class Lot(TypedDict):
+    id: str
+    name: str
+    revision: int  # of two copies, the higher is the later
+    started: str
+    ended: str | None
+    replay: bool
+    fully_inspected: bool
+    uninspected_mm: float
+    size_step_mm: float
+    items: int
+    totals: list[Total]
+
+
+KEYS = ("product", "label", "unsure", "ejector", "size_mm")
+
+
+class OpenLot:
+    def __init__(self, lot: Lot) -> None:
+        self.head = lot.copy()  # whose totals are out of date
+        totals: list[Any] = lot["totals"]
+        self._counts = Counter({tuple(total[key] for key in KEYS): total["items"] for total in totals})
+
+    @classmethod
+    def named(cls, name: str, size_step_mm: float, replay: bool) -> "OpenLot":
+        if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
+            raise EdgesortError(f"a lot's name is 1 to {MAX_NAME} printable characters")
+        lot = Lot(
+            id=secrets.token_hex(8),
+            name=name,
+            revision=0,
+            started=utc_text(time.time()),
+            ended=None,
+            replay=replay,
+            fully_inspected=True,
+            uninspected_mm=0,
+            size_step_mm=size_step_mm,
+            items=0,
+            totals=[],
+        )
+        return cls(lot)
+
+    def count(self, records: Sequence[Any]) -> None:
+        step_mm = self.head["size_step_mm"]
+        for each in records:
+            length_mm = each.get("length_mm", math.nan)
+            size_mm = round(math.floor(length_mm / step_mm + 1e-9) * step_mm, 3) if math.isfinite(length_mm) else None
+            self._counts[each.get("product"), each["label"], each["unsure"], each["ejector"], size_mm] += 1
+
+    def takes(self, record: Record) -> bool:
+        return record.get("replay", False) == self.head["replay"]
+
+    def snapshot(self) -> Lot:
+        """The caller's to keep."""
+        lot = self.head.copy()
+        rows = sorted(self._counts.items(), key=lambda row: [(part is not None, part) for part in row[0]])
+        totals: list[Any] = [dict(zip(KEYS, key, strict=True), items=items) for key, items in rows]
+        lot["totals"], lot["items"] = totals, self._counts.total()
+        return lot
+
+
+def lots_csv(lots: Iterable[Lot]) -> str:
+    """One row for each total of each lot."""
+    return csv_text([CSV_HEADING, *(row for lot in lots for row in lot_rows(lot))])
+
+
+def lot_rows(lot: Lot) -> list[list[object]]:
+    head: list[object] = [lot["name"], lot["id"], lot["started"], lot["ended"], lot["replay"], lot["fully_inspected"]]
+    head.append(lot["uninspected_mm"])
+    rows = []
+    for total in lot["totals"]:
+        size_mm = total["size_mm"]
+        band = [size_mm, None if size_mm is None else round(size_mm + lot["size_step_mm"], 3)]
+        rows.append([*head, total["product"], total["label"], total["unsure"], total["ejector"], *band, total["items"]])
+    return rows or [[*head, *[None] * 6, 0]]
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """CSV whose strings stay text in a spreadsheet. Save it as utf-8-sig, or Excel misreads all but ASCII."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, str) or not value or UTC_TIME.fullmatch(value):
+        return value
+    # Besides formulas, a spreadsheet rewrites what looks like a number, a date or a truth value: 007, 1-2, MAR1.
+    plain = value[0].isalpha() and not NOT_TEXT.fullmatch(value)
+    return value if plain else f"'{value}"

@@ -1,0 +1,88 @@
+"""What goes over MQTT. The JSON Schemas in schemas/ are made from these types."""
+
+from typing import Any, Literal
+
+from pydantic_core import to_json
+from typing_extensions import NotRequired, TypedDict
+
+from .events import Alarm, BeltFix, Pick, Record, State, Stats
+from .lots import Lot
+
+SCHEMA = 1
+ROOT = "edgesort"
+
+
+class Message(TypedDict):
+    schema: Literal[1]
+
+
+class Journalled(Message):
+    """Record i of the message is number `seq` + i of its kind in its journal."""
+
+    journal: str
+    seq: int
+
+
+class ItemsMessage(Journalled):
+    lot: NotRequired[str]
+    items: list[Record]
+
+
+class AlarmsMessage(Journalled):
+    alarms: list[Alarm]
+
+
+class LotsMessage(Journalled):
+    lots: list[Lot]
+
+
+class About(TypedDict, total=False):
+    """What a unit sorts with."""
+
+    pack: str
+    pack_sha256: str
+    backend: str
+    min_score: float
+    on_trial: bool
+
+
+class StatusMessage(Message, About):
+    time: str
+    state: State | Literal["offline"]
+    versions: dict[str, str]
+    lot: str | None
+    alarms: list[Alarm]
+    replay: bool
+
+
+class StatsMessage(Message, Stats):
+    temperature_c: float | None
+    backlog: int  # items that the broker has yet to take
+
+
+class PickMessage(Message, Pick):
+    pass
+
+
+class BeltMessage(Message, BeltFix):
+    replay: NotRequired[bool]
+
+
+class ReplyMessage(Message):
+    """`working` is followed by another reply. `refused` says nothing of any earlier copy of the command."""
+
+    time: str
+    id: str | None
+    outcome: Literal["done", "working", "failed", "refused"]
+    message: str
+    lot: NotRequired[Lot]
+    jpeg: NotRequired[str]  # base64
+
+
+def topic(site: str, unit: str, kind: str) -> str:
+    return f"{ROOT}/{site}/{unit}/{kind}"
+
+
+def encoded(*parts: Any) -> bytes:
+    """One message from the keys of all the parts."""
+    return to_json({"schema": SCHEMA} | {key: part[key] for part in parts for key in part}, inf_nan_mode="null")

@@ -1,0 +1,197 @@
+"""The journal's SQLite file. One thread at a time may use a Store."""
+
+import json
+import secrets
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic_core import to_json
+
+from ..errors import EdgesortError
+from .lots import Lot
+from .messages import encoded
+
+FORMAT = 1
+MESSAGE_BYTES = 100_000  # hosted brokers take 128 kB
+TABLES = f"""
+BEGIN;
+CREATE TABLE marks (marks TEXT NOT NULL);
+CREATE TABLE lots (id TEXT PRIMARY KEY, open INTEGER NOT NULL, lot TEXT NOT NULL);
+CREATE TABLE log (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, outgoing INTEGER NOT NULL, kind TEXT NOT NULL, lot TEXT,
+    seq INTEGER, count INTEGER NOT NULL, crc32 INTEGER NOT NULL, records BLOB NOT NULL
+);
+CREATE INDEX outgoing ON log (outgoing);
+INSERT INTO marks VALUES ('{{}}');
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+# What the cap removes, in turn: the delivered, what was never to be sent, and only then the undelivered.
+SPARE = ["id <= :delivered", "outgoing = 0", "outgoing = 1 AND kind != 'lots'"]
+
+
+class Entry(NamedTuple):
+    kind: str  # "items", "alarms" or "lots"
+    lot: str | None
+    size: int  # in records
+    records: bytes  # JSON objects, with commas between
+
+
+class Batch(NamedTuple):
+    journal: str
+    last_row: int
+    kind: str
+    payload: bytes
+
+
+class Marks(NamedTuple):
+    journal: str
+    next_seq: dict[str, int]
+    delivered: int = 0  # the last row that the broker has taken
+    lost: int = 0  # undelivered items that were dropped since the backlog was last clear
+    sorting: bool = False  # if set when the file is opened, the line stopped without warning
+
+
+def is_damage(error: Exception) -> bool:
+    """As opposed to a full or failing disk, which a later try may get past."""
+    if isinstance(error, sqlite3.OperationalError):
+        return str(error).startswith(("no such", "Could not decode")) or "already exists" in str(error)
+    return isinstance(error, sqlite3.DatabaseError | ValueError | TypeError | KeyError)
+
+
+class Store:
+    def __init__(self, path: Path | None, max_bytes: int) -> None:
+        """With no path, nothing outlives the process."""
+        self._max_bytes = max_bytes
+        self._db = sqlite3.connect(path or ":memory:", check_same_thread=False, timeout=1)
+        try:
+            version = _version(self._db, path)
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("PRAGMA synchronous = FULL")  # or a power cut could undo what was already published
+            self._db.execute(f"PRAGMA journal_size_limit = {max_bytes // 8}")
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {min(1000, max_bytes // 8 // 4096)}")
+            self._db.execute("PRAGMA secure_delete = OFF")  # Debian's default writes each deleted page again
+            if not version:
+                self._db.executescript(TABLES)
+            self._saved = json.loads(self._one("SELECT marks FROM marks"))
+            self.marks = Marks(**{"journal": secrets.token_hex(8), "next_seq": {}} | self._saved)
+        except BaseException:
+            self._db.close()
+            raise
+        self._sent = self.marks.delivered
+
+    def close(self) -> None:
+        self._db.close()
+
+    def write(self, entries: list[Entry], lots: Iterable[Lot], *, outgoing: bool, lost: int, sorting: bool) -> None:
+        """All or nothing. `lost` is the number of items that never got this far."""
+        next_seq = dict(self.marks.next_seq)
+        with self._db:
+            for kind, lot_id, size, records in entries:
+                seq = next_seq.get(kind, 1)
+                self._db.execute(
+                    "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                    (outgoing, kind, lot_id, seq if outgoing else None, size, zlib.crc32(records), records),
+                )
+                next_seq[kind] = seq + size * outgoing
+            next_seq["items"] = next_seq.get("items", 1) + lost * outgoing  # so that subscribers see the gap
+            for lot in lots:
+                self._db.execute(
+                    "INSERT INTO lots VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET open = excluded.open, "
+                    "lot = excluded.lot",
+                    (lot["id"], not lot["ended"], to_json(lot).decode()),
+                )
+            lost += self.marks.lost + (self._trim() if entries else 0)
+            marks = self.marks._replace(next_seq=next_seq, lost=lost, sorting=sorting)
+            if marks._asdict() != self._saved:
+                self._db.execute("UPDATE marks SET marks = ?", [json.dumps(marks._asdict())])
+        self.marks, self._saved = marks, marks._asdict()
+
+    def lots(self, *, only_open: bool = False) -> list[Lot]:
+        return list(_lots(self._db, only_open))
+
+    def backlog(self) -> int:
+        """Undelivered items."""
+        query = "SELECT seq FROM log WHERE outgoing = 1 AND id > ? AND kind = 'items' ORDER BY id LIMIT 1"
+        first = self._one(query, self.marks.delivered)
+        return self.marks.next_seq["items"] - first if first else 0
+
+    def next_batch(self) -> Batch | None:
+        """The next message, of as many neighbouring entries as belong together."""
+        query = "SELECT id, kind, lot, seq, count, crc32, records FROM log WHERE outgoing = 1 AND id > ? ORDER BY id"
+        parts: list[bytes] = []
+        head: dict[str, Any] = {"journal": self.marks.journal}
+        follows, size, kind = None, 0, ""
+        with closing(self._db.execute(query, [self._sent])) as rows:
+            for row, row_kind, lot, seq, count, crc32, records in rows:
+                if not parts:
+                    kind = row_kind
+                    head |= {"seq": seq} | ({"lot": lot} if lot else {})
+                elif (row_kind, lot, seq) != follows or size + len(records) > MESSAGE_BYTES:
+                    break
+                if zlib.crc32(records) != crc32:
+                    raise sqlite3.DatabaseError("an entry does not match its checksum")
+                parts.append(records)
+                self._sent, follows, size = row, (kind, lot, seq + count), size + len(records)
+        if not parts:
+            return None
+        payload = b'%s,"%s":[%s]}' % (encoded(head)[:-1], kind.encode(), b",".join(parts))
+        return Batch(self.marks.journal, self._sent, kind, payload)
+
+    def acknowledge(self, batch: Batch) -> None:
+        """Saved with the next write; a crash before it only repeats the message."""
+        if batch.journal == self.marks.journal:
+            self.marks = self.marks._replace(delivered=batch.last_row)
+
+    def rewind(self, kind: str | None = None, seq: int = 0) -> None:
+        """Go back to the first message that is unacknowledged or, if that is earlier, to the record named."""
+        query = "SELECT id FROM log WHERE outgoing = 1 AND kind = ? AND seq + count > ? ORDER BY id LIMIT 1"
+        if kind and (row := self._one(query, kind, seq)):
+            self.marks = self.marks._replace(delivered=min(row - 1, self.marks.delivered))
+        self._sent = self.marks.delivered
+
+    def _one(self, query: str, *values: object) -> Any:
+        return next(iter(self._db.execute(query, values).fetchall()), [None])[0]
+
+    def _excess_bytes(self) -> int:
+        pages = self._one("PRAGMA page_count") - self._one("PRAGMA freelist_count")
+        return int(pages * self._one("PRAGMA page_size") - self._max_bytes * 0.75)  # the rest is the WAL's
+
+    def _trim(self) -> int:
+        """Remove the oldest detail until the file fits. Returns the number of undelivered items removed."""
+        lost = 0
+        for spare in SPARE:
+            query = f"SELECT id, length(records), count * (kind = 'items') FROM log WHERE {spare} ORDER BY id LIMIT 500"
+            while (excess := self._excess_bytes()) > 0:
+                rows = self._db.execute(query, {"delivered": self.marks.delivered}).fetchall()
+                for row, size, items in rows:
+                    self._db.execute("DELETE FROM log WHERE id = ?", [row])
+                    lost += items * (spare is SPARE[-1])
+                    if (excess := excess - size) <= 0:
+                        break
+                if not rows:
+                    break
+        return lost
+
+
+def read_lots(path: Path) -> Iterator[Lot]:
+    """The lots of a journal that another process may be writing."""
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        _version(db, path)
+        yield from _lots(db, only_open=False)
+
+
+def _lots(db: sqlite3.Connection, only_open: bool) -> Iterator[Lot]:
+    for (text,) in db.execute("SELECT lot FROM lots WHERE open >= ? ORDER BY rowid", [only_open]):
+        yield json.loads(text)
+
+
+def _version(db: sqlite3.Connection, path: Path | None) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT:
+        raise EdgesortError(f"{path}: format {version} is newer than this release's {FORMAT}; upgrade edgesort")
+    return version

@@ -45,9 +45,8 @@ def fit_picture(picture: Image, spec: Input) -> tuple[Image, tuple[float, float]
 def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input) -> Image:
     """A batch with one input for each item."""
     batch = np.empty((len(blobs), spec.height_px, spec.width_px, 3), np.uint8)
-    if spec.fit == "cutout":
-        for blob, out in zip(blobs, batch, strict=True):
-            _cut_out(picture, blob, out)
+    if spec.fit == "cutout" and blobs:
+        _cut_out(picture, blobs, batch)
     else:
         for blob, out in zip(blobs, batch, strict=True):
             out[:] = fit_picture(_boxed(picture, blob), spec)[0]
@@ -63,9 +62,8 @@ def fit_photo(photo: Image, spec: Input) -> Image | None:
 
 
 @cache
-def _blank(width_px: int, height_px: int) -> tuple[Image, Image]:
-    """An input with no item, and a mask that covers all of it."""
-    return np.full((height_px, width_px, 3), BLANK_BGR, np.uint8), np.ones((height_px, width_px), np.uint8)
+def _blank(width_px: int, height_px: int) -> Image:
+    return np.full((height_px, width_px, 3), BLANK_BGR, np.uint8)
 
 
 def _boxed(picture: Image, blob: Blob) -> Image:
@@ -74,15 +72,27 @@ def _boxed(picture: Image, blob: Blob) -> Image:
     return picture[max(0, int(y1 - dy)) : math.ceil(y2 + dy), max(0, int(x1 - dx)) : math.ceil(x2 + dx)]
 
 
-def _cut_out(picture: Image, blob: Blob, out: Image) -> None:
-    """Lay the item lengthwise, as large as fits, and copy only what is in or just around its outline."""
+def _cut_out(picture: Image, blobs: Sequence[Blob], batch: Image) -> None:
+    """Keep only what is in or just around each outline."""
+    count, height, width, _ = batch.shape
+    # The masks are stacked, with rows to spare between them, so that one call gives them all their rim.
+    belts = np.ones((count, height + len(CUTOUT_RIM) // 2, width), np.uint8)
+    for blob, out, belt in zip(blobs, batch, belts[:, :height], strict=True):
+        _lay_lengthwise(picture, blob, out, belt)
+    belts = cv2.erode(belts.reshape(-1, width), CUTOUT_RIM).reshape(belts.shape)
+    blank = _blank(width, height)
+    for out, belt in zip(batch, belts[:, :height], strict=True):
+        cv2.copyTo(blank, belt, out)
+
+
+def _lay_lengthwise(picture: Image, blob: Blob, out: Image, belt: Image) -> None:
+    """Draw the item into `out`, as large as fits, and clear its outline in the mask `belt`."""
     height, width, _ = out.shape
     scale = CUTOUT_FILL * min(width / blob.length_px, height / blob.width_px)
     cos, sin = scale * math.cos(math.radians(blob.angle_deg)), scale * math.sin(math.radians(blob.angle_deg))
     x, y = blob.middle
     turn = np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
-    blank, everywhere = _blank(width, height)
-    belt = cv2.fillPoly(everywhere.copy(), [cv2.transform(blob.outline[None], turn).astype(np.int32)], 0)
+    cv2.fillPoly(belt, [cv2.transform(blob.outline[None], turn).astype(np.int32)], 0)
     if scale < 0.4:  # sampling so sparsely would alias, so shrink the item's box first
         rim_px = max(CUTOUT_RIM.shape) / scale
         x1, y1 = max(0, int(blob.box[0] - rim_px)), max(0, int(blob.box[1] - rim_px))
@@ -90,4 +100,3 @@ def _cut_out(picture: Image, blob: Blob, out: Image) -> None:
         picture = resized(box, math.ceil(1.5 * scale * box.shape[1]), math.ceil(1.5 * scale * box.shape[0]))
         turn = turn @ [[box.shape[1] / picture.shape[1], 0, x1], [0, box.shape[0] / picture.shape[0], y1], [0, 0, 1]]
     cv2.warpAffine(picture, turn, (width, height), out, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
-    cv2.copyTo(blank, cv2.erode(belt, CUTOUT_RIM), out)

@@ -25,7 +25,7 @@ from .sprites import Sprite, lift
 
 log = logging.getLogger(__name__)
 
-ITEMS_PER_BELT, FOREIGN_PER_BELT = 22, 3
+ITEMS_PER_BELT, FOREIGN_PER_BELT = 22, 4
 PHOTO_SHARE = 0.2  # of each batch; the rest comes from belts
 BURST = 60  # photos on either side, in the order of their names, that count as taken at the same time
 JOB = 16  # photos or belts that a worker is given at once

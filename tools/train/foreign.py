@@ -17,6 +17,10 @@ MIN_HUE_GAP = 0.13  # in shares of the summed channels, from every item of the p
 
 def draw_foreign(rng: Generator) -> Sprite:
     mask = _shape(rng)
+    if rng.random() < 0.25:  # plastic: flat, and often pale enough to pass for a kernel in glare
+        colour = 255 - rng.random() ** 0.7 * rng.uniform(0, 255, 3)
+        grain = rng.uniform(0, 6) * _noise(rng, rng.integers(3, SIDE_PX))
+        return Sprite((colour * rng.uniform(0.7, 1.05) + grain[..., None]).clip(0, 255).astype(np.uint8), mask)
     paint = _colour(rng) * np.ones((SIDE_PX, SIDE_PX, 1), np.float32)
     for _ in range(rng.integers(4)):
         other = _colour(rng) if rng.random() < 0.5 else paint * rng.uniform(0.3, 1.7)
@@ -75,7 +79,7 @@ def _shape(rng: Generator) -> Image:
     angles = (np.arange(corners) + rng.uniform(-0.3, 0.3, corners)) * 2 * np.pi / corners
     waves = np.arange(2, 9)[:, None]
     bumps = (
-        rng.normal(0, rng.uniform(0, 0.25), waves.shape) / waves * np.cos(waves * angles + rng.uniform(0, 7, (7, 1)))
+        rng.normal(0, 0.3 * rng.random() ** 2, waves.shape) / waves * np.cos(waves * angles + rng.uniform(0, 7, (7, 1)))
     )
     points = np.c_[np.cos(angles), np.sin(angles)] * (1 + bumps.sum(0))[:, None]
     if rng.random() < 0.2:  # pointed, like a leaf

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..errors import EdgesortError
 from .frame import Source
+from .live import LiveCamera
 from .recording import HEADER, Recording
 from .replay import Folder, Video
 from .settings import Camera
@@ -12,7 +13,7 @@ from .settings import Camera
 def open_source(camera: Camera, folder: Path, speed_mm_s: float) -> Source:
     """`folder` is the settings file's, to which paths are relative."""
     if camera.live:
-        raise EdgesortError("live cameras are not supported yet")
+        return LiveCamera(camera, speed_mm_s)
     path = folder / Path(camera.source).expanduser()
     if (path / HEADER).is_file():
         return Recording(path)

@@ -1,6 +1,7 @@
 """Putting a line together. Everything that can be refused is checked before a pin is touched or a file written."""
 
 import json
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import cv2
 
 from ..background import Background
 from ..capture.frame import Source
+from ..capture.live import LiveCamera
 from ..capture.recording import Recorder, Recording
 from ..capture.sources import open_source
 from ..capture.views import AreaViewer, LineScanViewer
@@ -17,6 +19,7 @@ from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
 from ..inference.pack import load_pack
 from ..outputs.bank import Wiring, pulses_csv
+from ..outputs.encoder import EncoderBelt
 from ..outputs.pins import check_pins
 from ..outputs.pulser import ProcessPulser, VirtualPulser
 from ..settings import LineSettings
@@ -28,6 +31,8 @@ from .inspector import Inspector
 from .layout import lay_out
 from .line import Line
 from .reporter import Reporter
+
+log = logging.getLogger(__name__)
 
 MAX_UNWRITTEN_BATCHES = 10_000
 MAX_UNWRITTEN_FRAMES = 16
@@ -74,15 +79,22 @@ def open_line(
             background = writer(name, MAX_UNWRITTEN_BATCHES)
             return lambda text: background.do(lambda: _append(name, text()))
 
+        recorders = []
         for i, eye in enumerate(feed.eyes if options.record else []):
             assert options.record
             folder = options.record / "second" if i else options.record
-            eye.viewer.on_use = Recorder(folder, eye.source.period_s, writer(folder, MAX_UNWRITTEN_FRAMES)).frame
+            recorders.append(Recorder(folder, eye.source.period_s, writer(folder, MAX_UNWRITTEN_FRAMES)))
+            eye.viewer.on_use = recorders[-1].frame
         if options.items:
             reporter.listeners.append(_ItemLog(appender(options.items, "")))
         log_pulses = appender(options.pulses, "pin,on_s,off_s\n") if options.pulses else None
 
-        belt = belt or _open_belt(settings, path, feed.eyes[0].source)
+        if belt is None:
+            with _place(f"{path}: belt.encoder"):
+                belt = _open_belt(settings, feed.eyes[0].source, clock, stack)
+        for eye in feed.eyes:
+            if isinstance(eye.source, LiveCamera):
+                eye.source.belt = belt
         wiring = wiring_of(settings)
         pulser = (
             VirtualPulser(wiring, clock)
@@ -91,6 +103,8 @@ def open_line(
         )
         line = Line(settings, feed, belt, pulser, clock, reporter)
         line.writers = writers
+        if isinstance(belt, EncoderBelt):
+            belt.report, belt.on_samples = line.report, [recorder.encoder for recorder in recorders[:1]]
         if log_pulses:
             line.on_pulses = lambda pulses: log_pulses(lambda: pulses_csv(pulses))
         yield line
@@ -136,9 +150,13 @@ def _open_feed(settings: LineSettings, path: Path, sources: list[Source] | None,
     )
 
 
-def _open_belt(settings: LineSettings, path: Path, source: Source) -> Belt:
+def _open_belt(settings: LineSettings, source: Source, clock: Clock, stack: ExitStack) -> Belt:
     if isinstance(source, Recording) and source.belt:
         return source.belt
+    if settings.belt.encoder and settings.camera.live:
+        if settings.real_pins:
+            return stack.enter_context(closing(EncoderBelt(settings.belt.encoder, clock)))
+        log.warning("mock pins can't read the encoder, so the belt is taken to run at belt.speed_mm_s")
     return SteadyBelt(settings.belt.speed_mm_s)
 
 

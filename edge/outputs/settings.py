@@ -18,7 +18,8 @@ class Gpio(Table):
 
 class Encoder(Table):
     pin: PinName
-    mm_per_pulse: float = Field(gt=0, le=20)
+    pin_b: PinName | None = None  # a quadrature encoder's second channel, which lags `pin` as the belt runs forwards
+    mm_per_pulse: float = Field(gt=0, le=20)  # between rising edges of `pin`
 
 
 class Ejector(Table):

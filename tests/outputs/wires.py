@@ -47,7 +47,7 @@ class Wires:
 
 
 def _forget_gpiod():
-    users = ("edge.outputs.lines", "edge.outputs.gpiod_pins", "edge.outputs.encoder", "edge.commissioning.pins")
+    users = ("edge.outputs.lines", "edge.outputs.gpiod_pins", "edge.outputs.edges", "edge.commissioning.pins")
     for name in [name for name in sys.modules if name.split(".")[0] == "gpiod" or name in users]:
         del sys.modules[name]
 

@@ -1,0 +1,180 @@
+"""Live cameras, on real GStreamer."""
+
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice, pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from edge.capture import live
+from edge.capture.frame import CameraError
+from edge.capture.gstreamer import Gst, GstVideo, Pipeline, picture_of
+from edge.capture.live import LiveCamera
+from edge.capture.settings import Camera, Device
+from edge.errors import EdgesortError
+from edge.sorting.belt import SteadyBelt
+from tests.outputs.wires import wait_for
+
+PASSWORD = 'p@ss w/rd! "x" name=y'
+
+
+def pattern(caps="format=BGR", properties="", then=""):
+    return (
+        f"gst://videotestsrc is-live=true {properties} ! video/x-raw,width=322,height=48,framerate=50/1,{caps} {then}"
+    )
+
+
+def line_scan(source):
+    return Camera(source=source, kind="line-scan", mm_per_px=0.5)
+
+
+def problem(frame):
+    try:
+        frame.load()
+    except CameraError as error:
+        return str(error)
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    monkeypatch.setattr(live, "RETRY_S", 0.3)
+    with ExitStack() as stack:
+        yield lambda device, *args: stack.enter_context(closing(LiveCamera(device, *args)))
+
+
+@pytest.mark.parametrize(
+    "caps",
+    [
+        *(f"format={name}" for name in ("BGR", "BGRx", "RGB", "YUY2")),
+        "format=NV12,colorimetry=bt709",
+        "format=I420,colorimetry=bt601",
+        "format=BGR ! jpegenc quality=98",
+    ],
+)
+def test_every_format_gives_the_same_bgr_though_rows_are_padded(opened, caps):
+    camera = opened(Device(source=pattern(caps, "pattern=solid-color foreground-color=0xffc87828")))
+    picture = next(camera.frames(time.monotonic())).load()
+    assert picture.shape == (48, 322, 3) and camera.shape == (48, 322) and camera.period_s == 0.02
+    assert np.abs(picture.astype(int) - (0x28, 0x78, 0xC8)).max() <= (8 if "jpeg" in caps else 3)
+
+
+def test_a_buffers_own_stride_is_honoured_and_a_short_one_refused():
+    rows = np.arange(8 + 3 * 16, dtype=np.uint8)
+    caps = Gst.Caps.from_string("video/x-raw,format=GRAY8,width=4,height=3")
+    buffer = Gst.Buffer.new_wrapped(rows.tobytes())
+    GstVideo.buffer_add_video_meta_full(buffer, 0, GstVideo.VideoFormat.GRAY8, 4, 3, 1, [8, 0, 0, 0], [16, 0, 0, 0])
+    assert np.array_equal(picture_of(buffer, caps)[..., 1], rows[8:].reshape(3, 16)[:, :4])
+    with pytest.raises(CameraError, match="cut short"):
+        picture_of(Gst.Buffer.new_wrapped(bytes(7)), caps)
+
+
+def test_time_is_the_buffers_less_the_latency(opened):
+    camera, origin_s = opened(Device(source=pattern(), latency_ms=300)), time.monotonic()
+    times_s = []
+    for frame in islice(camera.frames(origin_s), 5):
+        assert 0 <= frame.capture_s <= time.monotonic() - origin_s - 0.3
+        times_s.append(frame.capture_s)
+    periods = np.diff(times_s) / 0.02  # times of arrival would not lie on the source's grid
+    assert np.abs(periods - periods.round()).max() < 1e-4 and periods.min() > 0.5
+
+
+def test_a_slow_reader_gets_the_newest_frame_but_every_strip(opened):
+    for device, lossless in ((Device(source=pattern()), False), (line_scan(pattern()), True)):
+        camera, origin_s = opened(device, 1200), time.monotonic()
+        frames = camera.frames(origin_s)
+        first_s = next(frames).capture_s
+        wait_for(lambda: camera._grabs and camera._grabs[-1].stamp_s > origin_s + first_s + 0.3)  # noqa: B023
+        gaps_s = np.diff([first_s, *(frame.capture_s for frame in islice(frames, 15))])
+        assert np.allclose(gaps_s, 0.02) if lossless else gaps_s[0] > 0.29
+    assert camera.period_s == 48 * 0.5 / 1200
+
+
+def test_strips_that_overfill_the_queue_are_reported_in_their_place(opened, monkeypatch):
+    monkeypatch.setattr(live, "QUEUE_BYTES", 0)
+    camera, origin_s = opened(line_scan(pattern())), time.monotonic()
+    wait_for(lambda: (camera._lost_s or 0) > origin_s)
+    assert problem(next(camera.frames(origin_s))) == "strips came faster than they were read"
+
+
+def test_a_camera_that_is_unplugged_keeps_time_and_comes_back(opened, tmp_path):
+    plugged = tmp_path / "0.jpg"
+    cv2.imwrite(str(plugged), np.full((32, 64, 3), 200, np.uint8))
+    source = f'gst://multifilesrc location={plugged} caps="image/jpeg,framerate=50/1" ! jpegdec ! identity sync=true'
+    frames = opened(Device(source=source)).frames(time.monotonic())
+    seen = [next(frames)]
+    plugged.rename(tmp_path / "away")
+    seen += islice(filter(problem, frames), 5)
+    assert problem(seen[-1]).startswith("gst://multifilesrc: ")
+    (tmp_path / "away").rename(plugged)
+    seen.append(next(frame for frame in frames if not problem(frame)))
+    assert abs(seen[-1].load().mean() - 200) < 2
+    assert all(a.capture_s < b.capture_s for a, b in pairwise(seen))
+
+
+@pytest.fixture
+def silence(monkeypatch):
+    """Ends every pipeline's frames, with no error, once `silence.append(True)` is called."""
+    silent, pull = [], Pipeline.pull
+    monkeypatch.setattr(live, "STALL_S", 0.1)
+    monkeypatch.setattr(Pipeline, "pull", lambda *args: silent.append(time.sleep(0.005)) if silent else pull(*args))
+    return silent
+
+
+def test_silence_is_a_fault_of_an_area_camera(opened, silence):
+    camera = opened(Device(source=pattern()))
+    silence.append(True)
+    assert "no frame came" in next(filter(None, map(problem, camera.frames(time.monotonic()))))
+
+
+def test_a_line_scan_camera_may_be_silent_only_while_the_belt_stands(opened, silence):
+    silence.append(True)  # from the start
+    camera = opened(line_scan(pattern()), 1000)
+    camera.belt, camera._origin_s = SteadyBelt(0), time.monotonic()
+    wait_for(lambda: len(silence) > 1.5 * live.START_S / live.TICK_S)
+    assert camera.shape == (48, 322) and camera._down is None
+    camera.belt = SteadyBelt(1000)
+    assert "no frame came" in problem(next(camera.frames(time.monotonic())))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("gst://videotestsrc", "not a live source"),
+        ("gst://nosuchsrc", 'no element "nosuchsrc"'),
+        ("gst://videotestsrc is-live=true num-buffers=0", "the stream ended"),
+        ("gst://videotestsrc is-live=true pattern=rtsp://me:hunter2@cam/", "can't build its pipeline"),
+        ("/dev/video-none ! filesink location=x", "Cannot identify device '/dev/video-none ! filesink location=x'"),
+        ("csi://front", "write csi://0"),
+        ("ftp://me:hunter2@cam", "ftp://cam: not a camera"),
+    ],
+)
+def test_a_camera_that_does_not_start_says_why(source, message):
+    with pytest.raises(EdgesortError, match=message) as caught:
+        LiveCamera(device := Device(source=source))
+    assert "hunter2" not in str(caught.value) + repr(device)
+
+
+@contextmanager
+def rtsp_camera(port=0):
+    command = [sys.executable, Path(__file__).with_name("rtsp_server.py"), "admin", PASSWORD, str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            yield int(server.stdout.readline())
+        finally:
+            server.kill()
+
+
+def test_rtsp_logs_in_reconnects_and_keeps_the_password(opened, capfd):
+    with rtsp_camera() as port:
+        with pytest.raises(EdgesortError, match=f"^rtsp://127.0.0.1:{port}: (Unauthorized|Not authorized)"):
+            LiveCamera(Device(source=f"rtsp://admin:wrong@127.0.0.1:{port}/belt"))
+        frames = opened(Device(source=f"rtsp://admin:{PASSWORD}@127.0.0.1:{port}/belt")).frames(time.monotonic())
+        assert np.abs(next(frames).load().astype(int) - (0, 0, 255)).max() < 40
+    assert "w/rd" not in next(filter(None, map(problem, frames))) + "".join(capfd.readouterr())
+    with rtsp_camera(port):
+        assert next(frame for frame in frames if not problem(frame)).load().shape == (120, 160, 3)

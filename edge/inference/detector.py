@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +25,7 @@ class Detections(NamedTuple):
 
 def decode(boxes: Floats, scores: Floats, manifest: Manifest, min_score: float) -> Detections:
     """One image's outputs, suppressed across classes: a thing is of one kind only."""
-    best = scores.max(1)
+    best = scores.T.copy().max(0)  # several times faster than along so short an axis
     candidates = np.flatnonzero(best >= min_score)
     candidates = candidates[np.argsort(-best[candidates], kind="stable")[:MAX_CANDIDATES]]
     kept, decayed = soft_nms(boxes[candidates], best[candidates], manifest.suppression or Suppression(), min_score)
@@ -33,9 +34,13 @@ def decode(boxes: Floats, scores: Floats, manifest: Manifest, min_score: float) 
 
 
 def detect(picture: Image, manifest: Manifest, runner: Runner, min_score: float) -> Detections:
-    fitted, scales = fit_picture(picture, manifest.input)
+    """Food on a belt has no way up, so a tall picture is laid on its side where that fills a letterbox better."""
+    spec, (height, width) = manifest.input, picture.shape[:2]
+    sideways = spec.fit == "letterbox" and height > width and spec.width_px > spec.height_px
+    fitted, scales = fit_picture(cv2.transpose(picture) if sideways else picture, spec)
     outputs = runner.run(fitted[None])
     found = decode(outputs["boxes"][0], outputs["scores"][0], manifest, min_score)
-    height, width = picture.shape[:2]
-    boxes = (found.boxes / (scales * 2)).clip(0, (width, height) * 2).astype(np.float32)
-    return found._replace(boxes=boxes)
+    boxes = found.boxes / (scales * 2)
+    boxes = (boxes[:, [1, 0, 3, 2]] if sideways else boxes).clip(0, (width, height) * 2).astype(np.float32)
+    seen = (boxes[:, 2:] > boxes[:, :2]).all(1)  # a box in the padding is not in the picture
+    return Detections(boxes[seen], found.scores[seen], found.classes[seen])

@@ -22,7 +22,7 @@ from rich.table import Table
 from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.inference.detector import Detections, detect
-from edge.inference.pack import Pack
+from edge.inference.pack import Manifest, Pack
 from edge.inference.runner import Runner
 from edge.progress import track
 from edge.strict import suggest
@@ -78,10 +78,14 @@ class Scored:
         return [index for index, item in self.pairs.items() if item < 0]
 
     @property
+    def mistakes(self) -> int:
+        return len(self.missed) + len(self.false)
+
+    @property
     def badness(self) -> float:
         """Mistakes first; among photos with none, the loosest box."""
         fits = iou(self.truth.boxes, self.found.boxes[list(self.pairs)]).max(1, initial=0)
-        return len(self.missed) + len(self.false) + 1 - float(fits.min(initial=1))
+        return self.mistakes + 1 - float(fits.min(initial=1))
 
 
 def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None:
@@ -97,7 +101,7 @@ def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None
             raise EdgesortError(problem)
         log.warning("%s (until then, a box on such an item counts as false)", problem)
     out.mkdir(parents=True, exist_ok=True)
-    results = score_photos(pack, runner, photos)
+    results = score_photos(pack.manifest, runner, photos)
     figures = summarise(results, pack.labels)
     print(as_markdown(figures))
     figures["worst"] = {}
@@ -109,17 +113,17 @@ def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None
     print("In them, true boxes are green, or yellow if missed; the pack's are blue, or red if false.")
 
 
-def score_photos(pack: Pack, runner: Runner, photos: list[LabelledPhoto]) -> list[Scored]:
+def score_photos(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto]) -> list[Scored]:
     results = []
     for photo in track(photos, "Scoring"):
-        shapes = [shape for shape in photo.shapes if shape.label in pack.labels]
+        shapes = [shape for shape in photo.shapes if shape.label in manifest.labels]
         truth = Detections(
             np.array([shape.box for shape in shapes], np.float32).reshape(-1, 4),
             np.ones(len(shapes), np.float32),
-            np.array([pack.labels.index(shape.label) for shape in shapes], np.intp),
+            np.array([manifest.labels.index(shape.label) for shape in shapes], np.intp),
         )
-        found = detect(photo.read(), pack.manifest, runner, min(FAINTEST_SCORE, pack.manifest.min_score))
-        results.append(Scored(photo, truth, found, pack.manifest.min_score))
+        found = detect(photo.read(), manifest, runner, min(FAINTEST_SCORE, manifest.min_score))
+        results.append(Scored(photo, truth, found, manifest.min_score))
     return results
 
 

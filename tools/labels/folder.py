@@ -81,7 +81,7 @@ def _claims(data: Path, pictures: list[Path]) -> Iterator[Claim]:
                 sheets = read_voc(source) if suffix == ".xml" else read_json(source)
             for sheet in sheets:
                 if candidates := namesakes.get(_key(sheet.picture)):
-                    yield Claim(_nearest(sheet, candidates), source, sheet)
+                    yield Claim(_nearest(sheet, candidates, data), source, sheet)
                 else:
                     orphans.append(sheet.picture)
     _warn(orphans, "labels whose photo is missing")
@@ -107,10 +107,10 @@ def _words(path: Path) -> set[str]:
     return set(re.findall(r"[^\W_]+", str(path).casefold()))
 
 
-def _nearest(sheet: Sheet, candidates: list[Path]) -> Path:
+def _nearest(sheet: Sheet, candidates: list[Path], data: Path) -> Path:
     """Of photos with one name, the one beside the label file, or whose path is most like its path."""
-    hint = sheet.picture
-    likeness = {path: (path.parent == hint.parent, len(_words(path) & _words(hint))) for path in candidates}
+    hint, words = sheet.picture, _words(sheet.picture.relative_to(data))
+    likeness = {path: (path.parent == hint.parent, len(_words(path.relative_to(data)) & words)) for path in candidates}
     best, *tied = (path for path in candidates if likeness[path] == max(likeness.values()))
     if tied:
         raise ValueError(f"fits both {best} and {tied[0]}; rename or remove one of them")

@@ -2,10 +2,11 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -97,7 +98,7 @@ def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:
             shapes[note["image_id"]].append(_coco_shape(names[note["category_id"]], note))
     return [
         Sheet(
-            path.with_suffix("").joinpath(*(part.strip("\\") for part in PureWindowsPath(image["file_name"]).parts)),
+            path.with_suffix("").joinpath(*re.split(r"[\\/]", image["file_name"])),
             shapes[image["id"]],
             _size(image.get("width"), image.get("height")),
         )

@@ -1,5 +1,7 @@
 """An ImageNet network whose four scales are fused into one feature level."""
 
+import logging
+
 import timm
 import torch
 from torch import Tensor, nn
@@ -11,6 +13,8 @@ from edge.errors import EdgesortError
 from .recipe import BACKBONES
 
 STRIDE_PX = 8
+# The first stage of the large networks is the dearest to train, and its edges and textures suit any product.
+FROZEN = {"features_conv0", "features_norm0", "features_denseblock1", "conv1", "layer1"}
 
 
 class FusedBackbone(nn.Module):
@@ -36,6 +40,7 @@ class FusedBackbone(nn.Module):
 
 
 def _body(name: str, pretrained: bool) -> nn.Module:
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
     try:
         body = timm.create_model(BACKBONES[name], pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4))
     except OSError as error:
@@ -46,6 +51,8 @@ def _body(name: str, pretrained: bool) -> nn.Module:
     if name == "mobilenetv4":
         body.blocks[-1] = nn.Identity()  # only widens the features for ImageNet's classifier
     for key, layer in list(body.named_children()):
+        if key in FROZEN:
+            layer.requires_grad_(False)
         if "transition" in key:  # DenseNet: pooling before the 1x1 convolution gives the same for a quarter of the work
             body[key] = nn.Sequential(layer.norm, layer.pool, layer.conv)
     return body

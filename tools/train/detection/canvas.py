@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.images import Image
 from edge.vision.boxes import Floats
@@ -28,7 +29,9 @@ class _Placed:
     covered_px: float = 0
 
 
-def placement(pivot: Floats, target: Floats, scale: float, angle_deg: float, mirror: bool) -> Floats:
+def placement(
+    pivot: NDArray[np.floating], target: NDArray[np.floating], scale: float, angle_deg: float, mirror: bool
+) -> Floats:
     """The affine map that takes `pivot` to `target`."""
     linear = cv2.getRotationMatrix2D((0, 0), angle_deg, scale)[:, :2] * (-1 if mirror else 1, 1)
     return np.column_stack([linear, target - linear @ pivot]).astype(np.float32)
@@ -44,7 +47,7 @@ def warp(source: Image, matrix: Floats, onto: Image, border: int) -> Image:
     return cv2.warpAffine(source, centred, onto.shape[1::-1], onto, borderMode=border)
 
 
-def _fill(mask: Image, outline: Floats, value: int) -> Image:
+def _fill(mask: NDArray[np.integer], outline: Floats, value: int) -> NDArray[np.integer]:
     return cv2.fillPoly(mask, [((outline - 0.5) * 16).round().astype(np.int32)], value, shift=4)
 
 

@@ -21,7 +21,7 @@ def _noise_sheets() -> list[Floats]:
     return [(sheet - sheet.mean()) / sheet.std() for sheet in sheets]
 
 
-def _noise(rng: Generator, width: int, height: int, octave: int) -> Floats:
+def _noise(rng: Generator, width: int, height: int, octave: int | np.integer) -> Floats:
     x, y = rng.integers(NOISE_PX, size=2)
     shift = np.array([[1, 0, x], [0, 1, y]], np.float32)
     sheet = _noise_sheets()[octave]

@@ -35,8 +35,7 @@ class _Objective(nn.Module):
 
     def forward(self, images: Tensor, boxes: Tensor, classes: Tensor) -> Tensor:
         rgb = images.flip(-1).permute(0, 3, 1, 2) / 255
-        half = images.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=half, cache_enabled=False):
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=_has_bfloat16(images), cache_enabled=False):
             return self.model.loss(rgb, Truth(boxes, classes))
 
 
@@ -137,6 +136,13 @@ def _optimizer(model: nn.Module, rate: float) -> torch.optim.Optimizer:
             for (in_body, decays), weights in groups.items()
         ]
     )
+
+
+def _has_bfloat16(example: Tensor) -> bool:
+    """In hardware, where it trains about three times as fast as FP32; emulated, it is slower."""
+    if example.is_cuda:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def _one_thread(_worker: int) -> None:

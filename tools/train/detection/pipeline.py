@@ -4,21 +4,23 @@ import hashlib
 import logging
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
 from torch import manual_seed, nn
 
 from edge.errors import EdgesortError
-from edge.files import write_atomically
 from edge.images import list_images
+from edge.inference.cpu import CpuRunner
 from edge.inference.pack import Input, ItemSize, Manifest, Suppression
-from edge.inference.runner import open_runner
+from edge.inference.runner import Runner
 
 from ...build.graph import simplified, store_weights_as_fp16
 from ...evaluate.detector import as_markdown, score_photos, summarise
 from ...labels.folder import LabelledSet, labels_of, read_labelled
-from ..export import CARD, check_out, export_graph, write_pack
+from ...labels.photo import LabelledPhoto
+from ..export import check_out, export_graph, write_pack
 from .loop import Training
 from .models import build_model
 from .recipe import Recipe
@@ -27,7 +29,8 @@ from .stock import Stock, load_stock
 
 log = logging.getLogger(__name__)
 
-MIN_SCORE = 0.5
+MIN_SCORES = (0.5, 0.45, 0.4, 0.35, 0.3, 0.25)
+MIN_SCORE_PHOTOS = 60
 
 
 def train_detector(
@@ -39,9 +42,7 @@ def train_detector(
     labels = _labels(data, photos)
     width_px, height_px = recipe.size_px
     spec = Input(width_px=width_px, height_px=height_px, fit="letterbox")
-    manifest = Manifest(
-        task="detect", labels=labels, min_score=MIN_SCORE, input=spec, item=item, suppression=suppression
-    )
+    manifest = Manifest(task="detect", labels=labels, input=spec, item=item, suppression=suppression)
     counts = Counter(shape.label for photo in photos.train for shape in photo.shapes)
     learnt = f"{len(photos.train)} photos ({', '.join(f'{label} {counts[label]}' for label in labels)})"
     log.info("Training on %s; %d are held out", learnt, len(photos.val))
@@ -58,18 +59,26 @@ def train_detector(
         f"# {out.resolve().name}\n\n{design} on {recipe.backbone} at {width_px}x{height_px}, "
         f"trained for {training.step} steps of {recipe.batch} scenes made from {learnt}.\n"
     )
-    pack = write_pack(out, manifest, export_detector(model, spec), card)
+    graph = export_detector(model, spec)
+    with closing(CpuRunner(graph.SerializeToString())) as runner:
+        manifest = manifest.model_copy(update={"min_score": _min_score(manifest, runner, photos.train)})
+        if photos.val:
+            report = as_markdown(summarise(score_photos(manifest, runner, photos.val), labels))
+            card += f"\n## On held-out photos\n\n{report}\n"
+            print(f"\nOn held-out photos:\n\n{report}")
+    write_pack(out, manifest, graph, card)
     checkpoint.unlink()
-    if photos.val:
-        with closing(open_runner(pack, "cpu")) as runner:
-            report = as_markdown(summarise(score_photos(pack, runner, photos.val), labels))
-        write_atomically(out / CARD, f"{card}\n## On held-out photos\n\n{report}\n".encode())
-        print(f"\nOn held-out photos:\n\n{report}")
     print(f"\nWrote the pack {out}")
 
 
 def export_detector(model: nn.Module, spec: Input) -> onnx.ModelProto:
     return store_weights_as_fp16(simplified(export_graph(model, spec, ("boxes", "scores"), batch=1)))
+
+
+def _min_score(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto]) -> float:
+    """The one with the fewest mistakes on training photos: a short training leaves every score lower."""
+    results = score_photos(manifest, runner, photos[:: 1 + len(photos) // MIN_SCORE_PHOTOS])
+    return min(MIN_SCORES, key=lambda score: sum(replace(each, min_score=score).mistakes for each in results))
 
 
 def _labels(data: Path, photos: LabelledSet) -> list[str]:

@@ -53,7 +53,7 @@ class Scenes:
     def _scene(self, rng: Generator, width: int, height: int) -> Canvas:
         canvas = Canvas(self._backdrop(rng, width, height))
         zoom = float(np.exp(rng.normal(0, 0.12 if rng.random() < 0.5 else 0.32))) / OVERSIZE
-        items, others = rng.integers(MAX_PASTED + 1), rng.integers(10)
+        items, others = int(rng.integers(MAX_PASTED + 1)), int(rng.integers(10))
         if rng.random() < (PHOTO_SHARE if self.stock.sprites else 0.9):
             self._lay_photo(rng, canvas, zoom)
             items, others = (items // 2, others // 2) if rng.random() < 0.5 else (0, 0)
@@ -122,7 +122,7 @@ class Scenes:
                 target = canvas.size_px * rng.random(2)
                 if canvas.placed and rng.random() < huddle:
                     beside = _one_of(rng, canvas.placed).outline
-                    edge = _one_of(rng, beside)
+                    edge = beside[rng.integers(len(beside))]
                     away = edge - beside.mean(0)
                     reach_px = scale * min(sprite.pixels.shape[:2]) * rng.uniform(0.15 if piled else 0.35, 0.6)
                     target = edge + away * reach_px / max(1, np.hypot(*away))
@@ -132,7 +132,7 @@ class Scenes:
 
 
 def _one_of(rng: Generator, choices: Sequence[T]) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _middle_piece(rng: Generator, photo: Image, width: int, height: int) -> Image:

@@ -16,9 +16,18 @@ def test_a_cutout_is_the_same_at_any_angle_and_size(length_px, angle_deg):
     outline = cv2.ellipse2Poly((500, 500), (length_px // 2, length_px // 5), angle_deg, 0, 360, 5)
     cv2.fillPoly(picture, [outline], (10, 10, 250))
     [cutout] = fit_items(picture, [Blob.around(outline.astype(np.float32))], CUTOUT)
-    inside = (cutout != BLANK_BGR).any(2)
-    assert cv2.boundingRect(inside.astype(np.uint8))[2:] == pytest.approx((92, 38), abs=4)
-    assert np.mean(cutout[inside][:, 2] > 128) > 0.93
+    item = (cutout[..., 2] > 128).astype(np.uint8)
+    assert cv2.boundingRect(item)[2:] == pytest.approx((90, 36), abs=3)
+    assert (cutout[cv2.dilate(item, np.ones((11, 11), np.uint8)) == 0] == BLANK_BGR).all()
+
+
+def test_a_cutout_does_not_depend_on_the_rest_of_its_batch():
+    picture = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
+    outlines = [cv2.ellipse2Poly((100, 100), (50, width), 0, 0, 360, 5) for width in (50, 10, 45)]
+    blobs = [Blob.around(outline.astype(np.float32)) for outline in outlines]
+    alone = [fit_items(picture, [blob], CUTOUT)[0] for blob in blobs]
+    assert (fit_items(picture, blobs, CUTOUT) == alone).all()
+    assert fit_items(picture, [], CUTOUT).shape == (0, 48, 96, 3)
 
 
 def test_a_letterbox_keeps_the_shape_and_pads_below():

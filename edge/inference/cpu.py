@@ -53,7 +53,8 @@ class CpuRunner:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.disable_quant_qdq", str(int(simulate_int8)))
-        self._session = open_session(graph, options)
+        # That pass would quantize the very layers that a build has left in float.
+        self._session = open_session(graph, options, disabled_optimizers=["WeightBiasQuantization"])
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._names = [output.name for output in self._session.get_outputs()]
         inputs = self._session.get_inputs()

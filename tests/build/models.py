@@ -27,12 +27,14 @@ def parse(text, opset=17, **arrays):
     return model
 
 
-def trunk(depth=4, gains=None):
+def trunk(depth=4, gains=None, relu=False):
     """Convolutions from `x` to `features`, whose first 3 channels are the colours.
 
     `gains` maps a layer to factors on its 8 channels, which the next layer undoes. Only precision can tell.
+    The activation is a Clip at 0 unless `relu`, since gains around a Relu are evened out before quantizing.
     """
-    rng, text, arrays, undo = np.random.default_rng(0), "", {}, np.ones(3)
+    rng, text, arrays, undo = np.random.default_rng(0), "", {} if relu else {"zero": 0.0}, np.ones(3)
+    activation = "Relu(c{})" if relu else "Clip(c{}, zero)"
     for index in range(depth):
         weights = rng.normal(0, 0.004, (8, len(undo), 3, 3))
         weights[range(8), np.arange(8) % 3, 1, 1] = 1
@@ -40,7 +42,7 @@ def trunk(depth=4, gains=None):
         arrays[f"w{index}"] = weights * gain[:, None, None, None] * undo[:, None, None]
         undo = 1 / gain
         source, target = f"r{index - 1}" if index else "x", f"r{index}" if index < depth - 1 else "features"
-        text += f"c{index} = Conv<pads=[1,1,1,1]>({source}, w{index})\n{target} = Relu(c{index})\n"
+        text += f"c{index} = Conv<pads=[1,1,1,1]>({source}, w{index})\n{target} = {activation.format(index)}\n"
     return text, arrays
 
 

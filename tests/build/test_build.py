@@ -56,6 +56,11 @@ def test_a_model_that_breaks_in_int8_is_repaired_by_leaving_the_right_layers(tmp
     assert labels_of(pack) == [0, 1, 2] * 2
 
 
+def test_an_outlying_channel_before_a_relu_needs_no_float_layer(tmp_path, images):
+    pack = models.write_pack(tmp_path / "pack", models.reference(gains=dict.fromkeys(range(3), OUTLIER), relu=True))
+    assert [each.note for each in build_pack(pack, images, Settings("int8")).candidates if each.kept] == ["", ""]
+
+
 def test_a_model_past_repair_is_refused_and_the_pack_stays_as_it_was(edgesort, tmp_path, images):
     pack = models.write_pack(tmp_path / "pack", models.reference(gains=dict.fromkeys(range(3), OUTLIER)))
     before = models.snapshot(pack.folder)

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 from edge_tools.build.cpu_form import fold_scaling, norms_as_convs
+from edge_tools.build.equalize import equalized
 from edge_tools.build.graph import simplified, store_weights_as_fp16
 from edge_tools.build.int8 import Quantizer
 from edge_tools.build.lint import lint
@@ -70,6 +71,7 @@ def test_weights_that_fp16_cannot_hold_are_left():
 def test_the_rewrites_for_the_cpu_keep_the_arithmetic(mean):
     model = dense_net(mean)
     rewritten, _ = fold_scaling(Network(norms_as_convs(Network(model, IMAGES)), IMAGES))
+    rewritten = equalized(Network(rewritten, IMAGES))
     assert "BatchNormalization" not in {node.op_type for node in rewritten.graph.node}
     np.testing.assert_allclose(scores(rewritten), scores(model), rtol=1e-3, atol=1e-4)
 
@@ -83,6 +85,13 @@ def test_the_cpu_runs_int8_from_the_pixels_to_the_head(tmp_path):
     steps = [node.op_type for node in onnx.load(tmp_path / "run.onnx").graph.node]
     assert steps[:5] == ["QLinearConv", "QLinearConv", "QLinearConcat", "QLinearConv", "QLinearConv"]
     assert np.abs(scores(quantized) - scores(model)).max() < 0.05 * np.abs(scores(model)).max()
+
+
+def test_a_layer_left_in_float_between_int8_layers_really_runs_in_float():
+    quantizer = Quantizer(dense_net(), IMAGES, for_cpu=True)
+    graph = quantizer.quantized([quantizer.layers[1].name]).SerializeToString()
+    literal = CpuRunner(graph, simulate_int8=True).run(IMAGES)["scores"]
+    np.testing.assert_allclose(CpuRunner(graph).run(IMAGES)["scores"], literal, atol=2e-4 * np.abs(literal).max())
 
 
 def test_cpu_weights_cannot_saturate_a_16_bit_sum_of_two_products():

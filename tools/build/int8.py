@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
-from onnx import ModelProto, NodeProto, numpy_helper
+from onnx import ModelProto, NodeProto
 from onnxruntime.quantization import CalibrationMethod, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 from onnxruntime.quantization.qdq_quantizer import QDQQuantizer
@@ -16,8 +16,10 @@ from edge.images import Image
 from edge.inference.cpu import cause_of
 
 from .cpu_form import feed_pixels, fold_scaling, norms_as_convs
-from .graph import WEIGHTED, Editor, attribute, copy_of, store_weights_as_fp16
+from .equalize import equalized
+from .graph import WEIGHTED, Editor, attribute, store_weights_as_fp16
 from .network import Network, observe
+from .rounding import rounded_layers
 
 SENSITIVITY_IMAGES = 12
 # The glue that onnxruntime can do in INT8.
@@ -47,7 +49,7 @@ class Quantizer:
         if for_cpu:
             model = norms_as_convs(Network(model, calibration))
             model, self._pixels = fold_scaling(Network(model, calibration))
-        self._network = Network(model, calibration)
+        self._network = Network(equalized(Network(model, calibration)), calibration)
         self.layers = self._network.inner_layers
 
     def quantized(self, keep_float: Collection[str] = ()) -> ModelProto:
@@ -56,9 +58,13 @@ class Quantizer:
         for node in network.glue if self._for_cpu else ():
             if node.op_type in CPU_GLUE and any(each.name in chosen for each in network.upstream(node)):
                 chosen.add(node.name)
+        editor = Editor(network.model, "rounded")
+        for node in editor.graph.node:
+            if node.name in chosen and (arrays := self._weights.get(node.name)):
+                node.input[1 : 1 + len(arrays)] = map(editor.constant, arrays)
         with _library():
             model = QDQQuantizer(
-                copy_of(network.model),
+                editor.finish(),
                 per_channel=True,
                 reduce_range=self._for_cpu,
                 weight_qType=QuantType.QInt8,
@@ -96,6 +102,10 @@ class Quantizer:
         return [self.layers[index].name for index in np.argsort(noise)[::-1]]
 
     @cached_property
+    def _weights(self) -> dict[str, list[np.ndarray]]:
+        return rounded_layers(self._network, self.layers, 64 if self._for_cpu else 127)
+
+    @cached_property
     def _ranges(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         spans = {name: (min(0, runs.min()), max(0, runs.max())) for name, runs in self._network.extremes.items()}
         for node in reversed(self._network.glue):  # levels spent on what an activation cuts off are wasted
@@ -107,15 +117,12 @@ class Quantizer:
 
     def _add_noise_meter(self, editor: Editor, layer: NodeProto) -> tuple[str, str]:
         """Add a quantized twin of the layer, and name the two outputs to compare."""
-        weights = numpy_helper.to_array(self._network.constants[layer.input[1]])
-        first = layer.op_type == "Conv" or attribute(layer, "transB")
-        across = tuple(axis for axis in range(weights.ndim) if axis != (0 if first else 1))
-        step = np.abs(weights).max(across, keepdims=True) / (64 if self._for_cpu else 127) + 1e-30
+        arrays = self._weights[layer.name]
         twin = editor.add(
             layer.op_type,
             self._rounded(editor, layer.input[0], layer.input[0]),
-            np.round(weights / step) * step,
-            *layer.input[2:],
+            *arrays,
+            *layer.input[1 + len(arrays) :],
             **{each.name: attribute(layer, each.name) for each in layer.attribute},
         )
         if not self._for_cpu:

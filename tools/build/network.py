@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from edge.inference.cpu import open_session, run_session
 from edge.inference.runner import batches
 from edge.progress import track
 
-from .graph import WEIGHTED, Editor, constants, consumers, producers, tensor_types
+from .graph import WEIGHTED, Editor, attribute, constants, consumers, producers, tensor_types
 
 # What carries features from one layer to the next.
 GLUE = {
@@ -34,6 +34,12 @@ def observe(model: ModelProto, images: Image, description: str) -> Iterable[list
         yield run_session(session, {"images": np.resize(batch, (size, *batch.shape[1:]))})
 
 
+def by_group(conv: NodeProto, weights: np.ndarray) -> np.ndarray:
+    """A convolution's weights as [groups, outputs, inputs, kernel]."""
+    groups = attribute(conv, "group", 1)
+    return weights.reshape(groups, len(weights) // groups, weights.shape[1], -1)
+
+
 class Network:
     """A simplified model, with its `layers` (the nodes that have weights) and the `glue` between them, in order."""
 
@@ -50,6 +56,9 @@ class Network:
             and (weights := self.constants.get(node.input[1]))
             and weights.data_type == TensorProto.FLOAT
             and math.prod(weights.dims) > least
+        ]
+        self.convs = [
+            layer for layer in self.layers if layer.op_type == "Conv" and set(layer.input[1:]) <= self.constants.keys()
         ]
         before = self._reached(self.layers, self.upstream)
         between = before & self._reached(self.layers, self.downstream)
@@ -83,6 +92,13 @@ class Network:
         editor.set_outputs([editor.add(op, name, keepdims=0) for name in names for op in ("ReduceMin", "ReduceMax")])
         runs = np.array(list(observe(editor.finish(), self._images, "Measuring activations")))
         return dict(zip(names, runs.reshape(len(runs), -1, 2).swapaxes(0, 1), strict=True))
+
+    def channel_inputs(self, convs: list[NodeProto], *op_types: str) -> list[NDArray[np.float32]]:
+        """Each convolution's input after operators that pool it, as [images, channels]."""
+        editor = Editor(self.model, "pooled")
+        editor.set_outputs([reduce(lambda name, op: editor.add(op, name), op_types, conv.input[0]) for conv in convs])
+        runs = list(observe(editor.finish(), self._images, "Measuring channels"))
+        return [np.concatenate(parts).reshape(-1, parts[0].shape[1]) for parts in zip(*runs, strict=True)]
 
     def _reached(self, starts: Collection[NodeProto], step: Callable[[NodeProto], list[NodeProto]]) -> set[str]:
         found, pending = set(), list(starts)

@@ -12,6 +12,7 @@ from .errors import EdgesortError
 
 # Import name -> the extra that installs it.
 EXTRAS = dict.fromkeys(["torch", "torchvision", "timm", "matplotlib", "pycocotools", "onnxscript"], "train")
+EXTRAS["psycopg"] = "postgres"
 
 
 class LazyGroup(click.Group):
@@ -55,6 +56,7 @@ SUMMARIES = {
     "bench": "Measure speed on this machine.",
     "build": "Convert a model to FP16 or INT8, and check it.",
     "eval": "Score a pack on labelled images.",
+    "fleet": "Watch, command and update units, and collect their results.",
     "train": "Train a pack on your images.",
 }
 OFFLINE = {

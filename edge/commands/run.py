@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ..fleet.attach import attach
+from ..fleet.attach import attach, check_broker_files
 from ..line.assemble import Options, open_line
 from ..line.line import Line
 from ..settings import load_settings
@@ -28,7 +28,9 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--drive", is_flag=True, help="Let a recording work real pins and send picks.")
 def run(line_toml: Path, **options: Any) -> None:
     """Sort the line that LINE.toml describes, until its recording ends or Ctrl-C."""
-    with open_line(load_settings(line_toml), line_toml, Options(**options)) as line:
+    settings = load_settings(line_toml)
+    check_broker_files(settings, line_toml)
+    with open_line(settings, line_toml, Options(**options)) as line:
         stats = sort(line, line_toml.parent)
     click.echo(summary(stats))
     if lost := [f"{writer.name} lacks {writer.lost} of its writes" for writer in line.writers if writer.lost]:
@@ -37,6 +39,7 @@ def run(line_toml: Path, **options: Any) -> None:
 
 def sort(line: Line, folder: Path = Path()) -> Stats:
     """Run a line with all that listens to it. `folder` holds its settings file."""
+    attach(line, folder)
     inspector = line.feed.inspector
     log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
     if inspector.rules.untaken:
@@ -44,7 +47,6 @@ def sort(line: Line, folder: Path = Path()) -> Stats:
     log.info("unsure items: %s", f"to {inspector.rules.reject}" if inspector.rules.reject else "off the belt's end")
     if line.settings.real_pins and not line.pulser.real_time_priority:
         log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
-    attach(line, folder)
     listeners = line.reporter.listeners
     listeners.append(open_terminal())
     before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}

@@ -1,5 +1,6 @@
 """What a running line tells the world, and the interface of those who listen."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from typing_extensions import NotRequired, TypedDict
@@ -32,7 +33,7 @@ class GradeRecord(TypedDict):
     score: float
     unsure: bool
     ejector: None
-    measures: dict[str, float]
+    measures: Mapping[str, float | None]
     replay: NotRequired[bool]
 
 

@@ -10,6 +10,7 @@ from .lots import Lot
 
 SCHEMA = 1
 ROOT = "edgesort"
+Outcome = Literal["done", "working", "failed", "refused"]
 
 
 class Message(TypedDict):
@@ -68,12 +69,17 @@ class BeltMessage(Message, BeltFix):
     replay: NotRequired[bool]
 
 
+class CommandMessage(Message):
+    command: str  # JSON text
+    signature: str  # Ed25519, in base64
+
+
 class ReplyMessage(Message):
     """`working` is followed by another reply. `refused` says nothing of any earlier copy of the command."""
 
     time: str
     id: str | None
-    outcome: Literal["done", "working", "failed", "refused"]
+    outcome: Outcome
     message: str
     lot: NotRequired[Lot]
     jpeg: NotRequired[str]  # base64

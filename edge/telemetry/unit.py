@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..clock import utc_text
+from .actions import EndLot, StartLot
+from .commands import Answer
 from .events import Alarm, BeltFix, Listener, Pick, Record, State, Stats
 from .home import JOURNAL, InUse, Role, claim, unit_folder
 from .journal import Journal, Report
@@ -73,6 +75,7 @@ class Telemetry(Listener):
                 self.publisher = publisher.Publisher(
                     settings, access, self.home, self.journal, self._status, self._report
                 )
+                self.publisher.commands.handlers |= {StartLot: self._obey_lot, EndLot: self._obey_lot}
             self._stack = stack.pop_all()
 
     def start(self, *, picks: bool = False) -> None:
@@ -144,6 +147,11 @@ class Telemetry(Listener):
 
     def on_uninspected(self, length_mm: float) -> None:
         self.journal.mark_uninspected(length_mm)
+
+    def _obey_lot(self, action: StartLot | EndLot, answer: Answer) -> None:
+        lot = self.start_lot(action.name) if isinstance(action, StartLot) else self.end_lot()
+        ending = f"ended with {lot['items']} items" if lot["ended"] else "started"
+        answer("done", f"lot {lot['name']!r} {ending}", lot=lot)
 
     def _report_alone(self, code: str, message: str | None, *, fault: bool = False, hold_s: float = math.inf) -> None:
         standing = next((alarm for alarm in self.alarms if alarm["code"] == code), None)

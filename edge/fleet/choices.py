@@ -1,0 +1,60 @@
+"""What commands have changed on a line, kept so that it holds after a restart."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from ..errors import EdgesortError
+from ..files import write_atomically
+from ..sorting.settings import Product
+from ..strict import Table, read_toml, validated
+
+FORMAT = 1
+
+
+class Chosen(Table):
+    """`written_*` is what the settings file said at the time. An edit there since is the later word."""
+
+    format: int = FORMAT
+    written_pack: str
+    pack: str
+    previous_pack: str | None = None
+    written_min_score: float | None = None
+    min_score: float | None = None
+    paused: bool = False
+    unanswered: str | None = None  # the id of a command whose pack is on its way or on trial
+
+
+class Choices:
+    def __init__(self, path: Path | None, written: Product) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self.now = Chosen(
+            written_pack=written.pack,
+            pack=written.pack,
+            written_min_score=written.min_score,
+            min_score=written.min_score,
+        )
+        if not (path and path.exists()):
+            return
+        try:
+            saved = validated(Chosen, read_toml(path), path)
+            if saved.format != FORMAT:
+                raise EdgesortError(f"{path}: format {saved.format} is not this release's {FORMAT}")
+        except EdgesortError as error:
+            raise EdgesortError(f"{error}; remove it to sort by the settings file alone") from error
+        held = {"paused", "unanswered"}
+        held |= {"pack", "previous_pack"} if saved.written_pack == written.pack else set()
+        held |= {"min_score"} if saved.written_min_score == written.min_score else set()
+        self.now = self.now.model_copy(update=saved.model_dump(include=held))
+        if self.now != saved:
+            self.save()
+
+    def save(self, **changes: Any) -> None:
+        """Changes nothing if the disk fails."""
+        with self._lock:
+            chosen = self.now.model_copy(update=changes)
+            if self._path:
+                write_atomically(self._path, tomli_w.dumps(chosen.model_dump(exclude_none=True)).encode())
+            self.now = chosen

@@ -1,0 +1,1 @@
+"""`edgesort fleet`: a fleet as its manager sees it, through the broker alone."""

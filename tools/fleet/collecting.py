@@ -1,0 +1,101 @@
+"""`edgesort fleet collect`, `gaps` and `lots`."""
+
+import signal
+import socket
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from edge.errors import EdgesortError
+from edge.files import write_atomically
+from edge.strict import read_toml, validated
+from edge.telemetry.access import Access
+from edge.telemetry.actions import Resend
+from edge.telemetry.commands import printable
+from edge.telemetry.home import JOURNAL, Role, unit_folder
+from edge.telemetry.lots import CSV_HEADING, Lot, csv_text, lot_rows
+from edge.telemetry.settings import UnitSettings
+from edge.telemetry.store import read_lots
+
+from .collector import Collector
+from .commanding import insist, open_sender
+from .database import Database
+from .options import FILE, broker_options, checked_name, key_option
+from .sender import FIRST_REPLY_S
+
+database_argument = click.argument("where", metavar="[DATABASE]", default="fleet.db", envvar="EDGESORT_DATABASE")
+
+
+@click.command()
+@broker_options
+@database_argument
+@click.option("--share", metavar="GROUP", callback=checked_name, help="Share the load with this group's collectors.")
+@click.option("--name", default=socket.gethostname, help="By which the broker knows it. Default: the host's name.")
+def collect(access: Access, where: str, share: str | None, name: str) -> None:
+    """Store items, lots and alarms, each once, in a SQLite file (fleet.db) or at a postgresql:// URL."""
+    with closing(Database(where, create=True)) as database:
+        collector = Collector(access, database, name, share)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: collector.stopping.set())
+        click.echo(f"collecting from {access} into {database.name}")
+        collector.run()
+    click.echo(f"stored {collector.new} items, and dropped {collector.repeated} duplicates")
+
+
+@click.command()
+@broker_options
+@key_option
+@database_argument
+@click.option("--resend", is_flag=True, help="Ask each unit to send its journal again from its first gap on.")
+def gaps(access: Access, key: Path, where: str, resend: bool) -> None:
+    """List the runs of items that units numbered and DATABASE lacks."""
+    with closing(Database(where)) as database:
+        found = database.gaps()
+    for gap in found:
+        click.echo(
+            printable(f"{gap.site}/{gap.unit}: {gap.items} items from number {gap.seq} of journal {gap.journal}")
+        )
+    if not found:
+        return click.echo("no gaps")
+    if not resend:
+        raise EdgesortError(f"{sum(gap.items for gap in found)} items are missing; --resend asks the units for them")
+    replies = {}
+    with open_sender(access, key) as sender:
+        for gap in {gap[:3]: gap for gap in reversed(found)}.values():
+            action = Resend(do="resend", journal=gap.journal[:64], seq=gap.seq)
+            for place, reply in sender.send([(gap.site, gap.unit)], action, FIRST_REPLY_S).items():
+                if place not in replies or reply["outcome"] != "done":
+                    replies[place] = reply
+    insist(replies)
+
+
+@click.command()
+@click.argument("where", metavar="DATABASE|SETTINGS.toml")
+@click.argument("out", metavar="LOTS.csv", type=FILE)
+def lots(where: str, out: Path) -> None:
+    """Export lot totals from a collector's database or, on a unit, from the journal of its settings file."""
+    if out.suffix.lower() != ".csv":
+        raise click.UsageError("the name of the file to write must end in .csv")
+    if where.lower().endswith(".toml"):
+        found = _own_lots(Path(where))
+    else:
+        with closing(Database(where)) as database:
+            found = database.lots()
+    rows = [[site, unit, *row] for site, unit, lot in found for row in lot_rows(lot)]
+    write_atomically(out, csv_text([["site", "unit", *CSV_HEADING], *rows]).encode("utf-8-sig"))
+    click.echo(f"wrote {len(found)} lots to {out}")
+
+
+def _own_lots(path: Path) -> list[tuple[str, str, Lot]]:
+    names = {key: value for key, value in read_toml(path).items() if key in ("site", "unit")}
+    settings = validated(UnitSettings, names, path)
+    journals = [unit_folder(settings, role) / JOURNAL for role in get_args(Role)]
+    if not any(journal.exists() for journal in journals):
+        raise EdgesortError(f"{journals[0]}: no journal; set STATE_DIRECTORY as it is for the unit")
+    try:
+        return [(settings.site, settings.unit, lot) for each in journals if each.exists() for lot in read_lots(each)]
+    except (sqlite3.Error, ValueError) as error:
+        raise EdgesortError(f"{journals[0].parents[1]}: its journal can't be read: {error}") from error

@@ -1,0 +1,63 @@
+"""From the broker into a database. A message is acknowledged only once it is stored."""
+
+import hashlib
+import logging
+import threading
+
+from edge.telemetry.access import Access
+from edge.telemetry.commands import printable
+from edge.telemetry.messages import topic
+
+from .database import Database, Delivery, Unavailable, Unstorable
+from .feed import Feed
+
+log = logging.getLogger(__name__)
+
+KINDS = ("items", "alarms", "lots")
+BATCH_MESSAGES = 50
+RETRY_S = 2
+
+
+class Collector:
+    def __init__(self, access: Access, database: Database, name: str, group: str | None = None) -> None:
+        """The broker keeps messages for a collector of this `name`. Those of one `group` share them."""
+        self.new = self.repeated = 0
+        self.stopping = threading.Event()
+        self._database = database
+        session = hashlib.sha256(repr((database.name, name, group)).encode()).hexdigest()[:15]
+        share = f"$share/{group}/" if group else ""
+        self._feed = Feed(access, [(share + topic("+", "+", kind), 1) for kind in KINDS], session=f"edgesort{session}")
+
+    def run(self) -> None:
+        """Until `stopping` is set."""
+        problem = None
+        try:
+            while not self.stopping.is_set():
+                news = self._feed.take(0.2, BATCH_MESSAGES)
+                if self._store([(heard.place, heard.kind, body) for heard in news if (body := heard.parsed())]):
+                    for client, message in news:
+                        client.ack(message.mid, message.qos)
+                if problem != (problem := self._feed.link.problem):
+                    log.warning("%s", problem or "connected again")
+        finally:
+            self._feed.close()
+
+    def _store(self, deliveries: list[Delivery]) -> bool:
+        """Returns False if it was stopped first."""
+        while deliveries:
+            try:
+                new = self._database.add(deliveries)
+            except Unstorable as error:
+                if deliveries[1:]:
+                    return all(self._store([each]) for each in deliveries)
+                log.warning("%s", printable(f"skipped a message from {'/'.join(deliveries[0][0])}: {error}"))
+                break
+            except Unavailable as error:
+                log.warning("%s; trying again", error)
+                if self.stopping.wait(RETRY_S):
+                    return False
+            else:
+                self.new += new
+                self.repeated += sum(len(message.get("items", ())) for *_, message in deliveries) - new
+                break
+        return True

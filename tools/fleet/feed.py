@@ -1,0 +1,93 @@
+"""Listening to a broker."""
+
+import logging
+import queue
+import secrets
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import paho.mqtt.client as paho
+from paho.mqtt.reasoncodes import ReasonCode
+from pydantic import ValidationError
+
+from edge.errors import EdgesortError
+from edge.telemetry.access import Access
+from edge.telemetry.commands import printable
+from edge.telemetry.link import ANSWER_S, Link
+
+from .schemas import adapter
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING = 10_000
+
+
+class Heard(NamedTuple):
+    client: paho.Client
+    message: paho.MQTTMessage
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """The site and the unit."""
+        _, site, unit, _ = self.message.topic.split("/")
+        return site, unit
+
+    @property
+    def kind(self) -> str:
+        return self.message.topic.rpartition("/")[2]
+
+    def parsed(self) -> Any:
+        """None, with a warning, if the message does not fit its topic's schema."""
+        try:
+            return adapter(self.kind).validate_json(self.message.payload, strict=True)
+        except ValidationError as error:
+            if self.message.payload:
+                first = error.errors()[0]
+                place = ".".join(map(str, first["loc"]))
+                log.warning("%s", printable(f"skipped a message on {self.message.topic}: {place}: {first['msg']}"))
+            return None
+
+
+class Feed:
+    """Subscribes again after every outage. Raises EdgesortError if the broker can't be reached at first."""
+
+    def __init__(self, access: Access, topics: Iterable[tuple[str, int]], *, session: str | None = None) -> None:
+        """Each topic comes with its QoS. The broker keeps a `session`'s messages until each is acknowledged."""
+        self.link = link = Link(access, session or f"edgesort{secrets.token_hex(7)}", durable=bool(session))
+        self.refusal: str | None = None  # of a message that was sent
+        self._topics = list(topics)
+        self._heard: queue.Queue[Heard] = queue.Queue(MAX_WAITING)
+        link.on_connect = self._subscribe
+        link.on_message = lambda client, message: self._heard.put(Heard(client, message))
+        link.on_ack = self._answered
+        link.start()
+        link.tried.wait(4 * ANSWER_S)
+        if not link.client:
+            link.close()
+            raise EdgesortError(link.problem or f"no answer from the broker at {access}")
+
+    def take(self, wait_s: float, most: int = 1000) -> list[Heard]:
+        """What has arrived, after waiting so long for the first of it."""
+        if self.refusal:
+            raise EdgesortError(self.refusal)
+        try:
+            heard = [self._heard.get(timeout=max(0, wait_s))]
+        except queue.Empty:
+            return []
+        return heard + [self._heard.get() for _ in range(min(most - 1, self._heard.qsize()))]
+
+    def close(self) -> None:
+        self.link.close()
+
+    def _subscribe(self, client: paho.Client) -> None:
+        client.on_subscribe = self._subscribed
+        for topic, qos in self._topics:
+            self.link.subscribe(topic, qos=qos)
+
+    def _subscribed(self, _: paho.Client, __: Any, mid: int, reasons: list[ReasonCode], ___: Any) -> None:
+        if reasons[0].is_failure:
+            self.refusal = f"the broker refused a subscription: {reasons[0]}"
+
+    def _answered(self, _: paho.Client, mid: int, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            self.refusal = f"the broker refused the command: {reason}"

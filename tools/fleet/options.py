@@ -1,0 +1,45 @@
+"""The options that the fleet's subcommands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge.strict import Table, read_toml, validated
+from edge.telemetry.access import Access
+from edge.telemetry.settings import Mqtt, topic_name
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+key_option = click.option("--key", type=FILE, default="fleet.key", show_default=True, help="The key that signs.")
+
+
+class Broker(Table):
+    mqtt: Mqtt
+
+
+def broker_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command an `access`."""
+
+    @click.option(
+        "--broker", type=FILE, envvar="EDGESORT_BROKER", show_envvar=True, help="A file with an [mqtt] table."
+    )
+    @click.option("--host", help="The broker's host. Default: the file's, or localhost.")
+    @click.option("--port", type=int, help="Its port.")
+    @wraps(command)
+    def with_access(broker: Path | None, host: str | None, port: int | None, **others: Any) -> None:
+        table = read_toml(broker).get("mqtt") if broker else {"host": "localhost"}
+        if isinstance(table, dict):
+            table |= {key: value for key, value in (("host", host), ("port", port)) if value is not None}
+        settings = validated(Broker, {} if table is None else {"mqtt": table}, broker or "--host and --port")
+        command(access=Access(settings.mqtt, broker.parent if broker else Path()), **others)
+
+    return with_access
+
+
+def checked_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name if name is None else topic_name(name)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error

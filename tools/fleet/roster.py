@@ -1,0 +1,111 @@
+"""The units that a broker knows of, and their table."""
+
+import time
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from rich.table import Column, Table
+from rich.text import Text
+
+from edge.errors import EdgesortError
+from edge.telemetry.commands import printable
+from edge.telemetry.messages import StatsMessage, StatusMessage, topic
+from edge.telemetry.publisher import STATUS_EVERY_S
+
+from .feed import Feed, Heard
+
+# QoS 0, since a broker holds back all but a few retained messages at a time of QoS 1.
+TOPICS = [(topic("+", "+", "status"), 0), (topic("+", "+", "stats"), 0)]
+SILENT_S = 2.5 * STATUS_EVERY_S
+QUIET_S = 0.4  # with no new unit for this long, the broker has sent every retained status
+FIRST_S = 1.5
+GONE = ("offline", "silent", "stopped")
+COLOURS = {"running": "green", "fault": "bold red", "offline": "bold red", "silent": "bold red", "paused": "yellow"}
+Place = tuple[str, str]
+
+
+@dataclass
+class Unit:
+    status: StatusMessage
+    heard_s: float
+    stats: StatsMessage | None = None
+
+    @property
+    def state(self) -> str:
+        state = self.status["state"]
+        return "silent" if state not in GONE and time.monotonic() - self.heard_s > SILENT_S else state
+
+
+class Roster:
+    def __init__(self, feed: Feed) -> None:
+        """`feed` subscribes to TOPICS. Returns once the retained statuses are in."""
+        self.units: dict[Place, Unit] = {}
+        deadline_s = time.monotonic() + FIRST_S
+        while (left_s := deadline_s - time.monotonic()) > 0:
+            known = len(self.units)
+            self.hear(feed.take(left_s))
+            if len(self.units) > known:
+                deadline_s = time.monotonic() + QUIET_S
+
+    def hear(self, news: list[Heard]) -> None:
+        for heard in news:
+            if heard.kind == "status" and not heard.message.payload:
+                self.units.pop(heard.place, None)
+            elif heard.kind == "status" and (status := heard.parsed()):
+                before = self.units.get(heard.place)
+                stats = before.stats if before and status["state"] not in GONE else None
+                self.units[heard.place] = Unit(status, time.monotonic(), stats)
+            elif heard.kind == "stats" and heard.place in self.units:
+                self.units[heard.place].stats = heard.parsed()
+
+    def matching(self, patterns: list[str]) -> list[Place]:
+        """A pattern is SITE/UNIT, in which * stands for anything, or a UNIT at the default site."""
+        chosen: list[Place] = []
+        for pattern in patterns:
+            site, _, unit = pattern.rpartition("/")
+            site = site or ("*" if unit == "*" else "default")
+            found = [
+                place
+                for place in sorted(self.units)
+                if all(fnmatchcase(name, _literal(part)) for name, part in zip(place, (site, unit), strict=True))
+            ]
+            if not found:
+                raise EdgesortError(f"the broker knows no unit {site}/{unit}; `edgesort fleet units` lists them")
+            chosen += found
+        return list(dict.fromkeys(chosen))
+
+    def table(self) -> Table:
+        """Units in trouble come first, since a terminal may not hold them all."""
+        numbers = [Column(name, justify="right") for name in ("items/s", "late", "backlog", "°C")]
+        table = Table("unit", "state", "pack", "back end", "lot", *numbers, "alarms", box=None)
+        for column in table.columns[:2]:
+            column.no_wrap = True
+        for place, unit in sorted(self.units.items(), key=lambda entry: (_is_well(entry[1]), entry[0])):
+            status, stats = unit.status, unit.stats
+            pack = f"{status.get('pack', '')} {status.get('pack_sha256', '')[:8]}"
+            cells = ["/".join(place), unit.state + " (replay)" * status["replay"]]
+            cells += [
+                pack + " on trial" * status.get("on_trial", False),
+                status.get("backend", ""),
+                status["lot"] or "",
+            ]
+            figures = (
+                [stats["items_per_s"], stats["late_pulses"], stats["backlog"], stats["temperature_c"]] if stats else []
+            )
+            cells += ["" if figure is None else f"{figure:,.0f}" for figure in figures] or [""] * len(numbers)
+            texts = [Text(printable(cell)) for cell in (*cells, " ".join(each["code"] for each in status["alarms"]))]
+            texts[1].stylize(COLOURS.get(unit.state, "dim"))
+            table.add_row(*texts)
+        return table
+
+    def headline(self) -> str:
+        states = [unit.state for unit in self.units.values()]
+        return f"{len(states)} units" + "".join(f", {states.count(each)} {each}" for each in sorted(set(states)))
+
+
+def _literal(pattern: str) -> str:
+    return pattern.replace("[", "[[]").replace("?", "[?]")
+
+
+def _is_well(unit: Unit) -> bool:
+    return unit.state in ("running", "starting", "stopped") and not unit.status["alarms"]

@@ -5,6 +5,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -153,7 +154,10 @@ class Feed:
 
     def _inspect(self, camera: int, view: View) -> Look | Failed:
         try:
-            return Look(view, self.inspector.inspect(camera, view, self._ledgers[camera]))
+            ledger = copy(self._ledgers[camera])  # items that a failure leaves undecided are open to the next view
+            items = self.inspector.inspect(camera, view, ledger)
+            self._ledgers[camera] = ledger
+            return Look(view, items)
         except CameraError as error:
             return Failed("camera", str(error))
         except Exception as error:  # whatever a back end throws, the next view gets its chance

@@ -168,7 +168,8 @@ class Line:
     def _looked(self, camera: int, look: Look) -> None:
         view, coverage = look.view, self._coverage[camera]
         before_mm = coverage.settled_mm
-        self._unseen(camera, coverage.saw(view.start_mm, view.end_mm))
+        undecided_mm = 0 if view.last else self.feed.eyes[camera].geometry.undecided_mm
+        self._unseen(camera, coverage.saw(view.start_mm, view.end_mm - undecided_mm))
         if not view.last:  # that one may be the flush before a bad frame
             self._trouble.pop(camera, None)
         if not camera:
@@ -242,7 +243,7 @@ class Line:
 
     def _collect_pulses(self) -> None:
         while self.pulser.reports:
-            pulses, tally, _ = self.pulser.reports.popleft()
+            pulses, tally, *_ = self.pulser.reports.popleft()
             self.reporter.tally.add(tally)
             if self.on_pulses and pulses:
                 self.on_pulses(pulses)
@@ -253,7 +254,7 @@ class Line:
 
     def _watch_machine(self) -> None:
         while self.pulser.faults:
-            self.alarms.report("pulse_process", self.pulser.faults.popleft(), fault=True)
+            self.alarms.report(*self.pulser.faults.popleft(), fault=True)
         for writer in self.writers:
             if writer.lost > self._lost.get(writer.name, 0) or writer.error:
                 self._lost[writer.name] = writer.lost

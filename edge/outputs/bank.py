@@ -39,6 +39,7 @@ class Report(NamedTuple):
     pulses: list[Pulse]
     tally: Tally
     pending: int
+    stalled: bool = False  # the line went quiet, and everything was switched off
 
 
 def pulses_csv(pulses: list[Pulse]) -> str:

@@ -25,12 +25,12 @@ QUIET_S = 0.5  # of silence, after which even a busy parent is given up on
 
 
 def serve(link: Connection, bank: Bank, clock: Clock) -> None:
-    heard_s, parent = clock.now_s(), os.getppid()
+    heard_s, parent, stalled = clock.now_s(), os.getppid(), False
     while True:
         now_s = clock.now_s()
         if now_s - heard_s > SUSPECT_S and not link.poll() and (now_s - heard_s > QUIET_S or _stopped(parent)):
             bank.make_safe()
-            link.poll(None)
+            stalled = link.poll(None)
         due_s = bank.schedule.next_s()
         wait_s = due_s - clock.now_s() - SPIN_S
         # Reading orders takes a while, so not just before an edge, unless edges come so thick that it must.
@@ -38,9 +38,9 @@ def serve(link: Connection, bank: Bank, clock: Clock) -> None:
         if select.select([link] if listen else [], [], [], min(max(0, wait_s), SUSPECT_S / 4))[0]:
             if (orders := link.recv()) is None:
                 return
-            bank.obey(orders)
-            link.send(bank.report())
-            heard_s = clock.now_s()
+            bank.obey(orders._replace(ready=False) if stalled else orders)
+            link.send(bank.report()._replace(stalled=stalled))
+            heard_s, stalled = clock.now_s(), False
         elif due_s - clock.now_s() <= SPIN_S:
             while clock.now_s() < due_s:
                 pass

@@ -28,7 +28,7 @@ class Pulser:
 
     def __init__(self, wiring: Wiring) -> None:
         self.ready = False
-        self.faults: deque[str] = deque()
+        self.faults: deque[tuple[str, str]] = deque()  # an alarm's code and message
         self.reports: deque[Report] = deque()
         self._wiring = wiring
         self._shots: deque[Shot] = deque()
@@ -155,11 +155,10 @@ class ProcessPulser(Pulser):
                     self._spawn()
                 return self._talk()
             except EdgesortError as error:
-                self.faults.append(f"the pulse process can't restart: {error}")
+                self._fault("pulse_process", f"the pulse process can't restart: {error}")
                 self._closing.wait(RETRY_S)
             except (OSError, EOFError):
-                self.ready = False
-                self.faults.append("the pulse process died or stuck; its pins were switched off")
+                self._fault("pulse_process", "the pulse process died or stuck; its pins were switched off")
                 self._kill()
                 self._shots.extend(self._sent)
                 self._sent = []
@@ -172,12 +171,18 @@ class ProcessPulser(Pulser):
             orders = self._orders()
             self._sent = [shot for shot in self._sent if shot.start_mm > orders.fix.travel_mm] + orders.shots
             report = self._ask(orders)
+            if report.stalled:
+                self._fault("stalled", "the line's process stood still, so its pins were switched off")
             if report.pulses or report.tally != Tally():
                 self.reports.append(report)
             self._pending = report.pending
             self._wake.wait(ORDERS_EVERY_S)
             self._wake.clear()
         self._closed(self._ask(None))
+
+    def _fault(self, code: str, message: str) -> None:
+        self.faults.append((code, message))
+        self.ready = False
 
     def _kill(self) -> None:
         """A pin's level is undefined once its process has gone, so claim each again to switch it off."""

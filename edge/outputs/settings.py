@@ -28,7 +28,7 @@ class Ejector(Table):
     pins: list[PinName] = Field(min_length=1, max_length=512)
     distance_mm: float = Field(ge=0, le=100_000)
     valve_delay_ms: float = Field(default=0, ge=0, le=2000)
-    min_pulse_ms: float = Field(default=2, gt=0, le=1000)
+    min_pulse_ms: float = Field(default=2, gt=0, le=2000)
     max_pulse_ms: float = Field(default=250, gt=0, le=2000)
     cover: float = Field(default=0.5, gt=0, le=2)
     max_duty: float = Field(default=0.6, gt=0, le=1)

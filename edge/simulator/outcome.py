@@ -1,13 +1,30 @@
-"""Where each drawn kernel really went, worked out from the pins' edges alone."""
+"""What became of each drawn kernel: which item it was taken for and, by the pins' edges alone, where it went."""
 
+import math
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from ..outputs.bank import Pulse
 from ..outputs.settings import Ejector
-from .belt import DrawnBelt
+from .belt import DrawnBelt, Kernel
 from .kernels import MM_PER_PX
+
+Record = Mapping[str, Any]
+
+
+def match(kernels: list[Kernel], items: Sequence[Record], within_mm: float = 3) -> list[Record | None]:
+    """Each kernel's item: the nearest that is still free, if it is near enough."""
+    free = sorted(items, key=lambda item: item["along_mm"])
+    found: list[Record | None] = []
+    for kernel in kernels:
+        place = kernel.along_mm, kernel.across_mm
+        first, last = (bisect(free, place[0] + by, key=lambda item: item["along_mm"]) for by in (-within_mm, within_mm))
+        gaps = [(math.dist(place, (free[i]["along_mm"], free[i]["across_mm"])), i) for i in range(first, last)]
+        gap_mm, nearest = min(gaps, default=(math.inf, 0))
+        found.append(free.pop(nearest) if gap_mm < within_mm else None)
+    return found
 
 
 def blown_off(

@@ -34,6 +34,15 @@ class Geometry:
     def step_mm(self) -> float:
         return self.step_px * self.mm_per_px
 
+    @property
+    def overlap_mm(self) -> float:
+        return (self.view_px - self.step_px) * self.mm_per_px
+
+    @property
+    def undecided_mm(self) -> float:
+        """The end of a view that may hold the centres of items left for the next one."""
+        return 0 if self.eager else min(self.max_length_mm, self.overlap_mm) / 2
+
     def place(self, box: tuple[float, float, float, float], start_mm: float, end_mm: float) -> Item:
         """The item that fills `box` in a view of the belt from `start_mm`, its downstream end, to `end_mm`."""
         x1, y1, x2, y2 = box

@@ -12,8 +12,7 @@ class Ledger:
     """Remembers the items of one camera that a later view may show again."""
 
     def __init__(self, geometry: Geometry) -> None:
-        self._edge_mm, self._step_mm = geometry.edge_mm, geometry.step_mm
-        self._overlap_mm = (geometry.view_px - geometry.step_px) * geometry.mm_per_px
+        self._edge_mm, self._step_mm, self._overlap_mm = geometry.edge_mm, geometry.step_mm, geometry.overlap_mm
         self._known: list[Item] = []
         self._whole_to_mm = -math.inf
 

@@ -39,10 +39,10 @@ def _brightness(colours: Floats) -> Floats:
 
 
 def _belt_like(grid: Floats, colour: Floats) -> Floats:
-    """Each column's typical colour among its third that is nearest to `colour`: lanes may be mostly full."""
+    """Each column's typical colour among its fifth that is nearest to `colour`: lanes may be mostly full."""
     light, typical = _brightness(grid), _brightness(colour)
     hue_gap = np.abs(grid / light[..., None] - colour / typical) @ np.ones(3, np.float32)
-    nearest = np.argsort(hue_gap + 0.2 * np.abs(np.log(light / typical)), axis=0)[: SAMPLES // 3]
+    nearest = np.argsort(hue_gap + 0.2 * np.abs(np.log(light / typical)), axis=0)[: SAMPLES // 5]
     across = np.arange(grid.shape[1])
     middle = np.argsort(light[nearest, across], axis=0)[len(nearest) // 2 - 1 : len(nearest) // 2 + 2]
     return grid[nearest[middle, across], across].mean(0)

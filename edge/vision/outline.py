@@ -1,5 +1,7 @@
 """The outline of an item that a detector has boxed, for its size and angle."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -32,6 +34,9 @@ def outline_in_box(picture: Image, box: tuple[float, float, float, float]) -> Bl
     hull = cv2.convexHull(max(contours, key=cv2.contourArea)) if contours else None
     if hull is None or cv2.contourArea(hull) < MIN_FILL * inside.size:
         middle = len(inside) // 2
-        hull = cv2.ellipse2Poly((middle, middle), (middle, middle), 0, 0, 360, 15)
-        return Blob.around((corner + hull * cell).astype(np.float32))
-    return Blob.around((corner + (hull.reshape(-1, 2) + 0.5) * cell).astype(np.float32), float(cell.mean()) / 2)
+        hull = cv2.ellipse2Poly((middle, middle), (middle, middle), 0, 0, 360, 15) - 0.5
+    outline = (corner + (hull.reshape(-1, 2) + 0.5) * cell).astype(np.float32)
+    blob, moments = Blob.around(outline, float(cell.mean()) / 2), cv2.moments(outline)
+    # A gripper needs the true long axis; the smallest box around a rounded shell can lie some way off it.
+    blob.angle_deg = math.degrees(math.atan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2)
+    return blob

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet
+# What the tests run for real: the broker, GStreamer, the browser, PostgreSQL and systemd's checker.
+APT := mosquitto
+
+.PHONY: demo install test lint system-packages
+
+demo: .venv/.demo
+	$(BIN)/edgesort demo
+
+install: .venv/.all
+	@$(PIP) --editable '.[jetson]' 2>/dev/null || echo "pycuda does not build here, so TensorRT is left out: see docs/engines.md"
+
+test: system-packages lint
+	$(BIN)/pytest
+
+lint: .venv/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+system-packages:
+	@if [ "$$(dpkg-query -W -f '$${db:Status-Status}\n' $(APT) 2>&1 | sort -u)" != installed ]; then \
+		as_root=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$as_root apt-get update -qq && \
+		$$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(APT); \
+	fi
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: pyproject.toml | $(BIN)/pip
+	$(PIP) --editable '.[demo]'
+	@touch $@
+
+.venv/.all: pyproject.toml | $(BIN)/pip
+	$(PIP) --editable '.[demo,train,dev]'
+	@touch $@

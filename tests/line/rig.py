@@ -1,0 +1,109 @@
+"""A simulated line on a virtual clock, and what came of it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import tomli_w
+
+from edge.line.assemble import Options, open_line
+from edge.settings import LineSettings
+from edge.simulator.belt import DrawnBelt, DrawnCamera
+from edge.simulator.kernels import MM_PER_PX
+from edge.simulator.line import SPEED_MM_S, line_values
+from edge.simulator.outcome import blown_off, match
+from edge.strict import validated
+from edge.telemetry.events import Listener
+
+
+def steady(at_s):
+    return at_s * SPEED_MM_S
+
+
+def values_with(**tables):
+    """The simulated line's settings, with keys changed. None removes a key or a table."""
+    values = line_values()
+    for name, changes in tables.items():
+        if isinstance(changes, dict):
+            table = values["ejector"][0] if name == "ejector" else values.setdefault(name, {})
+            table.update(changes)
+            for key in [key for key, value in table.items() if value is None]:
+                del table[key]
+        elif changes is None:
+            del values[name]
+        else:
+            values[name] = changes
+    return values
+
+
+def write_line(folder, **tables):
+    path = folder / "line.toml"
+    path.write_text(tomli_w.dumps(values_with(**tables)))
+    return path
+
+
+def write_frames(folder, pictures):
+    folder.mkdir()
+    for index, picture in enumerate(pictures):
+        cv2.imwrite(str(folder / f"frame_{index}.bmp"), picture)
+
+
+def loaded(seconds, rate=60, **options):
+    """A narrow belt with kernels on it for so long, and a camera that films all of them."""
+    belt = DrawnBelt(round(seconds * rate), 150, 150 + steady(seconds), **{"width_px": 640, **options})
+    return belt, DrawnCamera(belt, steady, seconds + 0.3)
+
+
+@dataclass
+class Run(Listener):
+    line: object = None
+    items: list = field(default_factory=list)
+    pulses: list = field(default_factory=list)
+    alarms: list = field(default_factory=list)
+    states: list = field(default_factory=list)  # (state, ready) at each change
+    picks: list = field(default_factory=list)
+    fixes: list = field(default_factory=list)
+    uninspected_mm: float = 0
+    stats: dict = None
+
+    def on_items(self, records):
+        self.items += records
+
+    def on_alarm(self, alarm):
+        self.alarms.append(alarm)
+
+    def on_state(self, state):
+        self.states.append((state, self.line.pulser.ready))
+
+    def on_pick(self, pick, due_monotonic_s):
+        self.picks.append(pick)
+
+    def on_belt(self, fix):
+        self.fixes.append(fix)
+
+    def on_uninspected(self, length_mm):
+        self.uninspected_mm += length_mm
+
+    def blown(self, belt, travel_mm=steady):
+        return blown_off(belt, self.line.settings.ejector[0], self.pulses, travel_mm)
+
+
+def sort(sources=None, encoder=None, options=None, before=lambda line: None, folder=Path(), **tables):
+    settings = validated(LineSettings, values_with(**tables), "line.toml")
+    with open_line(settings, folder / "line.toml", options or Options(fast=True), sources, encoder) as line:
+        run = Run(line)
+        line.reporter.listeners.append(run)
+        line.on_pulses = run.pulses.extend
+        before(line)
+        run.stats = line.run()
+    return run
+
+
+def assert_each_once(belt, items, within_mm=3):
+    assert len(items) == len(belt.kernels)
+    assert all(match(belt.kernels, items, within_mm))
+
+
+def strips(belt, length_mm, rows):
+    whole = belt.picture(0, round(length_mm / MM_PER_PX))
+    return [whole[top : top + rows] for top in range(0, len(whole), rows)]

@@ -1,0 +1,34 @@
+"""Timing Ultralytics. It is AGPL, so it runs in a process and an environment of its own."""
+
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edge.errors import EdgesortError
+
+
+@contextmanager
+def peer_turns(python: Path, script: str, paths: list[Path]) -> Iterator[Callable[[], float]]:
+    """Each call has the script make one pass over the pictures, and gives the seconds that it prints."""
+    command = [python.absolute(), "-I", Path(__file__).with_name(script), *(path.absolute() for path in paths)]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        subprocess.Popen(command, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as peer,
+    ):
+
+        def answer() -> float:
+            assert peer.stdout
+            for line in peer.stdout:
+                if line.startswith(b"seconds "):  # the rest is Ultralytics' own log
+                    return float(line.split()[1])
+            raise EdgesortError(f"--yolo-python {python}: could not run YOLO; install ultralytics there")
+
+        def turn() -> float:
+            assert peer.stdin
+            peer.stdin.write(b"\n")
+            return answer()
+
+        answer()
+        yield turn

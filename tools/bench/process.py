@@ -1,0 +1,84 @@
+"""Running `edgesort run` as a user would, and watching it from outside."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import tomli_w
+
+from edge.errors import EdgesortError
+from edge.images import list_images
+from edge.strict import read_toml
+
+POLL_S = 0.01
+
+
+def write_copy(line_toml: Path, folder: Path, loops: int) -> Path:
+    """A copy of a line in `folder`, whose frames play `loops` times over."""
+    values = read_toml(line_toml)
+    frames = list_images(line_toml.parent / values["camera"]["source"]) * loops
+    (folder / "frames").mkdir()
+    for index, frame in enumerate(frames):
+        (folder / "frames" / f"{index}{frame.suffix}").symlink_to(frame.resolve())
+    values["camera"]["source"] = "frames"
+    if (pack := line_toml.parent / values["product"]["pack"]).is_dir():
+        values["product"]["pack"] = str(pack.resolve())
+    (folder / "line.toml").write_text(tomli_w.dumps(values))
+    return folder / "line.toml"
+
+
+def family(pid: int) -> list[int]:
+    children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [pid, *map(int, children.split())]
+
+
+def resident_mb(pid: int) -> float:
+    """Of a process and its children. Pages that they share are counted in each."""
+    pages = sum(int(Path(f"/proc/{each}/statm").read_text().split()[1]) for each in family(pid))
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+class Run:
+    """Its files, state included, go beside its settings. Times are seconds since it was started."""
+
+    def __init__(self, line_toml: Path, *options: str, through: Sequence[str] = ()) -> None:
+        folder = line_toml.parent
+        self.items_file, self.pulses_file, self._log = folder / "items.jsonl", folder / "pulses.csv", folder / "run.log"
+        self.items_file.unlink(missing_ok=True)
+        files = ["--items", str(self.items_file), "--pulses", str(self.pulses_file)]
+        self.first_item_s = self.last_item_s = self.ended_s = self.peak_mb = 0.0
+        self._started_s = time.monotonic()
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*through, sys.executable, "-m", "edge", "run", str(line_toml), *files, *options],
+                stdout=log,
+                stderr=log,
+                env=os.environ | {"STATE_DIRECTORY": str(folder / "state")},
+            )
+
+    def watch(self) -> "Run":
+        size = polls = 0
+        while self.process.poll() is None:
+            time.sleep(POLL_S)
+            self.ended_s, polls = time.monotonic() - self._started_s, polls + 1
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if size < (size := self.items_file.stat().st_size):
+                    self.first_item_s, self.last_item_s = self.first_item_s or self.ended_s, self.ended_s
+                if polls % 10 == 0:
+                    self.peak_mb = max(self.peak_mb, resident_mb(self.process.pid))
+        if self.process.returncode:
+            raise EdgesortError(self._log.read_text().strip().removeprefix("Error: "))
+        return self
+
+    @property
+    def items(self) -> int:
+        return self.items_file.read_bytes().count(b"\n")
+
+    @property
+    def pulse_summary(self) -> str:
+        return "; ".join(re.findall(r"^(?:pulses|unseen belt): .*", self._log.read_text(), re.MULTILINE))

@@ -1,0 +1,79 @@
+"""`edgesort bench soak`: the simulated line for a long time, in real time, with its journal on."""
+
+import csv
+import json
+import os
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import click
+
+from edge.commands.run import sort
+from edge.line.assemble import Options, open_line
+from edge.outputs.bank import Pulse
+from edge.settings import LineSettings
+from edge.simulator.belt import DrawnBelt, DrawnCamera
+from edge.simulator.line import SPEED_MM_S, line_values
+from edge.simulator.motion import RAMP, Ramps
+from edge.simulator.outcome import blown_off, match
+from edge.sorting.belt import Fix, TrackedBelt
+from edge.telemetry.terminal import summary
+
+from .process import resident_mb
+
+RATE = 80  # kernels a second
+SAMPLES = 10
+
+
+class _LiveEncoder(TrackedBelt):
+    """Learns of each edge only after it has happened."""
+
+    def __init__(self, motion: Ramps) -> None:
+        super().__init__([(0.0, 0.0)])
+        self._motion, self._known_s, self._lock = motion, 0.0, threading.Lock()
+
+    def fix(self, at_s: float) -> Fix:
+        with self._lock:
+            if at_s > self._known_s:
+                self.extend(self._motion.edges(self._known_s, at_s))
+                self._known_s = at_s
+        return super().fix(at_s)
+
+
+@click.command()
+@click.option("--minutes", type=click.FloatRange(0.1, 120), default=20, show_default=True)
+def soak(minutes: float) -> None:
+    """Sort drawn kernels on a belt with an encoder, whose speed swings by 30% and which stops every 7 s."""
+    seconds = 60 * minutes
+    motion = Ramps(SPEED_MM_S, seconds + 60)
+    belt = DrawnBelt(round(seconds * RATE), 150, motion.travel_mm(seconds) - 400)
+    values, memory_mb = line_values(), []
+    values["belt"]["speed_mm_s"] = SPEED_MM_S * (1 + RAMP)
+    settings = LineSettings.model_validate(values)
+
+    def sample() -> None:
+        for _ in range(SAMPLES):
+            time.sleep(0.99 * seconds / SAMPLES)
+            memory_mb.append(round(resident_mb(os.getpid())))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["STATE_DIRECTORY"] = scratch
+        # The results go to files, so that keeping them does not look like a leak.
+        items_file, pulses_file = Path(scratch) / "items", Path(scratch) / "pulses"
+        camera, options = DrawnCamera(belt, motion.travel_mm, seconds), Options(items_file, pulses_file)
+        with open_line(settings, Path(scratch) / "line.toml", options, [camera], _LiveEncoder(motion)) as line:
+            threading.Thread(target=sample, daemon=True).start()
+            stats = sort(line)
+        items = [json.loads(text) for text in items_file.read_text().splitlines()]
+        rows = csv.reader(pulses_file.read_text().splitlines()[1:])
+        pulses = [Pulse(pin, float(on_s), float(off_s)) for pin, on_s, off_s in rows]
+    found, blown = match(belt.kernels, items), blown_off(belt, settings.ejector[0], pulses, motion.travel_mm)
+    aimed = [hit for item, hit in zip(found, blown, strict=True) if item and item["ejector"]]
+    count = sum(item is not None for item in found)
+    print(summary(stats))
+    print(
+        f"{len(found)} kernels: {count} found, {len(items) - count} extra; {sum(aimed)} of {len(aimed)} aimed ones hit"
+    )
+    print(f"memory in MB, the simulator's included, at each tenth of the run: {memory_mb}")

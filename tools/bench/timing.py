@@ -1,0 +1,33 @@
+"""`edgesort bench timing`: a line in real time, with every core busy."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+
+from .line import LINE_TOML
+from .process import Run, write_copy
+
+BUSY = "import numpy\nwhile True: numpy.sort(numpy.random.rand(1 << 20))"
+# Root keeps real-time priority whatever its limit, unless it gives up the capability too.
+WITHOUT_PRIORITY = ["prlimit", "--rtprio=0", *(["setpriv", "--bounding-set=-sys_nice"] if os.geteuid() == 0 else [])]
+
+
+@click.command()
+@click.argument("line_toml", metavar="LINE.toml", type=LINE_TOML)
+@click.option("--loops", type=click.IntRange(1), default=5, show_default=True, help="Times that the frames play.")
+def timing(line_toml: Path, loops: int) -> None:
+    """Play LINE.toml's folder of frames in real time: alone, then beside a busy process on every core."""
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        looped = write_copy(line_toml, Path(scratch), loops)
+        run = Run(looped).watch()
+        print(f"first decision {run.first_item_s:.2f} s after start; {run.peak_mb:.0f} MB at most, in all processes")
+        print(f"alone: {run.pulse_summary}")
+        for _ in os.sched_getaffinity(0):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", BUSY])).kill)
+        print(f"every core busy: {Run(looped).watch().pulse_summary}")
+        print(f"the same, without real-time priority: {Run(looped, through=WITHOUT_PRIORITY).watch().pulse_summary}")

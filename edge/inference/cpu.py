@@ -1,6 +1,7 @@
 """The onnxruntime back end."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +22,18 @@ def cause_of(error: Exception) -> str:
 
 
 def open_session(
-    graph: Path | bytes, options: onnxruntime.SessionOptions | None = None, **settings: Any
+    graph: Path | bytes, options: onnxruntime.SessionOptions | None = None, without: Sequence[str] = ()
 ) -> onnxruntime.InferenceSession:
+    """`without` names graph optimizers to leave out."""
     options = options or onnxruntime.SessionOptions()
     options.log_severity_level = 4
     # Spinning threads would starve capture and the pulse process between batches.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # That pass would quantize the very layers that a build has left in float.
+    passes = ["WeightBiasQuantization", *without]
     try:
         return onnxruntime.InferenceSession(
-            graph, options, providers=["CPUExecutionProvider"], enable_fallback=0, **settings
+            graph, options, providers=["CPUExecutionProvider"], enable_fallback=0, disabled_optimizers=passes
         )
     except Exception as error:  # onnxruntime's errors share no base class
         place = graph if isinstance(graph, Path) else "the model"
@@ -53,8 +57,7 @@ class CpuRunner:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.disable_quant_qdq", str(int(simulate_int8)))
-        # That pass would quantize the very layers that a build has left in float.
-        self._session = open_session(graph, options, disabled_optimizers=["WeightBiasQuantization"])
+        self._session = open_session(graph, options)
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._names = [output.name for output in self._session.get_outputs()]
         inputs = self._session.get_inputs()

@@ -76,7 +76,7 @@ def _colour_map(model: ModelProto, layer: NodeProto) -> np.ndarray | None:
     shape = [dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim[1:]]
     # A dim probe as well, to expose scaling that depends on the whole image.
     probes = np.random.default_rng(0).integers(0, [[[[256]]], [[[64]]]], (2, *shape)).astype(np.uint8)
-    seen = np.stack([outputs[0][0] for outputs in observe(editor.finish(), probes, "Probing")])
+    seen = np.stack([outputs[0][0] for outputs in observe(editor.finish(), probes)])
     if list(seen.shape[2:]) != shape[:2]:
         return None
     given = np.c_[probes.reshape(-1, 3), np.ones(probes.size // 3)]

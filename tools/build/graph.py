@@ -185,7 +185,7 @@ def simplified(model: ModelProto) -> ModelProto:
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = f"{folder}/model.onnx"
         # That pass would transpose the uint8 input before its Cast, which TensorRT refuses.
-        open_session(model.SerializeToString(), options, disabled_optimizers=["TransposeOptimizer"])
+        open_session(model.SerializeToString(), options, without=["TransposeOptimizer"])
         editor = Editor(onnx.load(options.optimized_model_filepath), "node")
     seen = {""}
     for node in editor.graph.node:

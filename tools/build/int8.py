@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
-from onnx import ModelProto, NodeProto
+from onnx import ModelProto
 from onnxruntime.quantization import CalibrationMethod, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 from onnxruntime.quantization.qdq_quantizer import QDQQuantizer
@@ -17,11 +17,10 @@ from edge.inference.cpu import cause_of
 
 from .cpu_form import feed_pixels, fold_scaling, norms_as_convs
 from .equalize import equalized
-from .graph import WEIGHTED, Editor, attribute, store_weights_as_fp16
-from .network import Network, observe
+from .graph import WEIGHTED, Editor, store_weights_as_fp16
+from .network import Network
 from .rounding import rounded_layers
 
-SENSITIVITY_IMAGES = 12
 # The glue that onnxruntime can do in INT8.
 CPU_GLUE = {
     *("Relu", "Clip", "LeakyRelu", "Sigmoid", "Add", "Mul", "MaxPool", "AveragePool", "GlobalAveragePool", "Resize"),
@@ -45,15 +44,15 @@ class Quantizer:
     """
 
     def __init__(self, model: ModelProto, calibration: Image, *, for_cpu: bool) -> None:
-        self._images, self._for_cpu, self._pixels = calibration, for_cpu, None
+        self._for_cpu, self._pixels = for_cpu, None
         if for_cpu:
             model = norms_as_convs(Network(model, calibration))
             model, self._pixels = fold_scaling(Network(model, calibration))
-        self._network = Network(equalized(Network(model, calibration)), calibration)
-        self.layers = self._network.inner_layers
+        self.network = Network(equalized(Network(model, calibration)), calibration)
+        self.layers = self.network.inner_layers
 
     def quantized(self, keep_float: Collection[str] = ()) -> ModelProto:
-        network = self._network
+        network = self.network
         chosen = {layer.name for layer in self.layers} - set(keep_float)
         for node in network.glue if self._for_cpu else ():
             if node.op_type in CPU_GLUE and any(each.name in chosen for each in network.upstream(node)):
@@ -79,68 +78,18 @@ class Quantizer:
         return store_weights_as_fp16(model) if self._for_cpu else Editor(model, "int8").finish()
 
     @cached_property
-    def most_sensitive(self) -> list[str]:
-        """The layers, worst first, by the share of their output that is noise when each alone is quantized."""
-        editor = Editor(self._network.model, "noise")
-        editor.set_outputs([name for layer in self.layers for name in self._add_noise_meter(editor, layer)])
-        totals: list[np.ndarray] = [np.zeros(1)] * len(self.layers)
-        runs = 0
-        for outputs in observe(editor.finish(), self._images[:SENSITIVITY_IMAGES], "Finding sensitive layers"):
-            runs += 1
-            for index, layer in enumerate(self.layers):
-                exact, rough = (_by_channel(layer, values) for values in outputs[2 * index : 2 * index + 2])
-                sums = [
-                    exact.mean(1, np.float64),
-                    np.square(exact).mean(1, np.float64),
-                    np.square(rough - exact).mean(1),
-                ]
-                totals[index] = totals[index] + sums
-        # Channel by channel, or one that is huge would hide the ruin of the others.
-        noise = [
-            np.minimum(error / np.maximum(square - mean**2 / runs, 1e-30), 1).mean() for mean, square, error in totals
-        ]
-        return [self.layers[index].name for index in np.argsort(noise)[::-1]]
-
-    @cached_property
     def _weights(self) -> dict[str, list[np.ndarray]]:
-        return rounded_layers(self._network, self.layers, 64 if self._for_cpu else 127)
+        return rounded_layers(self.network, self.layers, 64 if self._for_cpu else 127)
 
     @cached_property
     def _ranges(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        spans = {name: (min(0, runs.min()), max(0, runs.max())) for name, runs in self._network.extremes.items()}
-        for node in reversed(self._network.glue):  # levels spent on what an activation cuts off are wasted
-            if node.op_type in ("Relu", "Clip") and len(self._network.consumers[node.input[0]]) == 1:
+        spans = {name: (min(0, runs.min()), max(0, runs.max())) for name, runs in self.network.extremes.items()}
+        for node in reversed(self.network.glue):  # levels spent on what an activation cuts off are wasted
+            if node.op_type in ("Relu", "Clip") and len(self.network.consumers[node.input[0]]) == 1:
                 spans[node.input[0]] = spans[node.output[0]]
         if self._pixels:
             spans[self._pixels.name] = (-self._pixels.zero, 255 - self._pixels.zero)
         return {name: (np.array(low, np.float32), np.array(high, np.float32)) for name, (low, high) in spans.items()}
-
-    def _add_noise_meter(self, editor: Editor, layer: NodeProto) -> tuple[str, str]:
-        """Add a quantized twin of the layer, and name the two outputs to compare."""
-        arrays = self._weights[layer.name]
-        twin = editor.add(
-            layer.op_type,
-            self._rounded(editor, layer.input[0], layer.input[0]),
-            *arrays,
-            *layer.input[1 + len(arrays) :],
-            **{each.name: attribute(layer, each.name) for each in layer.attribute},
-        )
-        if not self._for_cpu:
-            return layer.output[0], twin
-        low, high = self._ranges[layer.output[0]]
-        return editor.add("Clip", layer.output[0], low, high), self._rounded(editor, twin, layer.output[0])
-
-    def _rounded(self, editor: Editor, name: str, range_of: str) -> str:
-        low, high = self._ranges[range_of]
-        step = np.float32(max((high - low) / 255 if self._for_cpu else max(-low, high) / 127, 1e-30))
-        return editor.add(
-            "Mul", editor.add("Round", editor.add("Div", editor.add("Clip", name, low, high), step)), step
-        )
-
-
-def _by_channel(layer: NodeProto, values: np.ndarray) -> np.ndarray:
-    values = np.moveaxis(values, 1 if layer.op_type.startswith("Conv") else -1, 0)
-    return values.reshape(len(values), -1)
 
 
 @contextmanager

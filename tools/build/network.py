@@ -26,11 +26,12 @@ GLUE = {
 BOX_MATRIX_SIZE = 16  # detectors decode boxes with small fixed matrices, which are not layers
 
 
-def observe(model: ModelProto, images: Image, description: str) -> Iterable[list[NDArray[np.float32]]]:
+def observe(model: ModelProto, images: Image, description: str = "") -> Iterable[list[NDArray[np.float32]]]:
     """The model's outputs, for as few images at a time as it takes."""
     session = open_session(model.SerializeToString())
     size = model.graph.input[0].type.tensor_type.shape.dim[0].dim_value or 1
-    for batch in track(batches(images, size, fixed=False), description, math.ceil(len(images) / size)):
+    steps = list(batches(images, size, fixed=False))
+    for batch in track(steps, description) if description else steps:
         yield run_session(session, {"images": np.resize(batch, (size, *batch.shape[1:]))})
 
 

@@ -15,13 +15,13 @@ from edge.files import write_atomically
 from edge.inference import store
 from edge.inference.engines import engine_key, save_engine
 from edge.inference.gpu import USE_CPU, Gpu, open_gpu
-from edge.inference.pack import Pack
+from edge.inference.pack import Manifest, Pack
 from edge.inference.runner import Backend, open_runner, uses_tensorrt
 from edge.inference.tensorrt_runner import TensorRtRunner
 
 from .engine import WORKSPACE_MB, build_plan, usual_batch
-from .gate import MIN_AGREEMENT, NEAR_TIE, unchecked_labels
-from .graph import read_model
+from .gate import MIN_AGREEMENT, NEAR_TIE, SCORE_SLACK, unchecked_labels
+from .graph import nested_nodes, read_model
 from .lint import lint
 from .report import REPORT, Report
 from .sample import MIN_IMAGES, Sample, read_sample
@@ -29,7 +29,7 @@ from .trial import CPU, PREVIEW, Candidate, Precision, Target, Trial
 
 CPU_GRAPH = "model.int8.onnx"
 MIN_PLAUSIBLE_ACCURACY = 0.6
-OTHER_DETECTOR = "`edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
+OTHER_RCNN = ". `edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
 
 
 @dataclass(frozen=True)
@@ -114,9 +114,7 @@ def _try(trial: Trial, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu 
     report = Report()
     targets = [CPU]
     if settings.backend != "cpu" and (problems := lint(trial.model)):
-        more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
-        other = f". {OTHER_DETECTOR}" if manifest.task == "detect" else ""
-        unsuited = f"this graph can't suit TensorRT: {problems[0]}{more}{other}"
+        unsuited = _unsuited(trial.model, problems)
         if gpu or precision == "fp16":
             raise EdgesortError(f"{unsuited}; {USE_CPU}")
         report.notes.append(f"It runs on the CPU only, since {unsuited}.")
@@ -140,22 +138,41 @@ def _try(trial: Trial, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu 
             raise EdgesortError(
                 f"{target.name} {worst.precision.upper()} is refused{repair}: {worst.failure}. Nothing was changed"
             )
+    report.notes[:0] = _method(pack.manifest, sample, settings, gpu) + _warnings(trial, pack.manifest)
+    return report
+
+
+def _unsuited(model: ModelProto, problems: list[str]) -> str:
+    first = next((each for each in problems if each.startswith("NonMaxSuppression")), problems[0])
+    more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
+    is_two_stage = any(node.op_type == "RoiAlign" for node in nested_nodes(model.graph.node))
+    return f"this graph can't suit TensorRT: {first}{more}{OTHER_RCNN if is_two_stage else ''}"
+
+
+def _method(manifest: Manifest, sample: Sample, settings: Settings, gpu: Gpu | None) -> list[str]:
     engine = f"TensorRT {gpu.tensorrt_version} on {gpu.name}" if gpu else f"onnxruntime {onnxruntime.__version__}"
-    report.notes[:0] = [
-        f"Calibrated on {len(sample.calibration)} images and checked on {len(sample.images[sample.held_out])} others, "
-        f"with {engine}; timed in batches of {usual_batch(manifest)}.",
-        f"The gate asks for {settings.min_agreement:.1%} of the FP32 source's decisions"
-        + (f", setting aside near-ties within {1 - NEAR_TIE:.0%}." if manifest.task == "classify" else "."),
-    ]
+    notes = [f"Run with {engine}, and timed in batches of {usual_batch(manifest)}."]
+    if gpu or settings.precision != "fp32":
+        margin = f"near-ties within {1 - NEAR_TIE:.0%}"
+        margin = margin if manifest.task == "classify" else f"boxes within {SCORE_SLACK} of min_score"
+        notes.append(
+            f"Calibrated on {len(sample.calibration)} images and gated on {len(sample.images[sample.held_out])} "
+            f"others: {settings.min_agreement:.1%} of the source's decisions must agree, with {margin} set aside."
+        )
+    return notes
+
+
+def _warnings(trial: Trial, manifest: Manifest) -> list[str]:
+    notes = []
     if unchecked := unchecked_labels(trial.source, manifest):
         names = ", ".join(unchecked[:5]) + (f" and {len(unchecked) - 5} more" if unchecked[5:] else "")
-        report.notes.append(f"Not checked, since the source found none in these images: {names}.")
+        notes.append(f"Not checked, since the source found none in these images: {names}.")
     if (accuracy := trial.accuracy(trial.source)) is not None and accuracy < MIN_PLAUSIBLE_ACCURACY:
-        report.notes.append(
+        notes.append(
             f"The source itself gets only {accuracy:.0%} of the folders' labels right: check the order of the labels, "
             "the mean and the std."
         )
-    return report
+    return notes
 
 
 def _save_for_tensorrt(folder: Path, report: Report, key: dict[str, str] | None) -> None:

@@ -14,7 +14,7 @@ from onnx import ModelProto
 from edge.errors import EdgesortError
 from edge.inference.cpu import CpuRunner
 from edge.inference.pack import Manifest
-from edge.inference.runner import Outputs, Runner, check_contract
+from edge.inference.runner import Outputs, Runner, check_contract, joined
 
 from .engine import usual_batch
 from .gate import Verdict, judge, run_all
@@ -23,6 +23,7 @@ from .half import overflowing, to_fp16
 from .int8 import Quantizer
 from .network import Network
 from .sample import Sample
+from .sensitivity import most_sensitive
 from .timing import time_ms
 
 log = logging.getLogger(__name__)
@@ -119,11 +120,13 @@ class Trial:
         total = len(quantizer.layers)
         if not total:
             return Candidate(target, "int8", failure="it has no inner FP32 layers to quantize")
+        ranking: list[str] = []
         most = min(total - 1, math.ceil(total * 2 / 3))
         for count in sorted({0, most, *(2**power for power in range(most.bit_length()))}):
-            keep_float = quantizer.most_sensitive[:count] if count else []
+            if count and not ranking:
+                ranking = most_sensitive(quantizer, self._sample.calibration)
             note = f"{count} of {total} layers left in float" if count else ""
-            candidate = self._gated(target, "int8", partial(quantizer.quantized, keep_float), note)
+            candidate = self._gated(target, "int8", partial(quantizer.quantized, ranking[:count]), note)
             if not candidate.failure or not candidate.verdict or candidate.verdict.inconclusive:
                 break
             if rivals and (times := self._ms_per_image([*rivals, candidate]))[-1] * MIN_GAIN > min(times[:-1]):
@@ -136,14 +139,22 @@ class Trial:
         try:
             candidate.stored = target.compile(make())
             with closing(target.open(candidate.stored)) as runner:
-                outputs = run_all(runner, self._images, f"Checking {title}")
+                candidate.verdict, candidate.accuracy = self._judged(runner, f"Checking {title}")
+            candidate.failure = candidate.verdict.failure
         except EdgesortError as error:
             candidate.failure = str(error)
-        else:
-            candidate.verdict = judge(self.source, outputs, self._manifest, self._min_agreement)
-            candidate.failure, candidate.accuracy = candidate.verdict.failure, self.accuracy(outputs)
         log.info("%s: %s", title, candidate.failure or "passes")
         return candidate
+
+    def _judged(self, runner: Runner, description: str) -> tuple[Verdict, float | None]:
+        """The verdict and the accuracy. A candidate that is past saving after a quarter of the images stops there."""
+        count = len(self._images) // 4
+        first = run_all(runner, self._images[:count], description)
+        early = judge(joined([self.source], count), first, self._manifest, self._min_agreement)
+        if not early.inconclusive and 1 - early.agreement > 5 * (1 - self._min_agreement):
+            return early, None
+        outputs = joined([first, run_all(runner, self._images[count:], description)], len(self._images))
+        return judge(self.source, outputs, self._manifest, self._min_agreement), self.accuracy(outputs)
 
     def _ms_per_image(self, candidates: list[Candidate]) -> list[float]:
         with ExitStack() as stack:

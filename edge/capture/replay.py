@@ -1,11 +1,14 @@
 """A folder of frames or a video, timed as the camera would have given it."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 import cv2
 
@@ -15,6 +18,7 @@ from .frame import Frame
 from .settings import Camera
 
 DECODERS = min(4, os.cpu_count() or 1)
+MAX_DAMAGED_RUN = 300  # frames
 
 
 class Replay:
@@ -41,8 +45,9 @@ class Replay:
 
 class Folder(Replay):
     def __init__(self, folder: Path, camera: Camera, speed_mm_s: float) -> None:
-        self._paths = list_images(folder)
-        super().__init__(camera, speed_mm_s, first_picture(folder, self._paths), camera.fps)
+        paths = list_images(folder)
+        super().__init__(camera, speed_mm_s, first_picture(folder, paths), camera.fps)
+        self._paths = _with_missing(paths)
 
     def frames(self, origin_s: float) -> Iterator[Frame]:
         if self._row_s:
@@ -59,16 +64,29 @@ class Video(Replay):
         readable, self._first = self._video.read()
         if not readable:
             raise EdgesortError(f"{path}: not a video that can be read")
+        self._fps_given = camera.fps is not None
         super().__init__(camera, speed_mm_s, self._first, camera.fps or self._video.get(cv2.CAP_PROP_FPS))
 
     def frames(self, origin_s: float) -> Iterator[Frame]:
-        return self._timed(self._pictures())
+        if self._row_s or self._fps_given:
+            return self._timed(self._pictures())
+        # Phones and screen recorders vary their rate, so trust the video's own times.
+        first_ms = self._video.get(cv2.CAP_PROP_POS_MSEC)
+        return (
+            Frame.of((self._video.get(cv2.CAP_PROP_POS_MSEC) - first_ms) / 1000, content)
+            for content in self._pictures()
+        )
 
-    def _pictures(self) -> Iterator[Image]:
-        readable, picture = True, self._first
-        while readable:
-            yield picture
+    def _pictures(self) -> Iterator[Image | EdgesortError]:
+        """The end of a video reads like a damaged frame, but nothing follows it."""
+        yield self._first
+        failed = 0
+        while failed < MAX_DAMAGED_RUN:
             readable, picture = self._video.read()
+            if readable:
+                yield from [ImageError("a frame of the video is damaged")] * failed
+                yield picture
+            failed = 0 if readable else failed + 1
 
 
 def first_picture(folder: Path, paths: list[Path]) -> Image:
@@ -76,6 +94,19 @@ def first_picture(folder: Path, paths: list[Path]) -> Image:
         if not isinstance(picture := _read(path), EdgesortError):
             return picture
     raise EdgesortError(f"{folder}: no pictures that can be read")
+
+
+def _with_missing(paths: list[Path]) -> list[Path]:
+    """A file that is missing from a numbered run keeps its place in time, as a frame that can't be read."""
+    numbered = [re.fullmatch(r"(.*?)(\d+)", path.stem) for path in paths]
+    if len({match and match[1] for match in numbered}) > 1:
+        return paths
+    numbers = [int(match[2]) for match in numbered if match]
+    steps = [after - before for before, after in pairwise(numbers)]
+    if not steps or median(steps) != 1 or min(steps) < 1 or numbers[-1] - numbers[0] > 2 * len(paths):
+        return paths  # the numbers are not a count of frames
+    found = dict(zip(numbers, paths, strict=True))
+    return [found.get(n, paths[0].with_name(f"frame {n}")) for n in range(numbers[0], numbers[-1] + 1)]
 
 
 def _read(path: Path) -> Image | EdgesortError:

@@ -10,12 +10,12 @@ from unittest import mock
 import click
 
 from ..line.assemble import Options, open_line
-from ..outputs.bank import Pulse
 from ..settings import LineSettings
 from ..simulator.belt import DrawnBelt, DrawnCamera
 from ..simulator.film import Film
 from ..simulator.line import SPEED_MM_S, line_values
 from ..simulator.outcome import blown_off
+from ..sorting.valves import Pulse
 from ..strict import validated
 from ..telemetry.events import ItemRecord, Listener
 from ..telemetry.terminal import summary
@@ -27,9 +27,13 @@ LEAD_S = 0.25  # of empty belt at each end
 class Collected(Listener):
     def __init__(self) -> None:
         self.items: list[ItemRecord] = []
+        self.pulses: list[Pulse] = []
 
     def on_items(self, records: list[ItemRecord]) -> None:
         self.items += records
+
+    def on_pulses(self, pulses: list[Pulse]) -> None:
+        self.pulses += pulses
 
 
 @click.command()
@@ -48,7 +52,6 @@ def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -
     belt = DrawnBelt(round(seconds * rate), travel_mm(LEAD_S), travel_mm(LEAD_S + seconds), seed=seed)
     camera = DrawnCamera(belt, travel_mm, seconds + 2 * LEAD_S)
     values, collected, broker = line_values(), Collected(), None
-    pulses: list[Pulse] = []
     with ExitStack() as stack:
         # The demo must not touch the journal of a real unit on this machine.
         state = stack.enter_context(tempfile.TemporaryDirectory(prefix="edgesort-demo-"))
@@ -66,17 +69,16 @@ def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -
         film = Film(video, belt, ejector, camera.shape[0]) if video else None
         with open_line(settings, Path(state) / "demo.toml", Options(fast=fast), [camera]) as line:
             line.reporter.listeners.append(collected)
-            line.on_pulses = pulses.extend
             stats = sort(line)
     click.echo(summary(stats))
     if broker:
         click.echo(f"MQTT: a subscriber received {len(broker.ids)} items")
     # Judge only the belt that reached the nozzles, in case Ctrl-C cut the run short.
     reached_mm = travel_mm(stats["running_s"]) - (ejector.distance_mm if stats["running_s"] < seconds else 0)
-    outcomes = list(zip(belt.kernels, blown_off(belt, ejector, pulses, travel_mm), strict=True))
+    outcomes = list(zip(belt.kernels, blown_off(belt, ejector, collected.pulses, travel_mm), strict=True))
     for title, defective in (("defects removed", True), ("good product lost", False)):
         blown = [hit for k, hit in outcomes if (k.label in ejector.takes) == defective and k.along_mm < reached_mm]
         click.echo(f"{title}: {sum(blown)} of {len(blown)} ({sum(blown) / max(1, len(blown)):.1%})")
     if film:
-        film.write(collected.items, pulses, travel_mm, stats["running_s"])
+        film.write(collected.items, collected.pulses, travel_mm, stats["running_s"])
         click.echo(f"saved {video}")

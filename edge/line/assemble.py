@@ -1,41 +1,37 @@
 """Putting a line together. Everything that can be refused is checked before a pin is touched or a file written."""
 
-import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 
-from ..background import Background
 from ..capture.frame import Source
 from ..capture.live import LiveCamera
-from ..capture.recording import Recorder, Recording
+from ..capture.recording import Recording
 from ..capture.sources import open_source
 from ..capture.views import AreaViewer, LineScanViewer
 from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
 from ..inference.pack import load_pack
-from ..outputs.bank import Wiring, pulses_csv
+from ..outputs.bank import Wiring
 from ..outputs.encoder import EncoderBelt
 from ..outputs.pins import check_pins
 from ..outputs.pulser import ProcessPulser, VirtualPulser
 from ..settings import LineSettings
 from ..sorting.belt import Belt, SteadyBelt
 from ..sorting.valves import Valve
-from ..telemetry.events import ItemRecord, Listener
+from ..telemetry.events import Listener
 from .feed import Eye, Feed
 from .inspector import Inspector
 from .layout import lay_out
 from .line import Line
+from .logs import Logs
 from .reporter import Reporter
 
 log = logging.getLogger(__name__)
-
-MAX_UNWRITTEN_BATCHES = 10_000
-MAX_UNWRITTEN_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -68,27 +64,8 @@ def open_line(
         robot = settings.robot if options.drive or not replay else None
         reporter = Reporter(clock, replay=replay, robot_mm=robot.distance_mm if robot else None)
         stack.callback(_close_all, reporter.listeners)
-        writers = []
-
-        def writer(name: Path, limit: int) -> Background:
-            writers.append(stack.enter_context(closing(Background(str(name), limit, wait=options.fast))))
-            return writers[-1]
-
-        def appender(name: Path, heading: str) -> Callable[[Callable[[], str]], None]:
-            name.write_text(heading)
-            background = writer(name, MAX_UNWRITTEN_BATCHES)
-            return lambda text: background.do(lambda: _append(name, text()))
-
-        recorders = []
-        for i, eye in enumerate(feed.eyes if options.record else []):
-            assert options.record
-            folder = options.record / "second" if i else options.record
-            recorders.append(Recorder(folder, eye.source.period_s, writer(folder, MAX_UNWRITTEN_FRAMES)))
-            eye.viewer.on_use = recorders[-1].frame
-        if options.items:
-            reporter.listeners.append(_ItemLog(appender(options.items, "")))
-        log_pulses = appender(options.pulses, "pin,on_s,off_s\n") if options.pulses else None
-
+        reporter.listeners.append(logs := Logs(options.items, options.pulses, path, wait=options.fast))
+        recorder = logs.record(options.record, feed.eyes) if options.record else None
         if belt is None:
             with _place(f"{path}: belt.encoder"):
                 belt = _open_belt(settings, feed.eyes[0].source, clock, stack)
@@ -101,12 +78,11 @@ def open_line(
             if isinstance(clock, VirtualClock)
             else stack.enter_context(closing(ProcessPulser(wiring, options.pulses and options.pulses.absolute())))
         )
+        logs.start()
         line = Line(settings, feed, belt, pulser, clock, reporter)
-        line.writers = writers
+        line.writers = logs.writers
         if isinstance(belt, EncoderBelt):
-            belt.report, belt.on_samples = line.report, [recorder.encoder for recorder in recorders[:1]]
-        if log_pulses:
-            line.on_pulses = lambda pulses: log_pulses(lambda: pulses_csv(pulses))
+            belt.report, belt.on_samples = line.report, [recorder.encoder] if recorder else []
         yield line
 
 
@@ -158,19 +134,6 @@ def _open_belt(settings: LineSettings, source: Source, clock: Clock, stack: Exit
             return stack.enter_context(closing(EncoderBelt(settings.belt.encoder, clock)))
         log.warning("mock pins can't read the encoder, so the belt is taken to run at belt.speed_mm_s")
     return SteadyBelt(settings.belt.speed_mm_s)
-
-
-class _ItemLog(Listener):
-    def __init__(self, append: Callable[[Callable[[], str]], None]) -> None:
-        self._append = append
-
-    def on_items(self, records: list[ItemRecord]) -> None:
-        self._append(lambda: "".join(json.dumps(record) + "\n" for record in records))
-
-
-def _append(path: Path, text: str) -> None:
-    with path.open("a", encoding="utf-8") as file:
-        file.write(text)
 
 
 def _close_all(listeners: list[Listener]) -> None:

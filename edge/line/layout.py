@@ -25,6 +25,8 @@ def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack) 
 
     area, detects = camera.kind == "area", pack.manifest.task == "detect"
     min_mm, max_mm = DEFAULT_MIN_LENGTH_PX * scale, DEFAULT_MAX_LENGTH * scale * (along_px if area else across_px)
+    if not area:  # a line-scan camera must wait for the longest item to pass
+        max_mm = min(max_mm, max(spare_mm / 2, 8 * min_mm))
     if size := settings.product.item or pack.manifest.item:
         min_mm, max_mm = size.min_length_mm, size.max_length_mm
     # A detector's box may stop short of the edge that cuts its item; an outline does so by a cell at most.
@@ -44,12 +46,12 @@ def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack) 
         step_px = round(max(frame_mm, view_mm - overlap_mm + min(0, spare_mm)) / scale)
     else:
         spec, overlap_px = pack.manifest.input, math.ceil(overlap_mm / scale)
+        spare_px = spare_mm / scale - overlap_px
         if detects:  # it sees items at the scale that it would in a frame
             step_px = max(overlap_px, round(across_px * spec.height_px / spec.width_px) - overlap_px)
         else:
-            step_px = 3 * overlap_px
-        view_px = step_px + overlap_px
-        eager = view_px * scale > spare_mm
+            step_px = int(min(3 * overlap_px, spare_px if spare_px > overlap_px / 2 else along_px))
+        view_px, eager = step_px + overlap_px, step_px > spare_px
     return Geometry(
         camera.travel or "up", scale, across_px, view_px, step_px, edge_mm, min_mm, max_mm, offset_mm, mirrored, eager
     )

@@ -11,10 +11,9 @@ from functools import partial
 
 from ..background import Background
 from ..capture.views import Health
-from ..clock import Clock, VirtualClock
+from ..clock import Clock
 from ..errors import EdgesortError
 from ..inference.pack import Pack
-from ..outputs.bank import Pulse
 from ..outputs.pulser import Pulser, VirtualPulser
 from ..settings import LineSettings
 from ..sorting.aim import Aim
@@ -26,10 +25,10 @@ from ..telemetry.events import Stats
 from .alarms import Alarms
 from .feed import Began, Ended, Failed, Feed, Look, News
 from .inspector import Inspector
+from .lookout import Lookout
 from .reporter import Reporter
 
 TICK_S = 0.01
-CAMERA_DOWN_S = 1.0  # of nothing but bad frames is a fault, even while the belt stands
 HUNG_S = 2.0  # on one view
 CLOCK_JUMP_S = 1.0
 
@@ -44,15 +43,12 @@ class Line:
         self.alarms = Alarms(clock, reporter.alarm)
         self.latest: Look | None = None  # of the first camera
         self.writers: list[Background] = []  # watched for a full disk
-        self.on_pulses: Callable[[list[Pulse]], None] | None = None
         self._belt, self._clock = belt, clock
         geometry = feed.eyes[0].geometry
         self._aim = Aim(settings.ejector, geometry.width_mm)
         self._sides = TwoSides(feed.inspector.rules.reject, geometry.max_length_mm) if feed.eyes[1:] else None
-        self._coverage: dict[int, Coverage] = {}  # by camera, from its first frame to its last
-        self._ended: set[int] = set()
-        self._trouble: dict[int, Failed] = {}  # why a camera's latest frame or view was lost
-        self._down_since_s: dict[int, float] = {}
+        self._lookouts: dict[int, Lookout] = {}  # by camera, from its first frame to its last
+        self._playing = len(feed.eyes)  # cameras whose recording has not ended
         self._lost: dict[str, int] = {}
         self._inbox: queue.SimpleQueue[tuple[float, Callable[[], None]]] = queue.SimpleQueue()
         self._paused = self._stopping = False
@@ -62,13 +58,11 @@ class Line:
     def progressing(self) -> bool:
         """Frames arrive and nothing has hung: what a watchdog should be fed by."""
         now_s, busy_s = self._clock.now_s(), self.feed.busy_since_s
-        down = any(now_s - since_s > CAMERA_DOWN_S for since_s in self._down_since_s.values())
-        blind = any(coverage.open_gap for coverage in self._coverage.values())
-        return not down and not blind and (busy_s is None or now_s - busy_s < HUNG_S)
+        blind = any(lookout.blind(now_s) for lookout in list(self._lookouts.values()))
+        return not blind and (busy_s is None or now_s - busy_s < HUNG_S)
 
     def stop(self) -> None:
         self._stopping = True
-        self._inbox.put((0, lambda: None))
 
     def pause(self) -> None:
         self._paused = True
@@ -124,18 +118,18 @@ class Line:
         return self._belt.fix(self._clock.now_s())
 
     def _finished(self) -> bool:
-        return len(self._ended) == len(self.feed.eyes) and (self.pulser.idle or not self._fix().speed_mm_s)
+        return not self._playing and (self.pulser.idle or not self._fix().speed_mm_s)
 
     def _unsorted_mm(self) -> float:
         """Belt between the camera and the nozzles, if the line stopped with pulses still planned."""
         return max(ejector.distance_mm for ejector in self.settings.ejector) if self.reporter.tally.cancelled else 0
 
     def _step(self) -> None:
-        virtual = isinstance(self._clock, VirtualClock)
+        draining = not self._playing and isinstance(self.pulser, VirtualPulser)
         try:
-            at_s, act = self._inbox.get(timeout=0 if virtual and len(self._ended) == len(self.feed.eyes) else TICK_S)
+            at_s, act = self._inbox.get(timeout=0 if draining else TICK_S)
         except queue.Empty:
-            at_s, act = self._clock.now_s() + TICK_S * (len(self._ended) == len(self.feed.eyes)), lambda: None
+            at_s, act = self._clock.now_s() + TICK_S * draining, lambda: None
         while isinstance(self.pulser, VirtualPulser) and self._clock.now_s() < at_s:
             self.pulser.run_until(min(at_s, self._clock.now_s() + TICK_S))
             self._supervise()
@@ -145,38 +139,35 @@ class Line:
     def _hear(self, camera: int, news: News) -> None:
         match news:
             case Began():
-                self._coverage[camera] = Coverage(news.start_mm, self.settings.belt.max_unseen_mm)
-            case Health(problem=None):
-                self._down_since_s.pop(camera, None)
-            case Health(problem=str(problem)):
-                self.reporter.bad_frames += 1
-                self._down_since_s.setdefault(camera, self._clock.now_s())
-                self._trouble[camera] = Failed("camera", problem)
+                coverage = Coverage(news.start_mm, self.settings.belt.max_unseen_mm)
+                self._lookouts[camera] = Lookout(self.feed, camera, coverage, self.alarms)
+            case Health():
+                self.reporter.bad_frames += news.problem is not None
+                self._lookouts[camera].checked(news.problem, self._clock.now_s())
             case Failed():
                 self.feed.view_done()
-                self._trouble[camera] = news
+                self._lookouts[camera].trouble = news
             case Look():
                 self.feed.view_done()
                 self._looked(camera, news)
             case Ended(error=Exception() as error):
                 raise error
             case Ended():
-                self._unseen(camera, self._coverage.pop(camera).give_up(news.end_mm))
-                self._ended.add(camera)
-                self._down_since_s.pop(camera, None)
+                self._playing -= 1
+                if lookout := self._lookouts.pop(camera, None):
+                    self._unseen(lookout, lookout.coverage.give_up(news.end_mm))
 
     def _looked(self, camera: int, look: Look) -> None:
-        view, coverage = look.view, self._coverage[camera]
-        before_mm = coverage.settled_mm
-        undecided_mm = 0 if view.last else self.feed.eyes[camera].geometry.undecided_mm
-        self._unseen(camera, coverage.saw(view.start_mm, view.end_mm - undecided_mm))
+        view, lookout = look.view, self._lookouts[camera]
+        new_from_mm = max(view.start_mm, lookout.coverage.settled_mm)
+        end_mm = view.end_mm - (0 if view.last else self.feed.eyes[camera].geometry.undecided_mm)
+        self._unseen(lookout, lookout.coverage.saw(view.start_mm, end_mm))
         if not view.last:  # that one may be the flush before a bad frame
-            self._trouble.pop(camera, None)
+            lookout.trouble = None
         if not camera:
             self.latest = look
         if self._paused:
-            if not camera:
-                self._count_unseen(max(0, coverage.settled_mm - max(before_mm, view.start_mm)), cleared=False)
+            self._count_unseen(0 if camera else max(0, end_mm - new_from_mm), cleared=False)
         elif self._sides:
             self._sides.add(camera, look.items)
         else:
@@ -188,7 +179,7 @@ class Line:
             rules = self.feed.inspector.rules
             self.reporter.items(items, [rules.for_robot(item) for item in items], capture_s, self._fix())
 
-    def _unseen(self, camera: int, gap: Gap | None) -> None:
+    def _unseen(self, lookout: Lookout, gap: Gap | None) -> None:
         """A short stretch goes where rejects go. A long one is a fault, since closed valves pass everything."""
         if not gap:
             return
@@ -196,22 +187,12 @@ class Line:
         if cleared and reject:
             self.pulser.fire(self._aim.across(reject, gap.start_mm, gap.end_mm, self._fix().speed_mm_s))
         self._count_unseen(gap.end_mm - gap.start_mm, cleared)
-        self._alarm_unseen(camera, gap)
+        lookout.alarm(gap)
 
     def _count_unseen(self, length_mm: float, cleared: bool) -> None:
         self.reporter.unseen_mm += length_mm
         if not cleared:
             self.reporter.uninspected(length_mm)
-
-    def _alarm_unseen(self, camera: int, gap: Gap) -> None:
-        cause = self._trouble.get(camera)
-        if not cause and (self.feed.busy_since_s is not None or self.feed.dropped_views):
-            cause = Failed("inference", "inference has hung or is too slow for this belt")
-        cause = cause or Failed("camera", "frames are missing")
-        self.alarms.report(cause.code, f"{self._name(camera)}belt went unseen: {cause.message}", fault=not gap.short)
-
-    def _name(self, camera: int) -> str:
-        return "second camera: " if camera else ""
 
     def _supervise(self) -> None:
         fix = self._fix()
@@ -230,23 +211,17 @@ class Line:
     def _watch_cameras(self, fix: Fix) -> None:
         # Belt is given up just before it reaches the nozzles, while it can still be blown clear.
         lost_mm = fix.travel_mm + fix.speed_mm_s * 1.5 * TICK_S - self.feed.nearest_mm
-        for camera, coverage in self._coverage.items():
-            self._unseen(camera, coverage.give_up(lost_mm))
-            if coverage.open_gap:
-                self._alarm_unseen(camera, coverage.open_gap)
-        for camera, since_s in self._down_since_s.items():
-            if fix.at_s - since_s > CAMERA_DOWN_S and (cause := self._trouble.get(camera)):
-                self.alarms.report("camera", self._name(camera) + cause.message, fault=True)
+        for lookout in self._lookouts.values():
+            self._unseen(lookout, lookout.coverage.give_up(lost_mm))
+            lookout.keep_alarms(fix.at_s)
         if self._sides:
-            seen_mm = min((coverage.settled_mm for coverage in self._coverage.values()), default=math.inf)
+            seen_mm = min((lookout.coverage.settled_mm for lookout in self._lookouts.values()), default=math.inf)
             self._sort(self._sides.take(seen_mm, lost_mm), self.latest.view.capture_s if self.latest else fix.at_s)
 
     def _collect_pulses(self) -> None:
         while self.pulser.reports:
             pulses, tally, *_ = self.pulser.reports.popleft()
-            self.reporter.tally.add(tally)
-            if self.on_pulses and pulses:
-                self.on_pulses(pulses)
+            self.reporter.pulses(pulses, tally)
             if tally.late:
                 self.alarms.report("late_pulses", "pulses came late, so items may have been missed")
             if tally.limited:

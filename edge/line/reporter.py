@@ -7,7 +7,7 @@ from collections import Counter
 from ..clock import Clock, utc_text
 from ..sorting.belt import Fix
 from ..sorting.item import Item
-from ..sorting.valves import Tally
+from ..sorting.valves import Pulse, Tally
 from ..telemetry.events import Alarm, BeltFix, ItemRecord, Listener, Pick, State, Stats
 
 STATS_EVERY_S = 1.0
@@ -43,6 +43,11 @@ class Reporter:
     def uninspected(self, length_mm: float) -> None:
         for listener in self.listeners:
             listener.on_uninspected(length_mm)
+
+    def pulses(self, pulses: list[Pulse], tally: Tally) -> None:
+        self.tally.add(tally)
+        for listener in self.listeners if pulses else ():
+            listener.on_pulses(pulses)
 
     def items(self, items: list[Item], for_robot: list[bool], capture_s: float, fix: Fix) -> None:
         self._latency_s = max(self._latency_s, fix.at_s - capture_s)

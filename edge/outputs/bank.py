@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from ..sorting.belt import Fix
-from ..sorting.valves import Schedule, Shot, Tally, Valve
+from ..sorting.valves import Pulse, Schedule, Shot, Tally, Valve
 from .pins import open_output
 
 HEARTBEAT_HZ = 5
@@ -19,12 +19,6 @@ class Wiring(NamedTuple):
     valves: list[Valve]
     ready: str | None = None
     heartbeat: str | None = None
-
-
-class Pulse(NamedTuple):
-    pin: str
-    on_s: float
-    off_s: float
 
 
 class Orders(NamedTuple):

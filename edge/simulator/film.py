@@ -8,8 +8,8 @@ import numpy as np
 
 from ..errors import EdgesortError
 from ..images import Image
-from ..outputs.bank import Pulse
 from ..outputs.settings import Ejector
+from ..sorting.valves import Pulse
 from ..telemetry.events import ItemRecord
 from .belt import DrawnBelt
 from .kernels import MM_PER_PX

@@ -21,6 +21,14 @@ class Shot(NamedTuple):
     valve: int
 
 
+class Pulse(NamedTuple):
+    """When a pin really switched."""
+
+    pin: str
+    on_s: float
+    off_s: float
+
+
 @dataclass
 class Valve:
     pin: str

@@ -5,6 +5,8 @@ from typing import Literal
 
 from typing_extensions import NotRequired, TypedDict
 
+from ..sorting.valves import Pulse
+
 State = Literal["starting", "running", "paused", "fault", "stopped"]
 
 
@@ -99,6 +101,8 @@ class Listener:
     def on_state(self, state: State) -> None: ...
 
     def on_items(self, records: list[ItemRecord]) -> None: ...
+
+    def on_pulses(self, pulses: list[Pulse]) -> None: ...
 
     def on_pick(self, pick: Pick, due_monotonic_s: float) -> None:
         """The pick is worthless after `due_monotonic_s`."""

@@ -69,6 +69,9 @@ class Run(Listener):
     def on_items(self, records):
         self.items += records
 
+    def on_pulses(self, pulses):
+        self.pulses += pulses
+
     def on_alarm(self, alarm):
         self.alarms.append(alarm)
 
@@ -93,7 +96,6 @@ def sort(sources=None, encoder=None, options=None, before=lambda line: None, fol
     with open_line(settings, folder / "line.toml", options or Options(fast=True), sources, encoder) as line:
         run = Run(line)
         line.reporter.listeners.append(run)
-        line.on_pulses = run.pulses.extend
         before(line)
         run.stats = line.run()
     return run

@@ -114,3 +114,10 @@ def test_the_demo_scores_itself_publishes_and_films(edgesort, tmp_path):
     assert f"a subscriber received {defects + good} items" in result.output
     assert cv2.VideoCapture(str(tmp_path / "demo.avi")).get(cv2.CAP_PROP_FRAME_COUNT) > 100
     assert not (tmp_path / "state").exists()
+
+
+def test_an_output_never_overwrites_the_settings(edgesort, folder):
+    path = write_line(folder, camera=FRAMES)
+    before = path.read_text()
+    assert "three different files" in edgesort("run", path, "--items", path).output
+    assert path.read_text() == before

@@ -216,7 +216,7 @@ def test_a_pause_stops_the_feeder_and_marks_the_belt_as_not_inspected():
         def on_stats(stats):
             (line.pause if round(stats["running_s"]) == 1 else line.resume)()
 
-        line.reporter.listeners[0].on_stats = on_stats
+        line.reporter.listeners[-1].on_stats = on_stats
 
     belt, camera = loaded(3)
     run = sort([camera], before=pause_for_a_while)

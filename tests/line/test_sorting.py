@@ -228,3 +228,11 @@ def test_ids_never_repeat_across_runs():
     _, camera = loaded(0.3)
     ids = [item["id"] for _ in range(2) for item in sort([camera]).items]
     assert len(ids) == len(set(ids)) > 20
+
+
+def test_a_missing_or_damaged_frame_file_keeps_its_place_in_time(tmp_path):
+    belt, camera = loaded(0.7)
+    write_frames(tmp_path / "frames", (frame.load() for frame in camera.frames(0)))
+    (tmp_path / "frames/frame_12.bmp").unlink()
+    (tmp_path / "frames/frame_18.bmp").write_bytes(b"BM")
+    assert_each_once(belt, sort(folder=tmp_path, camera={"source": "frames"}).items)

@@ -12,13 +12,13 @@ import click
 
 from edge.commands.run import sort
 from edge.line.assemble import Options, open_line
-from edge.outputs.bank import Pulse
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.simulator.motion import RAMP, Ramps
 from edge.simulator.outcome import blown_off, match
 from edge.sorting.belt import Fix, TrackedBelt
+from edge.sorting.valves import Pulse
 from edge.telemetry.terminal import summary
 
 from .process import resident_mb

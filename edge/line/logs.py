@@ -1,0 +1,70 @@
+"""The files that a run is asked to write. The line never waits for them."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from ..background import Background
+from ..capture.recording import Recorder
+from ..errors import EdgesortError
+from ..outputs.bank import pulses_csv
+from ..sorting.valves import Pulse
+from ..telemetry.events import ItemRecord, Listener
+from .feed import Eye
+
+MAX_UNWRITTEN_BATCHES = 10_000
+MAX_UNWRITTEN_FRAMES = 16
+
+
+class Logs(Listener):
+    def __init__(self, items: Path | None, pulses: Path | None, settings: Path, *, wait: bool) -> None:
+        """Checks that the files can be written, but leaves what they hold until `start`."""
+        self._items, self._pulses, self._wait = items, pulses, wait
+        self._writers: dict[Path, Background] = {}
+        paths = [path for path in (items, pulses) if path]
+        if len({path.resolve() for path in [settings, *paths]}) <= len(paths):
+            raise EdgesortError("--items, --pulses and the settings must be three different files")
+        for path in paths:
+            _append(path, "")
+            self._writer(path, MAX_UNWRITTEN_BATCHES)
+
+    @property
+    def writers(self) -> list[Background]:
+        return list(self._writers.values())
+
+    def record(self, folder: Path, eyes: list[Eye]) -> Recorder:
+        """Returns the first camera's recorder, which also takes the encoder's samples."""
+        recorders = []
+        for eye, each in zip(eyes, (folder, folder / "second"), strict=False):
+            recorders.append(Recorder(each, eye.source.period_s, self._writer(each, MAX_UNWRITTEN_FRAMES)))
+            eye.viewer.on_use = recorders[-1].frame
+        return recorders[0]
+
+    def start(self) -> None:
+        for path, heading in ((self._items, ""), (self._pulses, "pin,on_s,off_s\n")):
+            if path:
+                path.write_text(heading)
+
+    def on_items(self, records: list[ItemRecord]) -> None:
+        self._log(self._items, lambda: "".join(json.dumps(record) + "\n" for record in records))
+
+    def on_pulses(self, pulses: list[Pulse]) -> None:
+        self._log(self._pulses, lambda: pulses_csv(pulses))
+
+    def close(self) -> None:
+        for writer in self.writers:
+            writer.close()
+
+    def _writer(self, path: Path, limit: int) -> Background:
+        self._writers[path] = Background(str(path), limit, wait=self._wait)
+        return self._writers[path]
+
+    def _log(self, path: Path | None, text: Callable[[], str]) -> None:
+        if path:
+            self._writers[path].do(lambda: _append(path, text()))
+
+
+def _append(path: Path, text: str) -> None:
+    """Opened anew each time, so that the file can be rotated."""
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from ..errors import EdgesortError
 from ..images import Image
 from ..vision.masks import disc, largest_part
-from .cpu import CpuRunner, open_session, run_session
+from .cpu import open_session, run_session
+from .masks import MaskGraph
 from .pack import Pack
 from .runner import Outputs, Runner
 
@@ -26,10 +27,9 @@ class Skin(NamedTuple):
     defects: Image
 
 
-def defect_ratio(sides: Sequence[Skin], pixel_areas: Sequence[float]) -> float:
-    """All the defects' area over all the skin's. `pixel_areas` says how much of each side one pixel stands for."""
-    skin, defects = np.array(pixel_areas) @ np.array([[np.count_nonzero(mask) for mask in side] for side in sides])
-    return float(defects / skin) if skin else 0.0
+def defect_ratio(sides: Sequence[Skin]) -> float:
+    """The defects' area over the skin's. Both sides have one outline, so they weigh alike however near each was."""
+    return float(np.mean([np.count_nonzero(side.defects) / max(1, np.count_nonzero(side.fruit)) for side in sides]))
 
 
 class DefectMeter:
@@ -37,17 +37,17 @@ class DefectMeter:
         if not (settings := pack.manifest.defects):
             raise EdgesortError(f"the pack {pack.name} does not measure defects; `mango` does")
         self._settings = settings
-        self._masks = CpuRunner(pack.folder / settings.graph)
+        self._masks = MaskGraph(pack, settings.graph, 2)
         self._rot = open_session(pack.folder / settings.rot.graph) if settings.rot else None
 
     def skins(self, images: Image) -> list[Skin]:
         """For each input, its largest fruit and the defects on that which are more than specks."""
         skins = []
-        for is_fruit, is_defect in (self._masks.run(images)["masks"] > 0.5).astype(np.uint8):
-            fruit = largest_part(is_fruit)
+        for sound, defective in self._masks.run(images):
+            fruit = largest_part((sound + defective > 0.5).astype(np.uint8))
             diameter_px = math.sqrt(4 / math.pi * np.count_nonzero(fruit))
             speck = disc(self._settings.speck * diameter_px)
-            skins.append(Skin(fruit, cv2.morphologyEx(is_defect & fruit, cv2.MORPH_OPEN, speck)))
+            skins.append(Skin(fruit, cv2.morphologyEx((defective > sound) * fruit, cv2.MORPH_OPEN, speck)))
         return skins
 
     def judge(self, ratio: float) -> tuple[NDArray[np.float32], dict[str, float]]:
@@ -73,7 +73,7 @@ class DefectRunner:
     def run(self, images: Image) -> Outputs:
         scores = self._runner.run(images)["scores"]
         for row, skin in zip(scores, self._meter.skins(images), strict=True):
-            row[:] = row.sum() * skin.fruit.any() * self._meter.judge(defect_ratio([skin], [1]))[0]
+            row[:] = row.sum() * skin.fruit.any() * self._meter.judge(defect_ratio([skin]))[0]
         return {"scores": scores}
 
     def close(self) -> None:

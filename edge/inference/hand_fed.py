@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from ..images import Image
 from ..vision.fit import BOX_MARGIN, fit_picture, resized
-from ..vision.marbling import find_fat, measure_fat, meat_region
+from ..vision.marbling import measure_fat, meat_region
 from ..vision.masks import outlines_of
 from ..vision.quality import is_blurred, is_dark
 from ..vision.segment import find_in_photo
-from .defects import DefectMeter, Skin, defect_ratio
+from .defects import DefectMeter, defect_ratio
 from .grades import Grade, Graded, ReasonCode
+from .masks import MaskGraph
 from .pack import HandFed, Pack
 from .runner import Runner
 
@@ -44,6 +45,7 @@ class HandGrader:
         self._pack, self._settings, self._runner, self._min_score = pack, settings, runner, min_score
         self._spec = pack.manifest.input
         self._meter = DefectMeter(pack) if pack.manifest.defects else None
+        self._fat = MaskGraph(pack, marbling.graph, 1) if (marbling := pack.manifest.marbling) else None
         self.short_side_px = max(self._spec.width_px, self._spec.height_px) * DETAIL
 
     def grade(self, photos: list[Image], chosen: bool) -> Grade:
@@ -88,22 +90,20 @@ class HandGrader:
             x1, y1 = np.floor((corner - BOX_MARGIN * size).clip(0) * (width, height)).astype(int).tolist()
             x2, y2 = np.ceil((corner + (1 + BOX_MARGIN) * size).clip(0, 1) * (width, height)).astype(int).tolist()
             return x1, y1, x2, y2
-        return meat_region(photo) if self._settings.marbling and not chosen else (0, 0, width, height)
+        return meat_region(photo) if self._fat and not chosen else (0, 0, width, height)
 
     def _by_model(self, side: _Side) -> Graded:
         item = self._item(side.scores, [0, 0, self._spec.width_px, self._spec.height_px])
-        if self._settings.marbling:
-            fat = find_fat(side.fitted)
+        if self._fat:
+            fat = (self._fat.run(side.fitted[None])[0, 0] > 0.5).astype(np.uint8)
             item.measures, item.outlines = measure_fat(fat), outlines_of(fat)
         return item
 
     def _by_defects(self, sides: list[_Side], meter: DefectMeter) -> Graded | None:
-        skins: list[Skin] = meter.skins(np.stack([side.fitted for side in sides]))
-        areas = [np.count_nonzero(skin.fruit) for skin in skins]
-        if not all(areas):
+        skins = meter.skins(np.stack([side.fitted for side in sides]))
+        if not all(skin.fruit.any() for skin in skins):
             return None
-        # A fruit's two sides have the same outline, so they weigh the same however near each was photographed.
-        scores, measures = meter.judge(defect_ratio(skins, [1 / area for area in areas]))
+        scores, measures = meter.judge(defect_ratio(skins))
         x, y, width, height = cv2.boundingRect(skins[0].fruit)
         item = self._item(scores * min(side.scores.sum() for side in sides), [x, y, x + width, y + height])
         item.measures, item.outlines = measures, outlines_of(skins[0].defects)

@@ -5,8 +5,9 @@ A classifier gives `scores`, float32 [batch, labels]: probabilities, which sum t
 thinks that the thing is not the product. A detector gives `boxes`, float32 [batch, K, 4] (x1, y1, x2, y2 in
 input pixels) and `scores`, float32 [batch, K, labels], before suppression.
 
-A pack with `[defects]` has a second graph, which gives `masks`, float32 [batch, 2, height, width]: how likely each
-pixel is to be fruit, and to be a defect. Of its classifier's scores only the sum is used.
+A pack with `[marbling]` or `[defects]` has a second graph, which runs on the CPU and gives `masks`, float32
+[batch, kinds, height, width]: how likely each pixel is to be fat; or to be sound skin, and to be a defect.
+With `[defects]`, only the sum of the classifier's scores is used.
 """
 
 from dataclasses import dataclass
@@ -64,7 +65,12 @@ class HandFed(Table):
     """A photo shows one item, and is refused if it is dark, blurred or not of `product`."""
 
     product: str = Field(min_length=1)
-    marbling: bool = False  # find the meat, and measure its fat
+
+
+class Marbling(Table):
+    """Find the meat, and measure its fat."""
+
+    graph: GraphName = "fat.onnx"
 
 
 def _rising(limits: list[float]) -> list[float]:
@@ -102,6 +108,7 @@ class Manifest(Table):
     item: ItemSize | None = None
     suppression: Suppression | None = None
     hand_fed: HandFed | None = None
+    marbling: Marbling | None = None
     defects: Defects | None = None
     graphs: Graphs = Graphs()
 
@@ -116,9 +123,9 @@ class Manifest(Table):
     def _parts_fit(self) -> "Manifest":
         if self.hand_fed and (self.task, self.input.fit) != ("classify", "stretch"):
             raise ValueError('[hand_fed] needs task = "classify" and input.fit = "stretch"')
+        if bool(self.marbling) + bool(self.defects) > bool(self.hand_fed):
+            raise ValueError("[marbling] or [defects] needs [hand_fed], and a pack has only one of the two")
         if self.defects:
-            if not self.hand_fed:
-                raise ValueError("[defects] needs [hand_fed]")
             for limits in (self.defects.limits, self.defects.rot and self.defects.rot.limits):
                 if limits and len(limits) != len(self.labels) - 1:
                     raise ValueError(f"{len(self.labels)} labels need {len(self.labels) - 1} limits, not {len(limits)}")

@@ -1,4 +1,4 @@
-"""Finding meat and the fat in it, and the five measures of marbling of Zhao et al. (2020)."""
+"""Finding the meat in a photo, and the five measures of marbling of Zhao et al. (2020)."""
 
 import math
 
@@ -42,14 +42,6 @@ def _inner_box(mask: Image) -> tuple[int, int, int, int]:
             return box[0], box[1], box[2], box[3]
         emptiest = cover.index(min(cover))
         box[emptiest] += 1 if emptiest < 2 else -1
-
-
-def find_fat(picture: Image) -> Image:
-    """The mask of what is clearly paler than the lean around it. Green tells the two apart best."""
-    side_px = math.sqrt(picture.shape[0] * picture.shape[1])
-    green = cv2.GaussianBlur(picture[..., 1], (0, 0), max(0.5, side_px / 400))
-    lean = cv2.medianBlur(green, 2 * min(127, int(side_px / 10)) + 1)
-    return (green > 1.15 * lean + 8).astype(np.uint8)
 
 
 def measure_fat(fat: Image) -> dict[str, float]:

@@ -8,7 +8,8 @@ from .fit import resized
 
 SIDE_PX = 128  # judged this small, so that only blur which a model would see counts, whatever the camera
 DARKEST = 48  # of 255, in the brightest channel of the brightest parts
-MIN_SHARPNESS = 1.5
+MIN_SHARPNESS = 1.3
+GRAIN = 0.25  # in grey levels: about what noise leaves of a step once it is blurred
 
 
 def _small(photo: Image) -> Image:
@@ -28,7 +29,7 @@ def sharpness(photo: Image) -> float:
     grey = cv2.GaussianBlur(_small(photo)[..., 1].astype(np.float32), (0, 0), 0.5)  # or noise would pass for detail
     if min(grey.shape) < 3:
         return 1
-    return float(np.min(_steepness(grey) / (_steepness(cv2.GaussianBlur(grey, (0, 0), 1.5)) + 1e-3)))
+    return float(np.min(_steepness(grey) / (_steepness(cv2.GaussianBlur(grey, (0, 0), 1.5)) + GRAIN)))
 
 
 def _steepness(grey: Image) -> np.ndarray:

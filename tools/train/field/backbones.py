@@ -1,0 +1,66 @@
+"""ImageNet networks by name, without their classifiers."""
+
+import timm
+import torchvision
+from torch import nn
+
+from edge.errors import EdgesortError
+from edge.strict import suggest
+
+ALEXNET_1024 = "alexnet-1024"  # the banana paper's best: AlexNet's convolutions under a new, narrower head
+PAPER = ("alexnet", "googlenet", "vgg16", "vgg19", "resnet50", "resnet101", "densenet121", "densenet201", ALEXNET_1024)
+TORCHVISION = "torchvision/"
+
+
+class WeightsMissing(EdgesortError):
+    """A backbone exists, but its pretrained weights can't be had."""
+
+
+def check_name(name: str) -> None:
+    in_torchvision = torchvision.models.list_models(torchvision.models)
+    if not (name == ALEXNET_1024 or timm.is_model(name) or name.removeprefix(TORCHVISION) in in_torchvision):
+        close = suggest(name, [*timm.list_models(), *in_torchvision])
+        fix = close if close.startswith("did") else f"the paper's are {', '.join(PAPER)}"
+        raise EdgesortError(f"neither timm nor torchvision has a backbone {name!r}; {fix}")
+
+
+def load_backbone(name: str) -> tuple[nn.Module, tuple[float, ...], tuple[float, ...]]:
+    """A network from pictures to feature vectors, and the mean and spread of the RGB that it was trained on.
+
+    A name that both libraries have means timm's, unless it starts with `torchvision/`.
+    """
+    check_name(name)
+    if timm.is_model(name):
+        body = _from_timm(name)
+        return body, body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
+    return _from_torchvision(name), timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
+
+
+def _from_timm(name: str) -> nn.Module:
+    try:
+        body = timm.create_model(name, pretrained=True, num_classes=0)
+    except (OSError, RuntimeError) as error:
+        raise WeightsMissing(
+            f"can't get ImageNet weights for {name} from Hugging Face, and won't train it from scratch: "
+            "connect to the internet once, point HF_HOME at a copy of its cache, or choose another backbone"
+        ) from error
+    if isinstance(body, timm.models.MobileNetV3):  # V4 too: half of its weights only serve ImageNet's 1,000 classes
+        body.conv_head = body.norm_head = body.act2 = nn.Identity()
+    return body
+
+
+def _from_torchvision(name: str) -> nn.Module:
+    plain = "alexnet" if name == ALEXNET_1024 else name.removeprefix(TORCHVISION)
+    weights = torchvision.models.get_model_weights(plain).DEFAULT
+    try:
+        body = torchvision.models.get_model(plain, weights=weights)
+    except (OSError, RuntimeError) as error:
+        raise WeightsMissing(
+            f"can't get ImageNet weights for {name}, and won't train it from scratch: "
+            f"save {weights.url} in $TORCH_HOME/hub/checkpoints (by default ~/.cache/torch), or choose another backbone"
+        ) from error
+    if name == ALEXNET_1024:
+        body.classifier = nn.Identity()
+    elif dense := [place for place, layer in body.named_modules() if isinstance(layer, nn.Linear)]:
+        body.set_submodule(dense[-1], nn.Identity())
+    return body

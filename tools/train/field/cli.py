@@ -1,0 +1,98 @@
+"""The field recipes' commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .backbones import PAPER
+from .compare import compare_backbones
+from .mango import train_mango
+from .rot import train_rot
+from .stages import RECIPES, train_stages
+
+PATH = click.Path(path_type=Path)
+MASKS = "A folder with images/ and masks/"
+
+
+def _training_options(steps: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    options = [
+        click.argument("data", type=PATH),
+        click.option("--out", required=True, type=PATH, help="The pack's folder."),
+        click.option(
+            "--others",
+            multiple=True,
+            type=PATH,
+            metavar="DIR",
+            help="Photos to refuse: empty tables and other products. Without any, only drawn ones are used.",
+        ),
+        click.option("--steps", type=click.IntRange(1), default=steps, show_default=True),
+        click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True),
+    ]
+
+    def add(function: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return add
+
+
+def _stages_command(name: str, summary: str) -> click.Command:
+    recipe = RECIPES[name]
+
+    @click.command(name, help=f"{summary}\n\nDATA has a folder for each stage, named so that they sort in order.")
+    @_training_options(recipe.steps)
+    def command(**options: Any) -> None:
+        train_stages(recipe, **options)
+
+    if recipe.backbone:
+        text = f"A timm or torchvision name, such as {', '.join(PAPER)}."
+        command.params.append(click.Option(["--backbone"], default=recipe.backbone, show_default=True, help=text))
+    if recipe.product.meat:
+        text = f"{MASKS}, white on the fat, to train the fat finder. Default: use the bundled one."
+        command.params.append(click.Option(["--fat-masks"], type=PATH, metavar="DIR", help=text))
+    return command
+
+
+banana = _stages_command("banana", "Fine-tune an ImageNet backbone on stages of ripeness.")
+banana_paper = _stages_command("banana-paper", "Train a head on a frozen backbone, as the banana paper does.")
+beef = _stages_command("beef", "Fine-tune an ImageNet backbone on levels of marbling.")
+beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolutions.")
+
+
+@click.command("banana-compare")
+@click.argument("data", type=PATH)
+@click.argument("backbones", nargs=-1)
+def banana_compare(data: Path, backbones: tuple[str, ...]) -> None:
+    """Compare BACKBONES (default: the banana paper's) on DATA by accuracy, speed and size."""
+    compare_backbones(data, backbones or PAPER)
+
+
+@click.command()
+@_training_options(4000)
+@click.option("--grades", default="P,1,2", show_default=True, help="Best first.")
+@click.option("--rot-masks", type=PATH, metavar="DIR", help=f"{MASKS}, red on sound skin and blue on rot.")
+def mango(grades: str, **options: Any) -> None:
+    """Train the defect finder, and fit the grades' limits.
+
+    DATA has photos of fruit on a white or grey table, and a grades.csv with the columns fruit, file and grade.
+    """
+    train_mango(grades=[grade.strip() for grade in grades.split(",")], **options)
+
+
+@click.command("mango-rot")
+@click.argument("pairs", type=PATH)
+@click.option("--out", type=PATH, default="mango-rot", show_default=True, help="The new pack's folder.")
+@click.option("--pack", default="mango", show_default=True, help="The pack that measures the defects.")
+@click.option(
+    "--limit",
+    "limits",
+    multiple=True,
+    type=click.FloatRange(0, 1, max_open=True),
+    help="Grade by rot: the highest rot ratio of a grade, once for each but the worst. Default: grade by defects.",
+)
+def mango_rot(pairs: Path, out: Path, pack: str, limits: tuple[float, ...]) -> None:
+    """Fit the 1-3-1 network to PAIRS, a CSV file with the columns defect_ratio and rot_ratio."""
+    train_rot(pairs, out, pack, list(limits) or None)

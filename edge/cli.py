@@ -51,6 +51,10 @@ RUNTIME = {
     "demo": ("edge.commands.demo:demo", "Sort a simulated belt, end to end."),
     "run": ("edge.commands.run:run", "Sort a line."),
     "grade": ("edge.commands.grade:grade", "Grade photos."),
+    "calibrate": ("edge.commands.calibrate:calibrate", "Measure a camera and its belt, and write a LINE.toml."),
+    "doctor": ("edge.commands.doctor:doctor", "Check this machine and a line, with a fix for each failure."),
+    "rebuild": ("edge.commands.service:rebuild", "Build a line's engine again, if it no longer runs here."),
+    "reset-pins": ("edge.commands.service:reset_pins", "Switch a line's outputs off after a crash."),
 }
 SUMMARIES = {
     "bench": "Measure speed on this machine.",

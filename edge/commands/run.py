@@ -10,6 +10,7 @@ import click
 from ..fleet.attach import attach, check_broker_files
 from ..line.assemble import Options, open_line
 from ..line.line import Line
+from ..service import join_systemd
 from ..settings import load_settings
 from ..telemetry.events import Stats
 from ..telemetry.terminal import open_terminal, summary
@@ -49,6 +50,7 @@ def sort(line: Line, folder: Path = Path()) -> Stats:
         log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
     listeners = line.reporter.listeners
     listeners.append(open_terminal())
+    listeners.extend(join_systemd(line.settings, lambda: line.progressing))
     before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         return line.run()

@@ -73,9 +73,9 @@ class GpiodPin(NamedPin):
 
     def _watch(self, request: gpiod.LineRequest) -> None:
         try:
-            while self._changed:
+            while self._changed is not None:
                 for event in request.read_edge_events() if request.wait_edge_events(WATCH_S) else []:
-                    if changed := self._changed:
+                    if (changed := self._changed) is not None:
                         changed(event.timestamp_ns / 1e9, event.event_type is event.Type.RISING_EDGE)
         except OSError as error:
             log.error("pin %s can't be read any more: %s", self._name, error.strerror)

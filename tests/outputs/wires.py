@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 
 FAKE_GPIOD = Path(__file__).parent / "fake_gpiod"
+BOUND_TO_GPIOD = [
+    *(f"edge.outputs.{name}" for name in ("lines", "gpiod_pins", "edges")),
+    *("edge.commissioning.pins", "edge.commands.doctor", "edge.commands.calibrate"),
+]
 COMPATIBLE = {
     "orin-nano": "nvidia,p3768-0000+p3767-0005-super\0nvidia,p3767-0005\0nvidia,tegra234\0",
     "agx-orin": "nvidia,p3737-0000+p3701-0005\0nvidia,p3701-0005\0nvidia,tegra234\0",
@@ -47,9 +51,11 @@ class Wires:
 
 
 def _forget_gpiod():
-    users = ("edge.outputs.lines", "edge.outputs.gpiod_pins", "edge.outputs.edges", "edge.commissioning.pins")
-    for name in [name for name in sys.modules if name.split(".")[0] == "gpiod" or name in users]:
+    for name in [name for name in sys.modules if name.split(".")[0] == "gpiod" or name in BOUND_TO_GPIOD]:
         del sys.modules[name]
+        package, _, module = name.rpartition(".")
+        if package in sys.modules:
+            vars(sys.modules[package]).pop(module, None)
 
 
 @pytest.fixture

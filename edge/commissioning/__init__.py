@@ -1,0 +1,1 @@
+"""Setting a line up: checks with their fixes, and calibration."""

@@ -1,0 +1,1 @@
+from tests.outputs.wires import wires  # noqa: F401

@@ -134,7 +134,7 @@ def test_torchvision_faster_rcnn_runs_on_the_cpu_and_the_way_to_tensorrt_is_name
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            net, (torch.from_numpy(RGB[:1].copy()),), tmp_path / "rcnn.onnx", opset_version=17, dynamo=False
+            net, ([torch.from_numpy(RGB[0].copy())],), tmp_path / "rcnn.onnx", opset_version=11, dynamo=False
         )
     command = ["build", tmp_path / "rcnn.onnx", "--images", images, "--labels"]
     assert "has 3 classes, but --labels lists 2" in edgesort(*command, "a,b").output

@@ -82,7 +82,7 @@ def _import(model: ModelProto, hints: Hints) -> tuple[dict[str, Any], ModelProto
         raise EdgesortError(f"the model does not say what to use for {' and '.join(missing)}; {help_}")
     editor = Editor(model, "edgesort")
     _add_scaling(editor, layout, mean, std, hints.bgr)
-    probe = _noise(layout, layout.batch or 2)
+    probe = _noise(layout, 2 if layout.batch is None else layout.batch or 1)
     outputs = run_session(open_session(editor.finish().SerializeToString()), {"images": probe})
     settings: dict[str, Any] = {"format": FORMAT, "task": "detect"}
     if is_rcnn:

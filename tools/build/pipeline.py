@@ -29,7 +29,7 @@ from .trial import CPU, PREVIEW, Candidate, Precision, Target, Trial
 
 CPU_GRAPH = "model.int8.onnx"
 MIN_PLAUSIBLE_ACCURACY = 0.6
-OTHER_RCNN = ". `edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
+OTHER_RCNN = "`edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
 
 
 @dataclass(frozen=True)
@@ -143,10 +143,12 @@ def _try(trial: Trial, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu 
 
 
 def _unsuited(model: ModelProto, problems: list[str]) -> str:
-    first = next((each for each in problems if each.startswith("NonMaxSuppression")), problems[0])
     more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
-    is_two_stage = any(node.op_type == "RoiAlign" for node in nested_nodes(model.graph.node))
-    return f"this graph can't suit TensorRT: {first}{more}{OTHER_RCNN if is_two_stage else ''}"
+    if any(node.op_type == "RoiAlign" for node in nested_nodes(model.graph.node)):
+        return f"this graph can't suit TensorRT: {problems[0]}{more}. {OTHER_RCNN}"
+    # Exporting without NMS also removes the nodes around it.
+    first = next((each for each in problems if each.startswith("NonMaxSuppression")), problems[0])
+    return f"this graph can't suit TensorRT: {first}{more}"
 
 
 def _method(manifest: Manifest, sample: Sample, settings: Settings, gpu: Gpu | None) -> list[str]:

@@ -42,7 +42,7 @@ def list_chips() -> list[Chip]:
             ) from error
         chips.add(Chip(info.name, info.label, info.num_lines))
     if not chips:
-        raise EdgesortError('this machine has no GPIO chip; set gpio.driver = "mock" to run without pins')
+        raise EdgesortError('this machine has no GPIO chip, so only gpio.driver = "mock" works here')
     return sorted(chips)
 
 

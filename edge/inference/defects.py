@@ -29,7 +29,7 @@ class Skin(NamedTuple):
 
 def defect_ratio(sides: Sequence[Skin]) -> float:
     """The defects' area over the skin's. Both sides have one outline, so they weigh alike however near each was."""
-    return float(np.mean([np.count_nonzero(side.defects) / max(1, np.count_nonzero(side.fruit)) for side in sides]))
+    return float(np.mean([cv2.countNonZero(side.defects) / max(1, cv2.countNonZero(side.fruit)) for side in sides]))
 
 
 class DefectMeter:

@@ -50,7 +50,7 @@ class HandGrader:
 
     def grade(self, photos: list[Image], chosen: bool) -> Grade:
         """`photos` are the item's sides. `chosen` says that the first is a region that the user chose."""
-        sides = []
+        sides: list[_Side] = []
         for photo in photos:
             side = self._look(photo, chosen)
             if isinstance(side, str):

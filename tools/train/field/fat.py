@@ -14,7 +14,7 @@ from .learning import learn_masks
 from .masked import Masked
 from .networks import MaskNet
 from .scenes import draw_many
-from .tables import SIZE
+from .tables import SIZE, pick
 
 FAT, LEAN, UNKNOWN = 0, 1, -100  # the last is what torch's loss leaves out
 MASKED_SHARE = 0.7
@@ -35,11 +35,11 @@ def train_fat(masked: Sequence[Masked], meat: Sequence[Image], steps: int, seed:
 
     def draw(rng: Generator) -> tuple[Image, np.ndarray]:
         if rng.random() < MASKED_SHARE:
-            picture, labels = _crop(masked[rng.integers(len(masked))], rng)
+            picture, labels = _crop(pick(rng, masked), rng)
         else:
-            picture = meat[rng.integers(len(meat))]
+            picture = pick(rng, meat)
             labels = paler_than_lean(picture)
-        turns, mirror = rng.integers(4), rng.choice([-1, 1])
+        turns, mirror = int(rng.integers(4)), rng.choice([-1, 1])
         return np.rot90(picture, turns)[::mirror], np.rot90(labels, turns)[::mirror].astype(np.int8)
 
     return learn_masks(MaskNet(2, depth=3), draw_many(draw, CROPS_A_STEP * steps, seed), steps)

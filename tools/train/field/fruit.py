@@ -15,7 +15,7 @@ from edge.images import Image
 from edge.vision.masks import disc, largest_part
 
 from .scenes import framing, lay, moved, photograph
-from .tables import SIDE_PX, SIZE, Floats, X, Y, blend, draw_table, from_hsv, lit, noise, slope
+from .tables import SIDE_PX, SIZE, Floats, X, Y, blend, draw_table, from_hsv, lit, noise, pick, slope
 
 SKIN, DEFECT, BACKGROUND = range(3)
 BLEMISH = 0.68  # a mark on a photographed mango counts as a defect if it has less than this of the skin's light
@@ -99,7 +99,7 @@ def _patch(cover: Floats, size: float, rng: Generator) -> Floats:
     rough *= rng.random() < 0.75
     depth = np.full(SIZE, -1, np.float32)  # inside the edge, in sides of the picture
     for _ in range(rng.integers(1, 6) if kind < 0.6 else 1):
-        y, x = places[rng.integers(len(places))].tolist()
+        y, x = rng.choice(places).tolist()
         radius = size * float(np.exp(rng.uniform(-4.3, -2.2)) if kind < 0.6 else rng.uniform(0.1, 0.55))
         down, across = np.abs(Y - y) * rng.uniform(0.7, 1.4), np.abs(X - x + rng.normal(0, 0.3) * (Y - y))
         distance = np.maximum(down, across) if rng.random() < 0.1 else np.sqrt(down**2 + across**2)
@@ -113,7 +113,7 @@ def _patch(cover: Floats, size: float, rng: Generator) -> Floats:
 def _rot(skin: Floats, rotten: Sequence[Fruit], rng: Generator) -> Floats:
     """What a defect is filled with: brown to black or sooty grey, and always darker than the skin, or real rot."""
     if rotten and rng.random() < 0.15:
-        source = rotten[rng.integers(len(rotten))]
+        source = pick(rng, rotten)
         _, reach, _, (x, y) = cv2.minMaxLoc(cv2.distanceTransform(source.defects, cv2.DIST_C, 3))
         if (half := int(reach) - 1) >= 8:
             inside = source.pixels[max(0, y - half) : y + half, max(0, x - half) : x + half]

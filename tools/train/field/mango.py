@@ -31,6 +31,7 @@ from .networks import INPUT, SMALL_BACKBONE, MaskNet, Transfer
 from .photos import read_others
 from .scenes import draw_many, not_product
 from .spreadsheet import read_columns
+from .tables import pick
 
 log = logging.getLogger(__name__)
 
@@ -109,9 +110,9 @@ class Scenes:
     def draw(self, rng: Generator) -> tuple[Image, Image, int]:
         """A photo, its pixels' labels and its grade."""
         real_rot = bool(self._rotten) and rng.random() < ROTTEN_SHARE
-        fruit, grade = self._sound[rng.integers(len(self._sound))]
+        fruit, grade = pick(rng, self._sound)
         if real_rot:
-            fruit = self._rotten[rng.integers(len(self._rotten))]
+            fruit = pick(rng, self._rotten)
         photo, labels = draw_fruit(fruit, self._rotten, self._others, rng, paint=not real_rot and rng.random() < 0.85)
         bad = np.count_nonzero(labels == DEFECT) > PLAINLY_BAD * np.count_nonzero(labels != BACKGROUND)
         return photo, labels, self._grades - 1 if bad else grade

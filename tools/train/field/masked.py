@@ -1,7 +1,7 @@
 """Photos with masks: DATA/images/NAME.* beside DATA/masks/NAME.*."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -10,6 +10,8 @@ from edge.errors import EdgesortError
 from edge.images import Image, list_images, read_image
 
 from ...datasets import read_each
+
+T = TypeVar("T")
 
 HELD_OUT_EVERY = 3
 TWINS = 0.8  # masks that overlap this much are of one item, edited or photographed twice
@@ -33,7 +35,7 @@ def read_masked(data: Path) -> tuple[list[Masked], list[Masked]]:
         mask = read_image(masks[path.stem]) > 127
         if mask.shape != photo.shape:
             raise EdgesortError(f"{masks[path.stem]}: is not the size of its photo")
-        masked = Masked(photo, mask.any(2).astype(np.uint8), mask[..., 0].astype(np.uint8))
+        masked = Masked(photo, mask.max(2).astype(np.uint8), mask[..., 0].astype(np.uint8))
         x, y, width, height = cv2.boundingRect(masked.item) if masked.item.any() else (0, 0, 1, 1)
         shape = cv2.resize(masked.marked[y : y + height, x : x + width], (48, 48)) > 0
         twins = next((photos for other, photos in items if (shape & other).sum() > TWINS * (shape | other).sum()), None)
@@ -47,6 +49,6 @@ def read_masked(data: Path) -> tuple[list[Masked], list[Masked]]:
     return [each for photos in train for each in photos], [each for photos in held_out for each in photos]
 
 
-def split_items(items: list) -> tuple[list, list]:
+def split_items(items: list[T]) -> tuple[list[T], list[T]]:
     last = HELD_OUT_EVERY - 1
     return [item for i, item in enumerate(items) if i % HELD_OUT_EVERY != last], items[last::HELD_OUT_EVERY]

@@ -15,7 +15,7 @@ from edge.vision.segment import find_in_photo
 
 from ..foreign import draw_foreign
 from ..sprites import Sprite
-from .tables import SIDE_PX, SIZE, Floats, X, Y, blend, draw_table, lit, noise
+from .tables import SIDE_PX, SIZE, Floats, X, Y, blend, draw_table, lit, noise, pick
 
 T = TypeVar("T")
 
@@ -96,7 +96,7 @@ def not_product(others: Sequence[Image], backgrounds: Sequence[Image], rng: Gene
         return photograph(table + rng.standard_normal(table.shape, np.float32) * (60 * rng.random() ** 6), rng)
     if kind < 0.45:
         return stage(draw_foreign(rng), backgrounds, rng)
-    other = others[rng.integers(len(others))]
+    other = pick(rng, others)
     if kind < 0.65:
         return other
     if kind < 0.82:

@@ -9,6 +9,7 @@ from pathlib import Path
 from edge.errors import EdgesortError
 
 DELIMITERS = ",;\t|"
+SUMMARIES = {"total", "sum", "mean", "average", "合计", "总计", "平均", "平均值"}
 
 
 def read_columns(path: Path, names: Sequence[str]) -> list[tuple[str, dict[str, str], dict[str, str]]]:
@@ -51,6 +52,8 @@ def _picked(
 ) -> tuple[str, dict[str, str], dict[str, str]]:
     if any(row[len(header) :]):
         raise EdgesortError(f"{place}: more cells than headings; with decimal commas, separate cells by semicolons")
+    if summary := next((cell for cell in row if cell.lower().rstrip(":") in SUMMARIES), None):
+        raise EdgesortError(f"{place}: the row {summary!r} sums up the others; delete it")
     cells = {name: row[index] if index < len(row) else "" for name, index in columns.items()}
     if empty := [name for name, cell in cells.items() if not cell]:
         raise EdgesortError(f"{place}: nothing under {header[columns[empty[0]]]!r}; fill it in, or delete the row")

@@ -26,6 +26,7 @@ from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer
 from .photos import read_fitted, read_others
 from .regression import regression_report
 from .scenes import draw_many, not_product, piece, stage, subject
+from .tables import pick
 
 SHARES = (0.68, 0.16, 0.16)  # of what is drawn: photos as they are, on drawn tables, and not of the product
 MAX_SCENES = 4000  # of each of the last two
@@ -125,7 +126,7 @@ def learn_stages(
     foreign = 1 + max(index for _, index in photos)
 
     def staged(rng: Generator) -> tuple[Image, int]:
-        photo, index = photos[rng.integers(len(photos))]
+        photo, index = pick(rng, photos)
         return stage((piece if product.meat else subject)(photo, rng), backgrounds, rng), index
 
     count = min(MAX_SCENES, 2 * plan.steps)

@@ -1,6 +1,7 @@
 """Drawn tables, belts and cloths, and the noise that they and other drawn things are made of."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -12,10 +13,15 @@ from edge.images import Image
 from .networks import INPUT
 
 Floats = NDArray[np.float32]
+T = TypeVar("T")
 
 SIDE_PX = INPUT.width_px
 SIZE = (SIDE_PX, SIDE_PX)
 Y, X = np.indices(SIZE, np.float32) / SIDE_PX - 0.5
+
+
+def pick(rng: Generator, choices: Sequence[T]) -> T:
+    return choices[int(rng.integers(len(choices)))]
 
 
 def noise(rng: Generator, across: int | np.integer, down: int | np.integer | None = None) -> Floats:
@@ -33,7 +39,7 @@ def from_hsv(hue_deg: float, saturation: float, value: float) -> Floats:
     return cv2.cvtColor(np.array([[[hue_deg % 360, saturation, value]]], np.float32), cv2.COLOR_HSV2BGR)[0, 0]
 
 
-def blend(under: Floats, over: Floats, cover: Floats) -> Floats:
+def blend(under: Floats, over: Floats, cover: NDArray) -> Floats:
     cover = cover.astype(np.float32)
     return cv2.blendLinear(np.broadcast_to(over, under.shape).astype(np.float32), under, cover, 1 - cover)
 
@@ -45,7 +51,7 @@ def lit(picture: Floats, gain: Floats) -> Floats:
 def draw_table(rng: Generator, photos: Sequence[Image] = ()) -> Floats:
     """Now and then it is a corner of one of `photos`, since a photo's subject is seldom there."""
     if len(photos) and rng.random() < 0.25:
-        corner = np.rot90(photos[rng.integers(len(photos))], rng.integers(4))[: SIDE_PX // 5, : SIDE_PX // 5]
+        corner = np.rot90(pick(rng, photos), int(rng.integers(4)))[: SIDE_PX // 5, : SIDE_PX // 5]
         more = int(rng.integers(SIDE_PX // 2))
         return cv2.resize(cv2.copyMakeBorder(corner, 0, more, 0, more, cv2.BORDER_REFLECT), SIZE).astype(np.float32)
     table = cv2.merge([np.full(SIZE, level, np.float32) for level in _colour(rng)])
@@ -53,12 +59,13 @@ def draw_table(rng: Generator, photos: Sequence[Image] = ()) -> Floats:
         case 0 | 1:  # planks, or a belt's grooves
             grain = noise(rng, rng.integers(20, 150), rng.integers(2, 9)) * rng.uniform(0.02, 0.16)
             gaps = np.sin(X * rng.uniform(8, 40) + rng.uniform(0, 7)) > rng.uniform(0.93, 1.05)
-            table = lit(table, np.rot90(1 + grain - 0.6 * gaps, rng.integers(2)))
+            table = lit(table, np.rot90(1 + grain - 0.6 * gaps, int(rng.integers(2))))
         case 2:  # stripes or checks
             for _ in range(rng.integers(1, 3)):
                 table = blend(table, _colour(rng), (np.sin(slope(rng) * rng.uniform(15, 150)) > 0) * rng.random())
         case 3:  # stone, or a worn surface
-            table = lit(table, 1 + sum(noise(rng, rng.integers(3, n)) * rng.uniform(0, 0.15) for n in (9, 50, 200)))
+            mottles = [noise(rng, rng.integers(3, most)) * rng.uniform(0, 0.15) for most in (9, 50, 200)]
+            table = lit(table, 1 + np.sum(mottles, 0))
         case 4:  # the table's edge, or a tray's
             table = blend(table, _colour(rng), slope(rng) > rng.uniform(0.1, 0.5))
     if rng.random() < 0.7:

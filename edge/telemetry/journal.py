@@ -1,6 +1,7 @@
 """The unit's journal of items, lots and alarms, which is also its outbox."""
 
 import logging
+import math
 import sqlite3
 import threading
 import time
@@ -58,7 +59,7 @@ class Journal:
         self._disk = threading.RLock()
         self._store: Store | None = None
         self._resumed = self._failing = False
-        self._told_lost, self._told_s = 0, -RECOUNT_EVERY_S * 1.0
+        self._told_lost, self._told_s = 0, -math.inf
         self._closing = threading.Event()
         with suppress(JournalError), self.store():  # a full disk is reported by the first write
             pass
@@ -232,6 +233,7 @@ class Journal:
 
     def _connect(self) -> Store:
         self._store = store = Store(self._path, self._settings.max_mb * 1_000_000)
+        self.backlog = store.backlog()
         if not self._resumed:
             lots = [*store.lots(only_open=True), *self._unsaved.values()]
             lot = next((lot for lot in lots if not lot["ended"] and lot["replay"] == self._replay), None)

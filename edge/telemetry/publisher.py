@@ -139,7 +139,7 @@ class Publisher:
         problem = self._live.problem or self.outbox.link.problem or self.outbox.refusal
         if not problem:
             self._well_s = time.monotonic()
-        if (alarmed := time.monotonic() - self._well_s > GRACE_S) != self._alarmed:
+        if (alarmed := bool(problem) and time.monotonic() - self._well_s > GRACE_S) != self._alarmed:
             self._alarmed = alarmed
             self._report("broker", f"{problem}; results wait in the journal" if alarmed else None)
         if self.picks and self.picks.dropped > self._picks_dropped:

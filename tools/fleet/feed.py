@@ -49,7 +49,7 @@ class Heard(NamedTuple):
 
 
 class Feed:
-    """Subscribes again after every outage. Raises EdgesortError if the broker can't be reached at first."""
+    """Subscribes again after every outage. Without a session, a broker that is missing at first is an error."""
 
     def __init__(self, access: Access, topics: Iterable[tuple[str, int]], *, session: str | None = None) -> None:
         """Each topic comes with its QoS. The broker keeps a `session`'s messages until each is acknowledged."""
@@ -62,7 +62,7 @@ class Feed:
         link.on_ack = self._answered
         link.start()
         link.tried.wait(4 * ANSWER_S)
-        if not link.client:
+        if not link.client and not session:
             link.close()
             raise EdgesortError(link.problem or f"no answer from the broker at {access}")
 

@@ -1,0 +1,53 @@
+import json
+from contextlib import closing
+from pathlib import Path
+
+from edge_tools.bench.mosquitto import HOST, Relay, free_port, until
+from edge_tools.fleet import roster
+from edge_tools.fleet.feed import Feed
+
+from edge.telemetry.access import Access
+from edge.telemetry.settings import Mqtt
+
+STATUS = {"schema": 1, "time": "t", "state": "running", "versions": {}, "lot": None, "alarms": [], "replay": False}
+
+
+def test_the_table_holds_every_unit_with_the_dead_first(fleet, heard, broker, open_unit, stack, monkeypatch):
+    monkeypatch.setattr(roster, "QUIET_S", 1)
+    relay = stack.enter_context(closing(Relay(broker.port)))
+    open_unit(relay.port, unit="zombie").on_state("running")
+    heard.status(state="running")
+    relay.open = False
+    relay.cut()
+    heard.status(state="offline")
+    for number in range(199):
+        lot = "[red]\x1b[2J" if number == 0 else None
+        heard.client.publish(f"edgesort/plant/u{number:03}/status", json.dumps(STATUS | {"lot": lot}), 1, retain=True)
+    heard.client.publish("edgesort/plant/junk/status", "{", 1, retain=True).wait_for_publish()
+    lines = fleet("units").stdout.splitlines()
+    assert (lines[0], len(lines)) == ("200 units, 1 offline, 199 running", 202)
+    assert lines[2].split() == ["default/zombie", "offline"]
+    assert lines[3].split() == ["plant/u000", "running", r"[red]\x1b[2J"]
+
+
+def test_a_unit_that_says_nothing_is_marked(start_line, broker, stack, monkeypatch):
+    start_line()
+    feed = stack.enter_context(closing(Feed(Access(Mqtt(host=HOST, port=broker.port), Path()), roster.TOPICS)))
+    units = roster.Roster(feed)
+    until(lambda: units.hear(feed.take(1)) or any(unit.stats for unit in units.units.values()))
+    assert (units.headline(), units.table().row_count) == ("1 units, 1 running", 1)
+    monkeypatch.setattr(roster, "SILENT_S", 0)
+    assert units.headline() == "1 units, 1 silent"
+
+
+def test_watch_prints_the_topics_asked_for(fleet, heard):
+    for unit in ("other", "mine"):
+        heard.client.publish(f"edgesort/plant/{unit}/status", "a\x1b\n", 1, retain=True).wait_for_publish()
+    assert fleet("watch", "--unit", "mine", "--count", 1).output == "edgesort/plant/mine/status a\\x1b\\n\n"
+    assert fleet("watch", "--unit", "#").exit_code == 2
+
+
+def test_a_missing_broker_is_one_line(edgesort, tmp_path):
+    (tmp_path / "broker.toml").write_text(f'[mqtt]\nhost = "{HOST}"\nport = {(port := free_port())}\n')
+    result = edgesort("fleet", "units", "--broker", tmp_path / "broker.toml")
+    assert result.output == f"Error: no connection to the broker at {HOST}:{port}: Connection refused\n"

@@ -1,0 +1,167 @@
+"""`edgesort bench fleet`: the journal, MQTT and the collector against a real Mosquitto on loopback."""
+
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from multiprocessing.synchronize import Event
+from pathlib import Path
+from statistics import median
+from unittest import mock
+
+import click
+
+from edge.clock import utc_text
+from edge.fleet.attach import attach
+from edge.line.assemble import Options, open_line
+from edge.settings import load_settings
+from edge.telemetry.access import Access
+from edge.telemetry.events import ItemRecord
+from edge.telemetry.settings import Mqtt, UnitSettings
+from edge.telemetry.unit import Telemetry
+
+from ..fleet.feed import Feed
+from .fleet_faults import BROKER, end, publish_to, query, run_rounds, start_collector
+from .line import LINE_TOML
+from .mosquitto import HOST, Mosquitto, Relay, free_port, until
+from .process import Run, resident_mb, write_copy
+
+PARTS = ("faults", "cost", "backlog", "table")
+BACKLOG = 1_000_000
+ITEMS_A_WRITE = 100  # as a line of 200 items a second leaves them
+UNITS, UNITS_A_PROCESS = 200, 50  # paho's select() stops at 1,024 open files
+
+
+@click.command()
+@click.argument("line_toml", metavar="LINE.toml", type=LINE_TOML)
+@click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS, help="Default: all.")
+@click.option("--rounds", type=click.IntRange(1), default=50, show_default=True, help="Of faults.")
+@click.option("--seed", default=0)
+def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int) -> None:
+    """Measure loss under faults, the cost of publishing, a backlog and the table, on LINE.toml's folder of frames."""
+    for part in parts:
+        with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, STATE_DIRECTORY=f"{name}/state"):
+            line = write_copy(line_toml, Path(name), 10 if part == "cost" else 40)
+            if part == "faults":
+                _faults(line, rounds, seed)
+                continue
+            with closing(Mosquitto(Path(name), BROKER)) as broker:
+                {"cost": _cost, "backlog": _backlog, "table": _table}[part](line, broker)
+
+
+def _faults(line_toml: Path, rounds: int, seed: int) -> None:
+    faults, journalled, collected = run_rounds(line_toml, rounds, seed)
+    print(f"{rounds} rounds: " + ", ".join(f"{fault} {count} times" for fault, count in faults.items()))
+    lost, repeated = len(set(journalled) - set(collected)), len(collected) - len(set(collected))
+    print(f"  {len(journalled):,} items journalled, {len(collected):,} collected: {lost} lost, {repeated} duplicates")
+
+
+def _cost(line_toml: Path, broker: Mosquitto) -> None:
+    """The clock runs from before the journal is opened until the broker has taken the last item."""
+    rates: dict[bool, list[float]] = {False: [], True: []}
+    publish_to(line_toml, broker.port)
+    for attached in [False, True] * 9:
+        with open_line(load_settings(line_toml), line_toml, Options(fast=True)) as line:
+            start_s = time.perf_counter()
+            if attached:
+                attach(line, line_toml.parent)
+            items = line.run()["items"]
+        rates[attached].append(items / (time.perf_counter() - start_s))
+    for attached, each in rates.items():
+        side = "with the journal and MQTT" if attached else "with neither"
+        print(f"{side:26} {median(each):6,.0f} items a second ({min(each):,.0f} to {max(each):,.0f})")
+    print(f"  cost: {1 - median(b / a for a, b in zip(*rates.values(), strict=True)):.1%}, the median of 9 pairs")
+
+
+def _records(count: int) -> Iterator[list[ItemRecord]]:
+    for first in range(0, count, ITEMS_A_WRITE):
+        now = utc_text(time.time())
+        yield [
+            ItemRecord(
+                id=f"0123456789abcdef-{number}",
+                time=now,
+                label="blistered",
+                score=0.9876,
+                unsure=False,
+                ejector="reject",
+                along_mm=number * 7.25,
+                across_mm=123.45,
+                length_mm=17.5,
+                width_mm=9.5,
+                replay=True,
+            )
+            for number in range(first, first + ITEMS_A_WRITE)
+        ]
+
+
+def _backlog(line_toml: Path, broker: Mosquitto) -> None:
+    """The line sorts in real time while the broker is out of reach, and then while its backlog drains."""
+    with closing(Telemetry(load_settings(publish_to(line_toml, free_port())), Path(), role="line")) as offline:
+        for records in _records(BACKLOG):
+            offline.on_items(records)
+            offline.journal.flush()
+    database = line_toml.with_name("fleet.db")
+    with ExitStack() as stack:
+        relay = stack.enter_context(closing(Relay(broker.port)))
+        feed = stack.enter_context(
+            closing(Feed(Access(Mqtt(host=HOST, port=broker.port), Path()), [("edgesort/+/+/items", 0)]))
+        )
+        stack.callback(end, start_collector(broker.port, database))
+        until(lambda: broker.subscribed("edgesort/+/+/lots"))
+        relay.open, run = False, Run(publish_to(line_toml, relay.port))
+        stack.callback(end, run.process)
+        until(lambda: run.items_file.exists() and run.items > 500)
+        relay.open, before_mb = True, resident_mb(run.process.pid)
+        until(lambda: feed.take(1, most=1))
+        start_s, peak_mb, seq = time.monotonic(), before_mb, 0
+        while seq < BACKLOG:
+            head = until(lambda: feed.take(1))[-1].message.payload[:100]
+            seq = int(re.findall(rb'"seq":(\d+)', head)[0])
+            peak_mb = max(peak_mb, resident_mb(run.process.pid))
+            drained_s = time.monotonic() - start_s
+            time.sleep(0.05)
+        while query(database, "SELECT max(rowid) FROM items") < [BACKLOG]:
+            time.sleep(0.1)
+        stored_s = time.monotonic() - start_s
+    print(f"a backlog of {BACKLOG:,} items drained in {drained_s:.1f} s: {BACKLOG / drained_s:,.0f} a second")
+    print(f"  the unit's memory: {before_mb:.0f} MB before, {peak_mb:.0f} MB at most; {run.pulse_summary}")
+    print(f"  one collector had it in SQLite after {stored_s:.1f} s: {BACKLOG / stored_s:,.0f} a second")
+
+
+def _simulate(names: range, port: int, ready: Event) -> None:
+    units = []
+    for number in names:
+        settings = UnitSettings(site="bench", unit=f"unit-{number:03}", mqtt=Mqtt(host=HOST, port=port))
+        units.append(unit := Telemetry(settings, Path(), role="line", replay=True))
+        unit.on_state("running")
+        unit.start()
+    ready.set()
+    for records in _records(BACKLOG):
+        for unit in units:
+            unit.on_items(records[:10])
+        time.sleep(1)
+
+
+def _table(line_toml: Path, broker: Mosquitto) -> None:
+    """From the command's start to its end, after one unit's process is killed."""
+    groups = [range(max(1, first), first + UNITS_A_PROCESS) for first in range(0, UNITS, UNITS_A_PROCESS)] + [range(1)]
+    spawn = multiprocessing.get_context("spawn")
+    with ExitStack() as stack:
+        for names in groups:
+            process = spawn.Process(target=_simulate, args=(names, broker.port, ready := spawn.Event()))
+            process.start()
+            stack.callback(process.kill)
+            ready.wait(60)
+        until(lambda: broker.log.read_text().count("/command (QoS") >= UNITS)
+        time.sleep(1)
+        process.kill()
+        command = [sys.executable, "-m", "edge", "fleet", "units", "--host", HOST, "--port", str(broker.port)]
+        start_s = time.monotonic()
+        table = subprocess.check_output(command, text=True).splitlines()
+        took_s = time.monotonic() - start_s
+    print(f"the table took {took_s:.2f} s: {table[0]}; its first row is {' '.join(table[2].split())}")

@@ -41,11 +41,14 @@ def test_int8_is_written_for_each_back_end_and_rebuilt_unaided(edgesort, pack, i
 
 @pytest.mark.parametrize(("times", "kept"), [([1.0, 0.5], "int8"), ([1.0, 0.98], "fp32"), ([1.0, 2.0], "fp32")])
 def test_auto_keeps_the_fastest(pack, images, monkeypatch, times, kept):
+    manifest = pack.folder / "pack.toml"
+    manifest.write_text(f"# mine\n{manifest.read_text()}")
     build_pack(pack, images, Settings("int8", "cpu"))
     monkeypatch.setattr(trial, "time_ms", lambda calls: times)
     report = build_pack(load_pack(pack.folder), None, Settings(backend="cpu"))
     assert [each.precision for each in report.candidates if each.kept] == [kept]
     assert (pack.folder / "model.int8.onnx").exists() == (kept == "int8")
+    assert manifest.read_text().startswith("# mine")
     assert labels_of(pack) == [0, 1, 2] * 2
 
 

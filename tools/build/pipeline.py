@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import onnxruntime
+import tomlkit
 from onnx import ModelProto
 
 from edge.errors import EdgesortError
@@ -15,7 +16,7 @@ from edge.files import write_atomically
 from edge.inference import store
 from edge.inference.engines import engine_key, save_engine
 from edge.inference.gpu import USE_CPU, Gpu, open_gpu
-from edge.inference.pack import Manifest, Pack
+from edge.inference.pack import MANIFEST, Manifest, Pack
 from edge.inference.runner import Backend, open_runner, uses_tensorrt
 from edge.inference.tensorrt_runner import TensorRtRunner
 
@@ -59,10 +60,9 @@ def build_pack(
     if reference is None:
         reference = _read_reference(pack)
     model_sha256 = store.sha256(reference)
-    kept = store.check_images(pack, model_sha256)
-    if not (folder := images or kept):
+    if not (folder := images or store.check_images(pack, model_sha256)):
         raise EdgesortError(f"{pack.name} keeps no images to check it on; give a folder of yours with --images")
-    is_kept = kept is not None and folder.resolve() == kept.resolve()
+    is_kept = not images or (folder.name == store.CHECK and (folder.parent / REPORT).is_file())
     needs_verdict = gpu is not None or settings.precision != "fp32"
     sample = read_sample(folder, pack.manifest, kept=is_kept, least=MIN_IMAGES if needs_verdict else 1)
     report = _try(Trial(pack.manifest, reference, sample, settings.min_agreement), pack, sample, settings, gpu)
@@ -71,26 +71,23 @@ def build_pack(
     home = pack.folder if is_new or (in_place and os.access(pack.folder, os.W_OK)) else local
     # What is large, or shows other people's photos, stays out of the packs that we ship.
     annex = local if store.is_bundled(pack) else home
-    for each in (home, annex):
+    report.folders = list(dict.fromkeys([home, annex]))
+    for each in report.folders:
         each.mkdir(parents=True, exist_ok=True)
-    if (
-        not is_kept
-        and len(sample.files) >= MIN_IMAGES
-        and not folder.resolve().is_relative_to((annex / store.CHECK).resolve())
-    ):
-        sample.save(annex / store.CHECK)
+    olds = [each / store.CHECK for each in (local, annex)]
+    if len(sample.files) >= MIN_IMAGES and not any(folder.resolve().is_relative_to(old.resolve()) for old in olds):
         if annex != local:
-            shutil.rmtree(local / store.CHECK, ignore_errors=True)
+            shutil.rmtree(local / store.CHECK, ignore_errors=True)  # it would be found first
+        sample.save(annex / store.CHECK)
     _save_for_tensorrt(annex / store.TENSORRT, report, engine_key(pack, model_sha256, gpu) if gpu else None)
     cpu = next((each for each in report.candidates if each.kept and each.target is CPU), None)
+    if is_new:
+        write_atomically(pack.folder / pack.manifest.graphs.reference, reference)
     if home == local and cpu:
         write_atomically(local / store.LOCAL_CPU_GRAPH, cpu.stored)
     elif cpu or is_new:
-        if is_new:
-            write_atomically(pack.folder / pack.manifest.graphs.reference, reference)
         _save_for_cpu(pack, cpu, model_sha256, is_new)
     write_atomically(home / REPORT, f"{report}\n".encode())
-    report.folders = list(dict.fromkeys([home, annex]))
     return report
 
 
@@ -178,19 +175,16 @@ def _warnings(trial: Trial, manifest: Manifest) -> list[str]:
 
 
 def _save_for_tensorrt(folder: Path, report: Report, key: dict[str, str] | None) -> None:
-    """Keep the engine or, without TensorRT, the graphs that passed. Whatever they replace is removed."""
-    kept = [each for each in report.candidates if each.kept and each.target is not CPU]
-    if not kept:
-        return
-    folder.mkdir(exist_ok=True)
-    if key:
-        save_engine(folder, key, kept[0].precision, kept[0].stored)
-        return
-    graphs = {folder / f"{each.precision}.onnx": each.stored for each in kept}
-    for path, graph in graphs.items():
-        write_atomically(path, graph)
-    for path in {folder / "fp16.onnx", folder / "int8.onnx"} - graphs.keys():
-        path.unlink(missing_ok=True)
+    """Keep the engine or, without TensorRT, the graphs that passed. No graph of an earlier build is left."""
+    for precision in ("fp16", "int8"):
+        (folder / f"{precision}.onnx").unlink(missing_ok=True)
+    for each in report.candidates:
+        if each.kept and each.target is not CPU:
+            folder.mkdir(exist_ok=True)
+            if key:
+                save_engine(folder, key, each.precision, each.stored)
+            else:
+                write_atomically(folder / f"{each.precision}.onnx", each.stored)
 
 
 def _save_for_cpu(pack: Pack, candidate: Candidate | None, model_sha256: str, is_new: bool) -> None:
@@ -200,9 +194,22 @@ def _save_for_cpu(pack: Pack, candidate: Candidate | None, model_sha256: str, is
         graph = ModelProto.FromString(candidate.stored)
         graph.metadata_props.add(key=store.SOURCE_KEY, value=model_sha256)
         write_atomically(pack.folder / name, graph.SerializeToString())
-    if is_new or pack.manifest.graphs.cpu != name:  # needless rewriting would drop the user's comments
+    if is_new:
         graphs = pack.manifest.graphs.model_copy(update={"cpu": name})
         Pack(pack.folder, pack.manifest.model_copy(update={"graphs": graphs})).save()
+    else:
+        _name_cpu_graph(pack.folder / MANIFEST, name)
     if not name:
         (pack.folder / CPU_GRAPH).unlink(missing_ok=True)
     (store.local_folder(model_sha256) / store.LOCAL_CPU_GRAPH).unlink(missing_ok=True)
+
+
+def _name_cpu_graph(manifest: Path, name: str | None) -> None:
+    """Edit the one key, so that the user's comments stay."""
+    document = tomlkit.parse(manifest.read_text("utf-8-sig"))
+    if document.get("graphs", {}).get("cpu") != name:
+        if name:
+            document.setdefault("graphs", {})["cpu"] = name
+        else:
+            document.get("graphs", {}).pop("cpu")
+        write_atomically(manifest, tomlkit.dumps(document).encode())

@@ -32,6 +32,7 @@ def _row(candidate: Candidate) -> list[str]:
     verdict = candidate.verdict
     ties = f" (+{verdict.ties} near-ties)" if verdict and verdict.ties else ""
     result = "kept" if candidate.kept else "refused" if candidate.failure else "passes"
+    is_shown = (candidate.failure or "").endswith("required")  # low agreement has a column of its own
     return [
         candidate.target.name,
         candidate.precision.upper(),
@@ -39,5 +40,5 @@ def _row(candidate: Candidate) -> list[str]:
         f"{candidate.ms_per_image:.3g}" if candidate.ms_per_image else "",
         f"{verdict.agreement:.1%} of {verdict.decisions}{ties}" if verdict else "",
         "" if candidate.accuracy is None else f"{candidate.accuracy:.1%}",
-        "; ".join(filter(None, [result, candidate.failure, candidate.note])),
+        "; ".join(filter(None, [result, None if is_shown else candidate.failure, candidate.note])),
     ]

@@ -54,7 +54,7 @@ def _forget_gpiod():
     for name in [name for name in sys.modules if name.split(".")[0] == "gpiod" or name in BOUND_TO_GPIOD]:
         del sys.modules[name]
         package, _, module = name.rpartition(".")
-        if package in sys.modules:
+        if name in BOUND_TO_GPIOD:
             vars(sys.modules[package]).pop(module, None)
 
 

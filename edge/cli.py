@@ -51,6 +51,7 @@ RUNTIME = {
     "demo": ("edge.commands.demo:demo", "Sort a simulated belt, end to end."),
     "run": ("edge.commands.run:run", "Sort a line."),
     "grade": ("edge.commands.grade:grade", "Grade photos."),
+    "serve": ("edge.commands.serve:serve", "Grade by hand, from a phone or a screen."),
     "calibrate": ("edge.commands.calibrate:calibrate", "Measure a camera and its belt, and write a LINE.toml."),
     "doctor": ("edge.commands.doctor:doctor", "Check this machine and a line, with a fix for each failure."),
     "rebuild": ("edge.commands.service:rebuild", "Build a line's engine again, if it no longer runs here."),

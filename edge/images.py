@@ -19,7 +19,7 @@ Image = NDArray[np.uint8]
 
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 256 << 20
-SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+SUFFIXES = {".bmp", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
 EXIF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation -> cv2.flip code, after any transposing
 
 warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)  # our own limit is lower
@@ -35,6 +35,10 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
     `short_side_px` lets a large JPEG be decoded smaller, and much faster, but never below that size.
     `upright` applies the EXIF rotation.
     """
+    if data[4:8] == b"ftyp":  # perhaps HEIC, whose decoder is loaded only when it is needed
+        import pi_heif
+
+        pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     too_large = f"more than the limit of {MAX_PIXELS // 1_000_000} megapixels"
     try:
         header = PIL.Image.open(io.BytesIO(data))
@@ -48,6 +52,11 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
         # Twice as fast as OpenCV, but it stops at harmless flaws that many cameras' files have.
         with contextlib.suppress(ValueError):
             return _decode_jpeg(data, header, short_side_px, upright)
+    if header.format == "HEIF":
+        try:  # its rotation is part of the picture, so it is always applied
+            return cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR)
+        except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
+            raise ImageError("a damaged or unsupported HEIC picture") from error
     flags = cv2.IMREAD_COLOR if upright else cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:

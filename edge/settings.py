@@ -10,6 +10,7 @@ from .outputs.settings import Ejector, Encoder, Gpio
 from .sorting.settings import RIDE_ON, Product, Robot, Rule
 from .strict import Table, read_toml, suggest, validated
 from .telemetry.settings import UnitSettings
+from .web.settings import Web
 
 
 class Belt(Table):
@@ -29,6 +30,7 @@ class LineSettings(UnitSettings):
     ejector: list[Ejector] = []
     rule: list[Rule] = []
     robot: Robot | None = None
+    web: Web | None = None
 
     @property
     def cameras(self) -> list[Camera]:

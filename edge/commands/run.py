@@ -40,7 +40,7 @@ def run(line_toml: Path, **options: Any) -> None:
 
 def sort(line: Line, folder: Path = Path()) -> Stats:
     """Run a line with all that listens to it. `folder` holds its settings file."""
-    attach(line, folder)
+    telemetry = attach(line, folder)
     inspector = line.feed.inspector
     log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
     if inspector.rules.untaken:
@@ -49,6 +49,10 @@ def sort(line: Line, folder: Path = Path()) -> Stats:
     if line.settings.real_pins and not line.pulser.real_time_priority:
         log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
     listeners = line.reporter.listeners
+    if line.settings.web:
+        from ..web.line_unit import LinePage
+
+        listeners.append(LinePage(line.settings.web, line, telemetry))
     listeners.append(open_terminal())
     listeners.extend(join_systemd(line.settings, lambda: line.progressing))
     before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}

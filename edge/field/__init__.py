@@ -1,0 +1,1 @@
+"""The hand-fed field unit, apart from HTTP."""

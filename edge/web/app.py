@@ -1,0 +1,162 @@
+"""The routes that a field unit and a line have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import segno
+from prometheus_client import CollectorRegistry, Metric, generate_latest
+from prometheus_client.registry import Collector
+from pydantic_core import from_json
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from ..capture.frame import CameraError
+from ..errors import EdgesortError
+from ..strict import Table, validated
+from ..telemetry.journal import JournalError
+from ..telemetry.lots import Lot, lots_csv
+from ..telemetry.settings import UnitSettings
+from ..telemetry.unit import Telemetry
+from .guard import cookie_name, error_response, names_loopback
+from .metrics import unit_metrics
+
+STATIC = Path(__file__).with_name("static")
+SIGNED_IN_S = 365 * 24 * 3600
+SHOWN_LOTS = 50
+T = TypeVar("T", bound=Table)
+
+
+class Unit(Collector, ABC):
+    """What the page shows. `about`, `news`, `healthy` and `own_metrics` must not wait for anything."""
+
+    def __init__(self, settings: UnitSettings, telemetry: Telemetry) -> None:
+        self.settings, self.telemetry = settings, telemetry
+
+    @abstractmethod
+    def routes(self) -> list[Route]: ...
+
+    @abstractmethod
+    def about(self) -> dict[str, Any]:
+        """What the page reads once."""
+
+    @abstractmethod
+    def news(self) -> dict[str, Any]:
+        """What it reads again and again."""
+
+    @abstractmethod
+    def own_metrics(self) -> Iterable[Metric]: ...
+
+    def healthy(self) -> bool:
+        return not any(alarm["fault"] for alarm in self.telemetry.alarms)
+
+    def shown(self, lot: Lot) -> Lot:
+        return lot
+
+    def collect(self) -> Iterator[Metric]:
+        yield from unit_metrics(self.telemetry, self.healthy())
+        yield from self.own_metrics()
+
+
+class NewLot(Table):
+    name: str
+
+
+async def read_body(request: Request, kind: type[T]) -> T:
+    try:
+        values = from_json(await request.body())
+    except ValueError as error:
+        raise EdgesortError(f"the request is not JSON: {error}") from error
+    return validated(kind, values, "the request")
+
+
+def attachment(name: str) -> dict[str, str]:
+    return {"content-disposition": f'attachment; filename="{name}"'}
+
+
+def csv_response(text: str, name: str) -> Response:
+    return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=attachment(name))
+
+
+def make_app(unit: Unit, token: str | None, url: str) -> Starlette:
+    """`url` is where a phone finds the page. It is the guard that checks `token`."""
+    telemetry, registry = unit.telemetry, CollectorRegistry()
+    registry.register(unit)
+
+    async def page(request: Request) -> Response:
+        return FileResponse(STATIC / "index.html")
+
+    async def health(request: Request) -> Response:
+        healthy = unit.healthy()
+        return JSONResponse({"ok": healthy, "state": telemetry.state}, 200 if healthy else 503)
+
+    async def metrics(request: Request) -> Response:
+        return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
+
+    async def about(request: Request) -> Response:
+        """A page that brought the token gets it as a cookie, which pictures and downloads can carry."""
+        names = {"site": unit.settings.site, "unit": unit.settings.unit}
+        response = JSONResponse(names | {"shared": token is not None} | unit.about())
+        if token:
+            response.set_cookie(cookie_name(request.scope), token, SIGNED_IN_S, httponly=True, samesite="strict")
+        return response
+
+    async def state(request: Request) -> Response:
+        lot = telemetry.lot
+        common = {"state": telemetry.state, "alarms": telemetry.alarms, "lot": lot and unit.shown(lot)}
+        return JSONResponse(common | unit.news())
+
+    def invitation(request: Request) -> Response:
+        if not token:
+            raise HTTPException(404, "this page is on loopback only")
+        host = request.headers.get("host", "localhost")[:300]
+        link = f"{url if names_loopback(host) else f'http://{host}/'}#token={token}"
+        return JSONResponse({"qr": segno.make_qr(link).svg_data_uri(light="#fff")})
+
+    def lots(request: Request) -> Response:
+        return JSONResponse([unit.shown(lot) for lot in reversed(telemetry.lots()[-SHOWN_LOTS:])])
+
+    def lots_file(request: Request) -> Response:
+        return csv_response(lots_csv(map(unit.shown, telemetry.lots())), "lots.csv")
+
+    async def start_lot(request: Request) -> Response:
+        return JSONResponse(await run_in_threadpool(telemetry.start_lot, (await read_body(request, NewLot)).name))
+
+    def end_lot(request: Request) -> Response:
+        return JSONResponse(unit.shown(telemetry.end_lot()))
+
+    routes = [
+        Route("/", page),
+        Route("/healthz", health),
+        Route("/metrics", metrics),
+        Route("/api/about", about),
+        Route("/api/state", state),
+        Route("/api/invitation", invitation),
+        Route("/api/lots", lots),
+        Route("/api/lots.csv", lots_file),
+        Route("/api/lots/start", start_lot, methods=["POST"]),
+        Route("/api/lots/end", end_lot, methods=["POST"]),
+        *unit.routes(),
+        Mount("/static", StaticFiles(directory=STATIC)),
+    ]
+    statuses = {EdgesortError: 400, ClientDisconnect: 400, CameraError: 503, JournalError: 503, OSError: 503}
+    handlers: dict[Any, Any] = {kind: _answer_with(status) for kind, status in statuses.items()}
+    handlers[HTTPException] = _answer_refusal
+    return Starlette(routes=routes, exception_handlers=handlers)
+
+
+def _answer_with(status: int) -> Callable[[Request, Exception], Awaitable[Response]]:
+    async def answer(request: Request, error: Exception) -> Response:
+        return error_response(status, getattr(error, "strerror", None) or str(error))
+
+    return answer
+
+
+async def _answer_refusal(request: Request, error: HTTPException) -> Response:
+    return error_response(error.status_code, error.detail)

@@ -1,0 +1,100 @@
+// Signing in, the tabs, and the alarms.
+
+import { action, get, poll } from "./api.js";
+import { button, el, fill, icon, openDialog, refill, toast } from "./dom.js";
+import { gradeView } from "./grade.js";
+import { historyView } from "./history.js";
+import { lineView } from "./line.js";
+import { lotsView } from "./lots.js";
+import { switchLanguage, t, word } from "./text.js";
+
+const STATE_EVERY_MS = 500;
+const [main, tabs, tools, alarms, unit] = ["main", "#tabs", "#tools", "#alarms", "#unit"].map((selector) =>
+  document.querySelector(selector),
+);
+
+function showAlarms(list) {
+  const banner = ({ title, message, fault }) =>
+    el("p", { class: fault ? "fault" : "" }, icon("warning"), el("span", {}, el("b", {}, title), " ", message));
+  refill(alarms, list, () => list.map(banner));
+}
+
+function showState(state, views) {
+  showAlarms(state.alarms.map(({ code, message, fault }) => ({ title: word("alarms", code), message, fault })));
+  document.body.classList.remove("offline");
+  for (const view of Object.values(views)) view.update(state);
+}
+
+function showLoss(error) {
+  if (error.status === 401) location.reload(); // the token was replaced
+  showAlarms([{ title: error.message, fault: true }]);
+  document.body.classList.add("offline");
+}
+
+const invite = action(async () => {
+  const { qr } = await get("invitation");
+  openDialog(t("addPhone"), t("close"), el("img", { class: "qr", src: qr, alt: "" }), el("p", {}, t("scan")));
+});
+
+async function start(about) {
+  const state = await get("state");
+  const makers = about.kind === "line" ? { line: lineView } : { grade: gradeView, history: historyView };
+  const views = {};
+  for (const [name, make] of Object.entries({ ...makers, lots: lotsView })) views[name] = make(about, state);
+
+  function route() {
+    const names = Object.keys(views);
+    const shown = names.find((name) => location.hash === `#${name}`) ?? names[0];
+    const tab = (name) => el("a", { href: `#${name}`, "aria-current": name === shown }, icon(name), t(`${name}Tab`));
+    fill(tabs, names.map(tab));
+    fill(main, views[shown].node);
+    views[shown].opened?.();
+  }
+
+  fill(unit, about.site === "default" ? about.unit : `${about.site} / ${about.unit}`);
+  document.title = `${about.unit} · edgesort`;
+  if (about.shared) {
+    tools.prepend(button("", invite, { id: "invite", symbol: "phone", class: "quiet", "aria-label": t("addPhone") }));
+  }
+  onhashchange = () => (linkedToken() ? location.reload() : route());
+  route();
+  showState(state, views);
+  // A phone that was away may come back to a unit that restarted with other products.
+  let lost = false;
+  poll("state", STATE_EVERY_MS, {
+    async use(now) {
+      if (lost && JSON.stringify(await get("about")) !== JSON.stringify(about)) location.reload();
+      lost = false;
+      showState(now, views);
+    },
+    failed(error) {
+      lost = true;
+      showLoss(error);
+    },
+  });
+}
+
+function askForToken() {
+  const input = el("input", { id: "token", type: "password", placeholder: t("token"), "aria-label": t("token") });
+  const onsubmit = (event) => (event.preventDefault(), signIn(input.value.trim()));
+  const enter = el("button", { class: "lead" }, t("signIn"));
+  fill(main, el("form", { class: "card sign-in", onsubmit }, el("h2", {}, t("signIn")), el("p", {}, t("needToken")), input, enter));
+}
+
+async function signIn(token) {
+  try {
+    await start(await get("about", token ? { headers: { authorization: `Bearer ${encodeURIComponent(token)}` } } : {}));
+  } catch (error) {
+    if (error.status !== 401) return showLoss(error), setTimeout(() => signIn(token), 4 * STATE_EVERY_MS);
+    if (token) toast(t("wrongToken"));
+    askForToken();
+  }
+}
+
+// The token comes after the #, which is never sent or logged, and is taken out of the address bar at once.
+const linkedToken = () => new URLSearchParams(location.hash.slice(1)).get("token");
+const token = linkedToken();
+if (token) history.replaceState(null, "", "/");
+onhashchange = () => linkedToken() && location.reload();
+fill(tools, button(t("otherLanguage"), switchLanguage, { id: "language", class: "quiet" }));
+signIn(token);

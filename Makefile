@@ -2,18 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
 # What the tests run for real: the broker, GStreamer, the browser, PostgreSQL and systemd's checker.
-APT := mosquitto
+APT := mosquitto postgresql chromium fonts-noto-cjk systemd build-essential pkg-config libcairo2-dev libgirepository1.0-dev \
+	gir1.2-gstreamer-1.0 gir1.2-gst-plugins-base-1.0 gir1.2-gst-rtsp-server-1.0 \
+	gstreamer1.0-plugins-base gstreamer1.0-plugins-good
 
-.PHONY: demo install test lint system-packages
+.PHONY: demo install test smoke-arm lint system-packages
 
 demo: .venv/.demo
 	$(BIN)/edgesort demo
 
 install: .venv/.all
+	@$(PIP) --editable '.[camera]' 2>/dev/null || echo "PyGObject does not build here, so live cameras are left out: see docs/jetson.md"
 	@$(PIP) --editable '.[jetson]' 2>/dev/null || echo "pycuda does not build here, so TensorRT is left out: see docs/engines.md"
 
-test: system-packages lint
+test: lint .venv/.camera
 	$(BIN)/pytest
+
+smoke-arm: .venv/.all
+	PYTHON=$(BIN)/python tests/arm/smoke.sh
 
 lint: .venv/.all
 	$(BIN)/ruff check .
@@ -36,4 +42,8 @@ $(BIN)/pip:
 
 .venv/.all: pyproject.toml | $(BIN)/pip
 	$(PIP) --editable '.[demo,train,dev]'
+	@touch $@
+
+.venv/.camera: pyproject.toml | $(BIN)/pip system-packages
+	$(PIP) --editable '.[camera]'
 	@touch $@

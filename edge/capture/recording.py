@@ -70,7 +70,7 @@ class Recording:
         self.belt: TrackedBelt | None = None
         if (folder / "encoder.csv").exists():
             samples = [numbers for _, numbers in _rows(folder / "encoder.csv", 0)]
-            self.belt = TrackedBelt(samples, ends_s=max(self._frames[-1][1][0], samples[-1][0] if samples else 0))
+            self.belt = TrackedBelt(samples, known_to_s=max(self._frames[-1][1][0], samples[-1][0] if samples else 0))
 
     def frames(self, origin_s: float) -> Iterator[Frame]:
         return (Frame(capture_s, partial(read_image, path), travel_mm) for path, (capture_s, travel_mm) in self._frames)

@@ -15,6 +15,8 @@ from .frame import CameraError, Frame
 BLACK_BELOW = 12  # even a black belt is brighter than this somewhere, when it is lit
 CHECK_EVERY_S = 0.5  # a frame is checked this often even if the belt stands
 FROZEN_AFTER_S = 3.0  # a live sensor's noise differs between frames, and a stream's between key frames
+# A belt that stands, by its encoder, may not change this share of the picture by this much at so many checks running.
+STANDS_MM, MOVED_SHARE, MOVED_LEVELS, MOVED_CHECKS = 0.1, 0.003, 40, 3
 SPARE_FRAMES = 3  # kept in case the newest is broken
 
 
@@ -92,6 +94,7 @@ class AreaViewer(Viewer):
         super().__init__(geometry, shape, live)
         self._spare: deque[Frame] = deque(maxlen=SPARE_FRAMES)
         self._seen_mm = self._checked_s = -math.inf
+        self._before, self._moves = (np.zeros(1, np.int16), -math.inf), 0
 
     def add(self, frame: Frame) -> Iterator[View | Health]:
         if self._is_beyond(frame):
@@ -126,9 +129,20 @@ class AreaViewer(Viewer):
     def _try(self, frame: Frame) -> tuple[Health, Image | None]:
         self._checked_s = frame.capture_s
         try:
-            return Health(None), self._check(frame)
+            picture = self._check(frame)
         except EdgesortError as error:
             return Health(str(error)), None
+        if self._moves_untracked(picture, self._edge_mm(frame)):
+            return Health("the picture moves but the encoder does not; check its wire and its wheel"), picture
+        return Health(None), picture
+
+    def _moves_untracked(self, picture: Image, edge_mm: float) -> bool:
+        """A dead encoder looks like a stopped belt, on which product would pass uninspected."""
+        (before, before_mm), sample = self._before, picture[::16, ::16].astype(np.int16)
+        self._before = sample, edge_mm
+        moves = abs(edge_mm - before_mm) < STANDS_MM and (np.abs(sample - before) > MOVED_LEVELS).mean() > MOVED_SHARE
+        self._moves = self._moves + 1 if moves else 0
+        return self._moves >= MOVED_CHECKS
 
 
 class LineScanViewer(Viewer):

@@ -81,10 +81,12 @@ class EncoderBelt(TrackedBelt):
         assert self._edges
         odometer, lost = self._odometer, self._odometer.lost
         steps = self._edges.read(IDLE_S, self._clock.origin_s)
+        read_s = steps[-1].at_s if steps else self._clock.now_s() - IDLE_S / 2
         samples = odometer.add(steps) if steps else odometer.flush()
         if samples:
             self.extend(samples)
             self._tell(samples)
+        self.known_to_s = read_s  # so that a late turn of this thread does not look like a stop
         if odometer.lost > lost:
             self._alarm("encoder edges were lost, so aim may be off; use fewer pulses a millimetre", fault=False)
         self._furthest_mm = max(self._furthest_mm, odometer.travel_mm)

@@ -19,6 +19,7 @@ ORDERS_EVERY_S = 0.01
 ANSWER_S = 0.25  # a pulse process that takes longer is stuck, perhaps with a valve open
 START_S = 30.0
 RETRY_S = 0.5
+STOPPING_S = 0.05  # systemd signals both processes at once, and that is no fault
 
 
 class Pulser:
@@ -158,8 +159,9 @@ class ProcessPulser(Pulser):
                 self._fault("pulse_process", f"the pulse process can't restart: {error}")
                 self._closing.wait(RETRY_S)
             except (OSError, EOFError):
-                self._fault("pulse_process", "the pulse process died or stuck; its pins were switched off")
                 self._kill()
+                if not self._closing.wait(STOPPING_S):
+                    self._fault("pulse_process", "the pulse process died or stuck; its pins were switched off")
                 self._shots.extend(self._sent)
                 self._sent = []
         self._closed(Report([], Tally(), 0))

@@ -35,10 +35,10 @@ class SteadyBelt(NamedTuple):
 class TrackedBelt:
     """A belt followed by an encoder. A fix uses only the samples up to its time, so that a replay is faithful."""
 
-    def __init__(self, samples: Iterable[tuple[float, float]] = (), *, ends_s: float = math.inf) -> None:
-        """`samples` are (time, travel) at encoder edges. After `ends_s`, a recording's end, the speed holds."""
+    def __init__(self, samples: Iterable[tuple[float, float]] = (), *, known_to_s: float = math.inf) -> None:
+        """`samples` are (time, travel) at encoder edges. After `known_to_s` none has been read, so the speed holds."""
         self._samples = list(samples)
-        self._ends_s = ends_s
+        self.known_to_s = known_to_s
 
     def extend(self, samples: Iterable[tuple[float, float]]) -> None:
         """May be called while other threads take fixes."""
@@ -47,9 +47,10 @@ class TrackedBelt:
         self._samples.extend(samples)
 
     def fix(self, at_s: float) -> Fix:
-        if at_s > self._ends_s:
-            _, travel_mm, speed = self.fix(self._ends_s)
-            return Fix(at_s, travel_mm + speed * (at_s - self._ends_s), speed)
+        known_s, travel_mm, speed = self._measured(min(at_s, self.known_to_s))
+        return Fix(at_s, travel_mm + speed * (at_s - known_s), speed)
+
+    def _measured(self, at_s: float) -> Fix:
         samples = self._samples
         last = bisect_right(samples, (at_s, math.inf)) - 1
         if last < 1:

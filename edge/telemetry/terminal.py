@@ -9,7 +9,7 @@ from .events import Alarm, Listener, Stats
 
 log = logging.getLogger(__name__)
 
-LOG_EVERY_S = 5
+LOG_EVERY_S = (5, 600)  # at first, and in the end: a service's log wears its SD card
 
 
 class PlainLines(Listener):
@@ -19,7 +19,7 @@ class PlainLines(Listener):
 
     def on_stats(self, stats: Stats) -> None:
         if stats["running_s"] >= self._next_s and stats["state"] != "stopped":
-            self._next_s = stats["running_s"] + LOG_EVERY_S
+            self._next_s = stats["running_s"] + min(max(LOG_EVERY_S[0], stats["running_s"] / 4), LOG_EVERY_S[1])
             self._writer.do(partial(log.info, "%s", f"{_headline(stats)}; {_counts(stats['labels'])}"))
 
     def on_alarm(self, alarm: Alarm) -> None:

@@ -43,7 +43,7 @@ PAPER = Recipe(
     PaperNet,
     (100, 100),
     Plan(
-        4000,
+        2000,
         64,
         lambda model: torch.optim.SGD(model.parameters(), 0.02, momentum=0.9, weight_decay=5e-4),
         lambda done: 0.99 ** (300 * done),

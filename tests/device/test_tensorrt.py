@@ -1,4 +1,4 @@
-"""Builds, gates and times every bundled pack on real TensorRT: `pytest -s -m device tests/device`."""
+"""Builds, gates and times every bundled pack on real TensorRT: `pytest -s tests/device/test_tensorrt.py`."""
 
 from contextlib import closing
 
@@ -16,6 +16,7 @@ from edge.inference.runner import open_runner
 from tests.build import models
 
 pytestmark = [pytest.mark.device, pytest.mark.timeout(3 * 3600)]
+DATA = {"shellfish-fast": "shellfish", "mango": "mango-graded"}
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +45,8 @@ def test_a_bundled_pack(request, tmp_path, name):
 
         write_photos(images := tmp_path / "images", 100, 0)
     else:
-        images = request.getfixturevalue("shared") / "data" / name.removesuffix("-fast") / "train"
+        data = request.getfixturevalue("shared") / "data" / DATA.get(name, name)
+        images = data / "train" if (data / "train").is_dir() else data
     report = build_pack(pack, images, Settings(backend="tensorrt"), in_place=False)
     print(f"\n{name}\n{report}")
     assert not next(each for each in report.candidates if each.precision == "fp16").failure

@@ -33,7 +33,7 @@ def most_sensitive(quantizer: Quantizer, calibration: Image) -> list[str]:
 
     size = math.isqrt(len(names))
     groups = [names[start : start + size] for start in range(0, len(names), size)]
-    harms = {}
+    harms: dict[str, float] = {}
     for group in track(groups, "Finding sensitive layers"):
         harms |= dict.fromkeys(group, harm(group) / len(group))
     worst = sorted(groups, key=lambda group: -harms[group[0]])[: GROUPS_SEARCHED if size > 1 else 0]

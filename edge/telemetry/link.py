@@ -34,16 +34,21 @@ class Link:
     Set the callbacks before `start`. They run on the network's thread.
     """
 
-    def __init__(self, access: Access, client_id: str, *, durable: bool = False) -> None:
-        """The broker keeps messages for a `durable` link while it is away, and until each is acknowledged."""
+    def __init__(self, access: Access, client_id: str, *, durable: bool = False, eager: bool = False) -> None:
+        """The broker keeps messages for a `durable` link while it is away, and until each is acknowledged.
+
+        An `eager` link tries again about every second, however long the outage.
+        """
         self.client: paho.Client | None = None  # while connected
         self.problem: str | None = None  # why it is not
+        self.failures = 0
         self.tried = threading.Event()  # the first attempt has ended, one way or the other
         self.on_connect: Callable[[paho.Client], object] = lambda client: None
         self.on_message: Callable[[paho.Client, paho.MQTTMessage], object] = lambda client, message: None
         self.on_ack: Callable[[paho.Client, int, ReasonCode], object] = lambda client, mid, reason: None
         self.will: Callable[[], tuple[str, bytes]] | None = None  # its topic and payload; it is retained
         self._access, self._client_id, self._durable = access, client_id, durable
+        self._eager = eager
         self._closing, self._ended = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_up, name="mqtt", daemon=True)
 
@@ -87,9 +92,10 @@ class Link:
                 elif self._access.tls and isinstance(error, ssl.SSLError | ConnectionResetError):
                     cause += "; if it has no TLS, set tls = false"
             self.problem = f"no connection to the broker at {self._access}: {cause}"
+            self.failures += 1
             self.tried.set()
             self._closing.wait(wait_s * random.uniform(0.75, 1.25))  # a fleet should not return in step
-            wait_s = min(2 * wait_s, RETRY_S[1])
+            wait_s = min(2 * wait_s, RETRY_S[1] / (8 if self._eager else 1))
 
     def _converse(self, protocol: paho.MQTTProtocolVersion) -> ReasonCode | None:
         """Connect, and return when the connection ends, with the broker's answer if it gave one."""

@@ -15,6 +15,8 @@ from .link import Link
 from .store import Batch
 
 WINDOW = 8  # messages on their way
+BYTES_PER_S = 30e6  # a backlog must leave the cores to the line, and not outrun a collector
+SETTLE_S = 2  # a restarted Mosquitto has forgotten shared subscriptions, so collectors get a head start
 RETRY_S = 5  # after the broker refuses one
 
 
@@ -44,7 +46,8 @@ class Outbox:
     def close(self, deadline_s: float) -> None:
         """Give a connected broker until that monotonic time to take what is left."""
         self._inbox.put(partial(setattr, self, "_finishing", True))
-        self._done.wait(max(0, deadline_s - time.monotonic()))
+        while not self._done.wait(0.05) and time.monotonic() < deadline_s:
+            self._wake()
         self._done.set()
         self._wake()
         self._thread.join()
@@ -58,19 +61,22 @@ class Outbox:
             with suppress(JournalError):  # the journal raises its own alarm
                 self._inbox.get()()
                 self._send()
-            if self._finishing and not (self._flying and self.link.client):
+            settling = time.monotonic() < self._retry_s and not self.refusal
+            if self._finishing and not (self.link.client and (self._flying or settling)):
                 self._done.set()
 
     def _send(self) -> None:
         if (client := self.link.client) is not self._client:
             self._rewind()
             self._client = client
+            self._retry_s = time.monotonic() + SETTLE_S * (self.link.failures > 0)
         while client and len(self._flying) < (1 if self.refusal else WINDOW) and time.monotonic() >= self._retry_s:
             with self._journal.store() as store:
                 batch = store.next_batch()
             if not batch:
                 return
             self._flying[client.publish(self._topic(batch.kind), batch.payload, qos=1).mid] = batch
+            time.sleep(len(batch.payload) / BYTES_PER_S)
 
     def _rewind(self, kind: str | None = None, seq: int = 0) -> None:
         self._flying, self._taken = {}, set()

@@ -1,9 +1,12 @@
 """Picks and the belt's position, for robots. They have a connection of their own, and are never queued."""
 
+import fcntl
 import math
 import socket
+import struct
+import sys
+import termios
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,7 +16,7 @@ from .events import BeltFix, Pick
 from .link import Link
 from .messages import encoded
 
-LONGEST_STALL_S = 1.0
+LOOK_AHEAD_S = 0.12  # to the belt's next fix
 
 
 class Picks:
@@ -23,31 +26,39 @@ class Picks:
         self.link = link
         self.dropped = 0
         self._topic, self._marks = topic, {"replay": True} if replay else {}
-        self._leads: deque[tuple[float, float]] = deque()  # of the picks still due: rising lead, and time due
+        self._client: paho.Client | None = None
+        self._due_s = math.inf  # the soonest of the picks since the last fix
+        self._unconfirmed: list[tuple[float, float]] = []  # when due, and the bytes that TCP must have delivered
         link.start()
 
     def send_pick(self, pick: Pick, due_monotonic_s: float) -> None:
-        client, now_s = self.link.client, time.monotonic()
-        if not client or due_monotonic_s <= now_s:
+        if (client := self._connection()) and due_monotonic_s > time.monotonic():
+            self._due_s = min(self._due_s, due_monotonic_s)
+            client.publish(self._topic("picks"), encoded(pick))
+        else:
             self.dropped += 1
-            return
-        lead_s = min(due_monotonic_s - now_s, LONGEST_STALL_S)
-        while self._leads and self._leads[-1][0] >= lead_s:
-            self._leads.pop()
-        self._leads.append((lead_s, now_s + lead_s))
-        self._limit_stall(client, now_s)
-        client.publish(self._topic("picks"), encoded(pick))
 
     def send_belt(self, fix: BeltFix) -> None:
-        if client := self.link.client:
-            self._limit_stall(client, time.monotonic())
+        if client := self._connection():
+            if sys.platform == "linux" and isinstance(stream := client.socket(), socket.socket):
+                with suppress(OSError, ValueError, struct.error):  # it has just closed, or the kernel is too old
+                    self._end_if_stalled(stream, all_written=not client.want_write())
             client.publish(self._topic("belt"), encoded(fix, self._marks))
 
-    def _limit_stall(self, client: paho.Client, now_s: float) -> None:
-        """TCP would go on resending a pick through an outage; have it drop the connection before one falls due."""
-        while self._leads and self._leads[0][1] <= now_s:
-            self._leads.popleft()
-        stall_s = self._leads[0][0] if self._leads else LONGEST_STALL_S
-        if isinstance(stream := client.socket(), socket.socket) and hasattr(socket, "TCP_USER_TIMEOUT"):
-            with suppress(OSError):  # it has just closed
-                stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, math.ceil(1000 * stall_s))
+    def _connection(self) -> paho.Client | None:
+        if (client := self.link.client) is not self._client:
+            self._client, self._due_s, self._unconfirmed = client, math.inf, []
+        return client
+
+    def _end_if_stalled(self, stream: socket.socket, all_written: bool) -> None:
+        """TCP would deliver a pick after any outage, however late. Only a reset makes it forget."""
+        (waiting,) = struct.unpack("i", fcntl.ioctl(stream, termios.TIOCOUTQ, bytes(4)))
+        (delivered,) = struct.unpack_from("Q", stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 128), 120)
+        end = delivered + waiting if all_written else math.inf
+        picks = [(due_s, min(mark, end)) for due_s, mark in self._unconfirmed if min(mark, end) > delivered]
+        if any(due_s < time.monotonic() + LOOK_AHEAD_S for due_s, _ in picks):
+            self.dropped += 1
+            stream.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            socket.socket.shutdown(stream, socket.SHUT_RD)  # paho then closes it; TLS's own method would unwrap it
+        self._unconfirmed = picks + [(self._due_s, end)] * math.isfinite(self._due_s)
+        self._due_s = math.inf

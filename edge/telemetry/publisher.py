@@ -94,7 +94,7 @@ class Publisher:
             self.picks.link.close()
 
     def _link(self, purpose: str) -> Link:
-        return Link(self._access, f"edgesort{self._id}{purpose}")
+        return Link(self._access, f"edgesort{self._id}{purpose}", eager=purpose == "p")
 
     def _connected(self, client: paho.Client) -> None:
         self._live.subscribe(self.topic("command"), keep_retain_flag=True)

@@ -14,7 +14,7 @@ import pytest
 from edge_tools.bench.mosquitto import HOST, Mosquitto, until
 from jsonschema import Draft202012Validator
 
-from edge.telemetry import journal, link
+from edge.telemetry import journal, link, outbox
 from edge.telemetry.settings import UnitSettings
 from edge.telemetry.unit import Telemetry
 
@@ -88,6 +88,7 @@ def stack():
 def brisk(monkeypatch):
     """Shorter waits between writes and between attempts to connect."""
     monkeypatch.setattr(journal, "WRITE_EVERY_S", 0.05)
+    monkeypatch.setattr(outbox, "SETTLE_S", 0)
     monkeypatch.setattr(link, "RETRY_S", (0.05, 0.1))
 
 

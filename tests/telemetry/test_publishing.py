@@ -1,11 +1,11 @@
 import json
 import signal
-import socket
 import subprocess
 import sys
 import time
 from contextlib import closing
 from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 from edge_tools.bench.mosquitto import HOST, Relay, free_port, until
@@ -157,15 +157,30 @@ def test_a_pick_is_never_sent_late_or_after_an_outage(open_unit, broker, heard, 
     heard.alarm("picks")
 
 
-def test_tcp_gives_up_on_a_pick_by_the_time_it_is_due(open_unit, broker, monkeypatch):
+@pytest.mark.parametrize("jam_bytes", [0, 8_000_000])
+def test_a_pick_that_the_network_holds_up_is_taken_back(open_unit, broker, heard, monkeypatch, jam_bytes):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(picks, "time", clock)
     unit = open_unit(broker.port, picks=True)
-    stream = until(lambda: unit.publisher.picks.link.client).socket()
-    limits_ms = []
-    for now_s, due_s in [(0, 9), (1, 1.5), (1.25, 2), (1.625, 9), (3, 9)]:
-        monkeypatch.setattr(picks, "time", type("Clock", (), {"monotonic": lambda now_s=now_s: now_s}))
-        unit.on_pick(pick("a"), due_s)
-        limits_ms.append(stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT))
-    assert limits_ms == [1000, 500, 500, 750, 1000]
+    own = unit.publisher.picks.link
+    first = until(lambda: own.client)
+    if jam_bytes:
+        broker.process.send_signal(signal.SIGSTOP)
+        for _ in range(jam_bytes // 100_000):
+            own.publish("jam", bytes(100_000))
+    unit.on_pick(pick("a"), 10)
+    until(lambda: jam_bytes or heard.of("picks"))
+    for count, now_s in enumerate((0.1, 0.2, 9.9), 1):
+        clock.monotonic = lambda now_s=now_s: now_s
+        unit.on_belt(fix(0, 0, 0))
+        until(lambda count=count: jam_bytes or len(heard.of("belt")) == count)
+        assert unit.publisher.picks.dropped == bool(jam_bytes and now_s > 9)
+    until(lambda: not jam_bytes or own.client is not first)
+    broker.process.send_signal(signal.SIGCONT)
+    until(lambda: own.client)
+    unit.on_pick(pick("b"), 20)
+    until(lambda: "b" in ids(heard.of("picks")))
+    assert ids(heard.of("picks")) == (["b"] if jam_bytes else ["a", "b"])
 
 
 def test_the_example_robot_follows_a_belt_that_slows():

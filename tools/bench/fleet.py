@@ -15,6 +15,7 @@ from statistics import median
 from unittest import mock
 
 import click
+from pydantic_core import to_json
 
 from edge.clock import utc_text
 from edge.fleet.attach import attach
@@ -23,6 +24,7 @@ from edge.settings import load_settings
 from edge.telemetry.access import Access
 from edge.telemetry.events import ItemRecord
 from edge.telemetry.settings import Mqtt, UnitSettings
+from edge.telemetry.store import Entry
 from edge.telemetry.unit import Telemetry
 
 from ..fleet.feed import Feed
@@ -42,20 +44,21 @@ UNITS, UNITS_A_PROCESS = 200, 50  # paho's select() stops at 1,024 open files
 @click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS, help="Default: all.")
 @click.option("--rounds", type=click.IntRange(1), default=50, show_default=True, help="Of faults.")
 @click.option("--seed", default=0)
-def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int) -> None:
+@click.option("--collectors", type=click.IntRange(1, 8), default=1, help="Several share a subscription.")
+def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int, collectors: int) -> None:
     """Measure loss under faults, the cost of publishing, a backlog and the table, on LINE.toml's folder of frames."""
     for part in parts:
         with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, STATE_DIRECTORY=f"{name}/state"):
             line = write_copy(line_toml, Path(name), 10 if part == "cost" else 40)
             if part == "faults":
-                _faults(line, rounds, seed)
+                _faults(line, rounds, seed, collectors)
                 continue
             with closing(Mosquitto(Path(name), BROKER)) as broker:
                 {"cost": _cost, "backlog": _backlog, "table": _table}[part](line, broker)
 
 
-def _faults(line_toml: Path, rounds: int, seed: int) -> None:
-    faults, journalled, collected = run_rounds(line_toml, rounds, seed)
+def _faults(line_toml: Path, rounds: int, seed: int, collectors: int) -> None:
+    faults, journalled, collected = run_rounds(line_toml, rounds, seed, collectors)
     print(f"{rounds} rounds: " + ", ".join(f"{fault} {count} times" for fault, count in faults.items()))
     lost, repeated = len(set(journalled) - set(collected)), len(collected) - len(set(collected))
     print(f"  {len(journalled):,} items journalled, {len(collected):,} collected: {lost} lost, {repeated} duplicates")
@@ -102,15 +105,15 @@ def _records(count: int) -> Iterator[list[ItemRecord]]:
 def _backlog(line_toml: Path, broker: Mosquitto) -> None:
     """The line sorts in real time while the broker is out of reach, and then while its backlog drains."""
     with closing(Telemetry(load_settings(publish_to(line_toml, free_port())), Path(), role="line")) as offline:
-        for records in _records(BACKLOG):
-            offline.on_items(records)
-            offline.journal.flush()
+        entries = [Entry("items", None, len(some), to_json(some)[1:-1]) for some in _records(BACKLOG)]
+        with offline.journal.store() as store:  # the rows that hours of writes would leave, in one
+            store.write(entries, [], outgoing=True, lost=0, sorting=False)
     database = line_toml.with_name("fleet.db")
     with ExitStack() as stack:
+        access = Access(Mqtt(host=HOST, port=broker.port), Path())
         relay = stack.enter_context(closing(Relay(broker.port)))
-        feed = stack.enter_context(
-            closing(Feed(Access(Mqtt(host=HOST, port=broker.port), Path()), [("edgesort/+/+/items", 0)]))
-        )
+        feed = stack.enter_context(closing(Feed(access, [("edgesort/+/+/items", 0)])))
+        stats = stack.enter_context(closing(Feed(access, [("edgesort/+/+/stats", 0)])))
         stack.callback(end, start_collector(broker.port, database))
         until(lambda: broker.subscribed("edgesort/+/+/lots"))
         relay.open, run = False, Run(publish_to(line_toml, relay.port))
@@ -125,11 +128,14 @@ def _backlog(line_toml: Path, broker: Mosquitto) -> None:
             peak_mb = max(peak_mb, resident_mb(run.process.pid))
             drained_s = time.monotonic() - start_s
             time.sleep(0.05)
-        while query(database, "SELECT max(rowid) FROM items") < [BACKLOG]:
-            time.sleep(0.1)
+        until(lambda: time.sleep(0.1) or (query(database, "SELECT max(rowid) FROM items")[0] or 0) >= BACKLOG)
         stored_s = time.monotonic() - start_s
+        first, *_, last = [heard.parsed() for heard in stats.take(0)]
     print(f"a backlog of {BACKLOG:,} items drained in {drained_s:.1f} s: {BACKLOG / drained_s:,.0f} a second")
-    print(f"  the unit's memory: {before_mb:.0f} MB before, {peak_mb:.0f} MB at most; {run.pulse_summary}")
+    print(f"  the unit's memory: {before_mb:.0f} MB before, {peak_mb:.0f} MB at most")
+    for when, counts in (("as it began", first), ("after it", last)):
+        figures = ", ".join(f"{key} {counts[key]:g}" for key in ("pulses", "late_pulses", "unseen_mm", "dropped_views"))
+        print(f"  the line {when}, at {counts['running_s']:.0f} s: {figures}")
     print(f"  one collector had it in SQLite after {stored_s:.1f} s: {BACKLOG / stored_s:,.0f} a second")
 
 

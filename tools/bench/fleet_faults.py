@@ -27,7 +27,7 @@ FAULTS = (
     "cut the unit off",
     "cut the collector off",
     "kill -9 the unit",
-    "kill -9 the collector",
+    "kill -9 a collector",
 )
 
 
@@ -50,9 +50,9 @@ def query(path: Path, sql: str) -> list[Any]:
     return []
 
 
-def start_collector(port: int, database: Path) -> "subprocess.Popen[bytes]":
+def start_collector(port: int, database: Path, *options: str) -> "subprocess.Popen[bytes]":
     command = [sys.executable, "-m", "edge", "fleet", "collect", str(database), "--host", HOST, "--port", str(port)]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return subprocess.Popen([*command, *options], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def end(process: "subprocess.Popen[bytes]", how: signal.Signals = signal.SIGTERM) -> None:
@@ -60,7 +60,7 @@ def end(process: "subprocess.Popen[bytes]", how: signal.Signals = signal.SIGTERM
     process.wait()
 
 
-def run_rounds(line_toml: Path, rounds: int, seed: int) -> Outcome:
+def run_rounds(line_toml: Path, rounds: int, seed: int, collectors: int = 1) -> Outcome:
     """Each round waits for the line to journal more, and then strikes with one or two faults at a random moment."""
     folder, rng, faults = line_toml.parent, random.Random(seed), Counter[str]()
     database = folder / "fleet.db"
@@ -75,9 +75,10 @@ def run_rounds(line_toml: Path, rounds: int, seed: int) -> Outcome:
     with ExitStack() as stack:
         broker = stack.enter_context(closing(Mosquitto(folder, BROKER)))
         near, far = (stack.enter_context(closing(Relay(broker.port))) for _ in range(2))
-        collector = start_collector(far.port, database)
-        stack.callback(lambda: end(collector))
-        until(lambda: broker.subscribed("edgesort/+/+/lots"))
+        options = [["--name", str(number), *["--share", "bench"] * (collectors > 1)] for number in range(collectors)]
+        running = [start_collector(far.port, database, *each) for each in options]
+        stack.callback(lambda: list(map(end, running)))
+        until(lambda: broker.log.read_text().count("edgesort/+/+/lots (QoS") >= collectors)
         unit = Run(publish_to(line_toml, near.port)).process
         stack.callback(lambda: end(unit))
         for index in track(range(rounds), "Faults"):
@@ -92,9 +93,9 @@ def run_rounds(line_toml: Path, rounds: int, seed: int) -> Outcome:
                 elif fault == "kill -9 the unit":
                     end(unit, signal.SIGKILL)
                     unit = Run(line_toml).process
-                elif fault == "kill -9 the collector":
-                    end(collector, signal.SIGKILL)
-                    collector = start_collector(far.port, database)
+                elif fault == "kill -9 a collector":
+                    end(running[number := faults[fault] % collectors], signal.SIGKILL)
+                    running[number] = start_collector(far.port, database, *options[number])
                 else:
                     (near if fault == "cut the unit off" else far).cut()
         journal_grows()

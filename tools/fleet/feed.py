@@ -53,7 +53,7 @@ class Feed:
 
     def __init__(self, access: Access, topics: Iterable[tuple[str, int]], *, session: str | None = None) -> None:
         """Each topic comes with its QoS. The broker keeps a `session`'s messages until each is acknowledged."""
-        self.link = link = Link(access, session or f"edgesort{secrets.token_hex(7)}", durable=bool(session))
+        self.link = link = Link(access, session or f"edgesort{secrets.token_hex(7)}", durable=bool(session), eager=True)
         self.refusal: str | None = None  # of a message that was sent
         self._topics = list(topics)
         self._heard: queue.Queue[Heard] = queue.Queue(MAX_WAITING)

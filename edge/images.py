@@ -44,7 +44,7 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
         header = PIL.Image.open(io.BytesIO(data))
     except PIL.Image.DecompressionBombError as error:
         raise ImageError(too_large) from error
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise ImageError("not a picture in a known format") from error
     if header.width * header.height > MAX_PIXELS:
         raise ImageError(too_large)

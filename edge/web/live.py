@@ -1,13 +1,14 @@
 """The live picture, made only when a page asks and shared by every page."""
 
+import asyncio
 import base64
-import threading
 import time
 from collections.abc import Callable, Sequence
 
 import cv2
 import simplejpeg
 from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -23,14 +24,14 @@ class LivePicture:
     """The boxes travel with their picture, so the two can't get out of step."""
 
     def __init__(self, latest: Callable[[], tuple[Image | None, Sequence[Item]]]) -> None:
-        self._latest, self._lock = latest, threading.Lock()
+        self._latest, self._lock = latest, asyncio.Lock()
         self._body, self._stale_s = b"null", 0.0
 
-    def answer(self, request: Request) -> Response:
-        with self._lock:
+    async def answer(self, request: Request) -> Response:
+        async with self._lock:
             if time.monotonic() >= self._stale_s:
                 picture, items = self._latest()
-                self._body = b"null" if picture is None else _encoded(picture, items)
+                self._body = b"null" if picture is None else await run_in_threadpool(_encoded, picture, items)
                 self._stale_s = time.monotonic() + FRESH_S
             return Response(self._body, media_type="application/json")
 

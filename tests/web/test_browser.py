@@ -138,9 +138,11 @@ def test_a_region_two_sides_heic_and_a_lost_connection(open_field, visit):
     choose(page, "fruit")
     give(page, fruit(30))
     expect(page.locator(".hint")).to_contain_text("Turn it over")
+    give(page, fruit() // 8)
+    expect(page.locator(".reason")).to_contain_text("The other side: The picture is too dark")
     give(page, fruit())
     expect(page.locator(".verdict")).to_have_text("1")
-    assert [entry["sides"] for entry in unit.history] == [2, 1]
+    assert [entry["sides"] for entry in unit.history] == [2, 2, 1]
     unit.close()
     expect(page.locator("#alarms")).to_contain_text("No connection")
 

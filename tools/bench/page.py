@@ -43,11 +43,11 @@ from edge.web.settings import Web
 
 HOST = "127.0.0.1"
 PHONE_PX = (4000, 3000)
-GRAIN_LEVELS, QUALITY = 3, 92  # which give a file as large as a phone's
+GRAIN_LEVELS, QUALITY = 4, 95  # which give a file as large as a phone's
 UPLOADS, UPLOAD_GAP_S = 21, 0.15
 PAGES = 3
-POLLS = {"/api/state": 0.5, "/api/picture": 0.25}  # as the page's scripts make them
-WINDOW_S = 1.0
+POLLS = {"/api/state": 1.0, "/api/picture": 0.25}  # as the page's scripts make them
+WINDOW_S = 2.0
 KERNELS_PER_S, LOOP_S, FPS, ROWS = 300, 2, 60, 540
 
 
@@ -61,7 +61,8 @@ def page(photos: list[tuple[str, Path]], seconds: int) -> None:
             _time_uploads(pack, path, Path(state))
         if seconds:
             _compare_rates(seconds)
-            _count_late_pulses(seconds)
+            for on in (False, True):
+                _count_late_pulses(seconds, on)
 
 
 def form_data(fields: Mapping[str, str | bytes]) -> tuple[bytes, dict[str, str]]:
@@ -191,12 +192,12 @@ def _compare_rates(seconds: int) -> None:
     )
 
 
-def _count_late_pulses(seconds: int) -> None:
+def _count_late_pulses(seconds: int, on: bool) -> None:
     with _watched_line(fast=False) as (line, count, open_pages):
-        open_pages(True)
+        open_pages(on)
         time.sleep(seconds)
     tally = line.reporter.tally
     print(
-        f"in real time with {PAGES} pages open: {count.items} items, {tally.fired} pulses, {tally.late} late, "
+        f"in real time with {PAGES * on} pages open: {count.items} items, {tally.fired} pulses, {tally.late} late, "
         f"{tally.missed} missed, {line.reporter.unseen_mm:.0f} mm unseen"
     )

@@ -16,8 +16,9 @@ const ICONS = {
   warning: "M12 4l9 16H3zM12 10v4M12 17v.01",
   phone: "M7 3h10v18H7zM11 18h2",
 };
-// Amber is left out: it means unsure.
-const COLOURS = ["#22b573", "#f0506e", "#9d6bff", "#1fb6e0", "#e863c8", "#a3b820", "#5c7cfa", "#b0805a"];
+// No red or green, which would pass judgement on a label, and no amber, which means unsure.
+const COLOURS = ["#ff6ec7", "#22c9dd", "#b48cff", "#c2c930", "#6f95ff", "#c08a5e", "#8fa3b0", "#a23fb8"];
+const TOAST_MS = 8000;
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -75,13 +76,11 @@ export function bars(rows) {
   return el("div", { class: "bars" }, rows.map(bar));
 }
 
-let toastTimer;
-
 export function toast(text) {
-  const node = fill(document.querySelector("#toast"), text);
-  node.hidden = false;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (node.hidden = true), 6000);
+  const node = el("div", { id: "toast", role: "alert" }, text);
+  document.querySelector("#toast")?.remove();
+  (document.querySelector("dialog[open]") ?? document.body).append(node); // a dialog covers all else
+  setTimeout(() => node.remove(), TOAST_MS);
 }
 
 export function openDialog(title, closeText, ...children) {

@@ -3,8 +3,10 @@
 import { action, get, post, request } from "./api.js";
 import { button, el, empty, fill, icon, refill, toast } from "./dom.js";
 import { Picture, livePicture } from "./picture.js";
-import { showResult } from "./result.js";
+import { otherSideRefused, showResult } from "./result.js";
 import { named, t } from "./text.js";
+
+const OVERLAY_MS = 3000; // for which a result takes the live picture's place
 
 export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) {
   const find = (name) => products.find((each) => each.name === name);
@@ -47,7 +49,7 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
     });
 
   function show(entry) {
-    result = entry && showResult(entry, products);
+    result = entry && { ...showResult(entry, products), untilMs: performance.now() + OVERLAY_MS };
   }
 
   async function aim(region) {
@@ -68,8 +70,9 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
     if (pending.region) form.set("region", pending.region.join());
     pending.files.forEach((file, index) => form.set(index ? "other_side" : "photo", file));
     try {
-      show(await post("grade", form));
-      pending = null;
+      const entry = await post("grade", form);
+      show(entry);
+      pending = otherSideRefused(entry) ? { ...pending, files: pending.files.slice(0, 1) } : null;
     } catch (error) {
       // A photo from the phone's camera exists nowhere else, so it is kept unless it is the photo's own fault.
       if (error.status === 400 && !pending.region) pending = null;
@@ -160,7 +163,8 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
   function draw() {
     const firstPhoto = product.two_sides && pending?.picture && pending.files.length === 1;
     const waiting = firstPhoto ? "photo" : !pending && camera?.has_first_side && "camera";
-    const onLive = camera && !pending;
+    const onResult = result && !pending?.picture && (!camera || performance.now() < result.untilMs);
+    const onLive = camera && !pending && !onResult;
     const advice = [
       waiting && t("turnOver"),
       onLive && camera.product !== product.name && t("cameraGrades", { product: named(camera.product) }),
@@ -171,8 +175,8 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
     refill(hint, advice, () => advice && el("p", {}, icon(waiting ? "history" : "grade"), advice));
     refill(actions, [waiting, Boolean(pending?.picture), busy], () => buttons(waiting));
     live?.offerRegion(camera.region, find(camera.product).region && aimAt);
-    place(stage, pending?.picture?.node ?? live?.node ?? result?.photos ?? invitation);
-    place(side, result?.card ?? noResult, camera && result?.photos);
+    place(stage, onResult ? result.photos : (pending?.picture?.node ?? live?.node ?? invitation));
+    place(side, result?.card ?? noResult, onLive && result?.photos);
     node.setAttribute("aria-busy", busy);
   }
 
@@ -192,5 +196,6 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
   }
 
   draw();
-  return { node, update };
+  const opened = () => chips.querySelector("[aria-pressed=true]").scrollIntoView({ block: "nearest", inline: "nearest" });
+  return { node, update, opened };
 }

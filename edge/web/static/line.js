@@ -1,15 +1,23 @@
 // A running line.
 
-import { action, post } from "./api.js";
+import { action, get, post } from "./api.js";
 import { bars, button, colour, el, figure, refill } from "./dom.js";
 import { livePicture } from "./picture.js";
 import { named, percent, t, word } from "./text.js";
 
+const RATE_OVER_S = 5; // on a slow belt, most seconds have no item
+
 export function lineView() {
   let labels = [];
+  let recent = [];
   const [status, figures, counts] = ["row status", "figures", "card"].map((name) => el("div", { class: name }));
+  const order = (name) =>
+    action(async () => {
+      await post(name);
+      update(await get("state"));
+    });
   const [pause, resume] = ["pause", "resume"].map((name) =>
-    button(t(name), action(() => post(name)), { id: name, symbol: name, class: name === "resume" && "lead" }),
+    button(t(name), order(name), { id: name, symbol: name, class: name === "resume" && "lead" }),
   );
   const node = el(
     "div",
@@ -23,8 +31,11 @@ export function lineView() {
     const ejected = Object.values(stats.ejected).reduce((sum, count) => sum + count, 0);
     const late = stats.late_pulses + stats.missed_pulses;
     const whole = (value) => Math.round(value).toLocaleString();
+    const age = (each) => stats.running_s - each.running_s;
+    recent = [...recent.filter((each) => age(each) > 0 && age(each) < RATE_OVER_S + 0.5), stats];
+    const rate = recent.length > 1 ? (stats.items - recent[0].items) / age(recent[0]) : stats.items_per_s;
     return [
-      figure(t("rate"), whole(stats.items_per_s)),
+      figure(t("rate"), rate < 10 ? rate.toFixed(1) : whole(rate)),
       figure(t("sorted"), whole(stats.items)),
       figure(t("ejected"), percent(ejected / (stats.items || 1), 1)),
       figure(t("unsure"), percent(stats.unsure / (stats.items || 1), 1)),

@@ -8,7 +8,8 @@ import { lineView } from "./line.js";
 import { lotsView } from "./lots.js";
 import { switchLanguage, t, word } from "./text.js";
 
-const STATE_EVERY_MS = 500;
+const STATE_EVERY_MS = { line: 1000, field: 400 }; // a line's counts change once a second, and asking costs it
+const RETRY_MS = 2000;
 const [main, tabs, tools, alarms, unit] = ["main", "#tabs", "#tools", "#alarms", "#unit"].map((selector) =>
   document.querySelector(selector),
 );
@@ -61,7 +62,7 @@ async function start(about) {
   showState(state, views);
   // A phone that was away may come back to a unit that restarted with other products.
   let lost = false;
-  poll("state", STATE_EVERY_MS, {
+  poll("state", STATE_EVERY_MS[about.kind], {
     async use(now) {
       if (lost && JSON.stringify(await get("about")) !== JSON.stringify(about)) location.reload();
       lost = false;
@@ -85,7 +86,7 @@ async function signIn(token) {
   try {
     await start(await get("about", token ? { headers: { authorization: `Bearer ${encodeURIComponent(token)}` } } : {}));
   } catch (error) {
-    if (error.status !== 401) return showLoss(error), setTimeout(() => signIn(token), 4 * STATE_EVERY_MS);
+    if (error.status !== 401) return showLoss(error), setTimeout(() => signIn(token), RETRY_MS);
     if (token) toast(t("wrongToken"));
     askForToken();
   }

@@ -27,6 +27,7 @@ export class Picture {
     this.node.style.setProperty("--ratio", this.image.naturalWidth / this.image.naturalHeight);
   }
 
+  /** With `labels`, each has its own colour. */
   mark({ size_px: [width, height], items }, labels, { chosen, choose } = {}) {
     this.node.style.setProperty("--ratio", width / height);
     this.marks.setAttribute("viewBox", `0 0 ${width} ${height}`);
@@ -35,7 +36,7 @@ export class Picture {
         svg("path", { class: "found", d: item.outlines.map((outline) => `M${outline.join("L")}Z`).join("") }),
       rect(item.box, {
         class: `box ${item.unsure ? "unsure" : ""} ${index === chosen ? "chosen" : ""}`,
-        "--colour": colour(labels, item.label),
+        "--colour": labels ? colour(labels, item.label) : "#2fd67f",
         onclick: () => choose?.(index),
       }),
     ];

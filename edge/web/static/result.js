@@ -11,7 +11,10 @@ export const standing = (entry) =>
     index in entry.corrected ? { ...item, label: entry.corrected[index], unsure: false } : item,
   );
 
+export const otherSideRefused = (entry) => entry.reason?.startsWith("the other side");
+
 export const refusal = (entry) =>
+  (otherSideRefused(entry) ? `${t("otherSide")}: ` : "") +
   word("reasons", entry.reason_code, entry.reason).replace("{product}", () => named(entry.product));
 
 function measure([name, value]) {
@@ -73,7 +76,7 @@ export function showResult(entry, products, onCorrected = () => {}) {
   function draw() {
     const items = standing(entry);
     const several = items.length > 1;
-    picture.mark({ ...entry, items }, labels, several ? { chosen, choose } : {});
+    picture.mark({ ...entry, items }, several && labels, several ? { chosen, choose } : {});
     if (!items.length) {
       card.classList.add("doubt");
       const title = el("h2", { class: "verdict" }, icon("warning"), t("cantGrade"));

@@ -39,7 +39,7 @@ class Inspector:
         self.min_score = pack.manifest.min_score if product.min_score is None else product.min_score
         self.rules = Rules(pack.labels, settings.ejector, settings.rule, settings.robot, product.unsure)
         self._geometries = geometries
-        self._segmenters = [Segmenter(g.min_length_mm / g.mm_per_px, sideways=g.sideways) for g in geometries]
+        self.segmenters = [Segmenter(g.min_length_mm / g.mm_per_px, sideways=g.sideways) for g in geometries]
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
         if pack.manifest.defects:
@@ -67,7 +67,7 @@ class Inspector:
         return items
 
     def _segment(self, camera: int, picture: Image) -> tuple[list[Box], Judge]:
-        blobs = self._segmenters[camera].find(picture)
+        blobs = self.segmenters[camera].find(picture)
 
         def judge(new: list[int]) -> tuple[list[Blob], NDArray[np.float32]]:
             chosen = [blobs[i] for i in new]

@@ -90,6 +90,7 @@ class Line:
         if size and size.max_length_mm > geometries[0].max_length_mm:
             raise EdgesortError(f"{pack.name}: its items are longer than this line was started for; restart with it")
         inspector = Inspector(self.settings, geometries, pack)
+        inspector.segmenters = self.feed.inspector.segmenters  # what they have learnt of the belt still holds
         before, self.feed.inspector = self.feed.inspector, inspector
         return before
 

@@ -136,7 +136,7 @@ def test_real_labelimg_files(shared):
         ("a.xml", voc([*ITEMS, ("Conch", (1, 1, 9, 9))]), "spell them alike"),
         ("a.json", "", "damaged"),
         ("a.json", labelme().encode("gbk"), "not UTF-8"),
-        ("a.json", labelme([("a", "point", [[1, 1]])]), "drawn as a point"),
+        ("a.json", labelme([("a", "point", [[1, 1]])]), "shape_type 'point'"),
         ("a.json", labelme([("a", "polygon", [[1, 1], [9, 9]])]), "fewer than three"),
         ("a.json", '{"shapes": [{"label": "a"}]}', "'points' is missing"),
         ("a.json", '{"shapes": 3}', "not laid out"),

@@ -83,7 +83,7 @@ def _labelme_shape(shape: dict[str, Any]) -> Shape:
     if kind == "circle":
         angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
         return Shape.from_outline(label, points[0] + math.dist(*points) * np.c_[np.cos(angles), np.sin(angles)])
-    raise ValueError(f"a {label!r} is drawn as a {kind}, which encloses nothing; draw a polygon or a rectangle")
+    raise ValueError(f"a {label!r} has the shape_type {kind!r}, which is no known area; draw a polygon or a rectangle")
 
 
 def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:

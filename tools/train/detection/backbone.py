@@ -39,6 +39,14 @@ class FusedBackbone(nn.Module):
         return self.fine(at_4 + at_8 + functional.interpolate(coarse, scale_factor=2))
 
 
+class _InFloat32(nn.Sequential):
+    """On a CPU, a 5x5 depthwise convolution trains several times slower in bfloat16."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
 def _body(name: str, pretrained: bool) -> nn.Module:
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
     try:
@@ -50,6 +58,10 @@ def _body(name: str, pretrained: bool) -> nn.Module:
         ) from error
     if name == "mobilenetv4":
         body.blocks[-1] = nn.Identity()  # only widens the features for ImageNet's classifier
+    for key, layer in list(body.named_modules()):
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.kernel_size[0] > 3:
+            parent, _, child = key.rpartition(".")
+            setattr(body.get_submodule(parent), child, _InFloat32(layer))
     for key, layer in list(body.named_children()):
         if key in FROZEN:
             layer.requires_grad_(False)

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import cv2
+import timm.optim
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
@@ -17,6 +18,7 @@ from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.progress import track
 
+from ..loop import _has_bfloat16, warm_cosine
 from .losses import Truth
 from .scenes import Scenes
 
@@ -24,7 +26,7 @@ log = logging.getLogger(__name__)
 
 RATE_AT_BATCH_32 = 2e-3
 BODY_RATE_SHARE = 0.4  # what ImageNet taught is what tells a stone from a shell, so the body changes slowly
-WARM_UP_SHARE = 0.04
+SETTLE_FROM = 0.75  # of the schedule
 CHECKPOINT_EVERY_S = 60
 
 
@@ -35,7 +37,9 @@ class _Objective(nn.Module):
 
     def forward(self, images: Tensor, boxes: Tensor, classes: Tensor) -> Tensor:
         rgb = images.flip(-1).permute(0, 3, 1, 2) / 255
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=_has_bfloat16(images), cache_enabled=False):
+        with torch.autocast(
+            images.device.type, torch.bfloat16, enabled=_has_bfloat16(images.device), cache_enabled=False
+        ):
             return self.model.loss(rgb, Truth(boxes, classes))
 
 
@@ -45,8 +49,9 @@ class Training:
     def __init__(self, model: nn.Module, scenes: Scenes, checkpoint: Path, key: str) -> None:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.model = model.to(self.device, memory_format=torch.channels_last).train()
-        self.scenes, self.recipe, self.checkpoint, self.key = scenes, scenes.recipe, checkpoint, key
-        self.optimizer = _optimizer(model, RATE_AT_BATCH_32 * math.sqrt(self.recipe.batch / 32))
+        self.scenes, self.recipe, self.checkpoint = scenes, scenes.recipe, checkpoint
+        self.key = f"{key} {self.device}"
+        self.optimizer = _optimizer(model, RATE_AT_BATCH_32 * math.sqrt(self.recipe.batch / 32), self.device)
         self.step, self.spent_s = 0, 0.0
         if checkpoint.exists():
             self._resume()
@@ -72,7 +77,6 @@ class Training:
         workers = 0
         if self.device == "cuda":
             # Launching DenseNet's thousands of small kernels takes longer than running them, so record them once.
-            torch.backends.cudnn.benchmark = True
             example = tuple(torch.from_numpy(part).cuda() for part in self.scenes[0])
             objective = torch.cuda.make_graphed_callables(objective, example)
             workers = min(12, os.cpu_count() or 1)
@@ -84,6 +88,8 @@ class Training:
         for batch in track(batches, "Training", len(steps)):
             if (before := self.progress) >= 1:
                 break
+            if before >= SETTLE_FROM and self.device == "cpu":
+                self.model.eval()  # a small batch's statistics differ from the running ones that the pack will use
             loss = self._learn(objective(*(part.to(self.device, non_blocking=True) for part in batch)))
             self.step, self.spent_s = self.step + 1, time.monotonic() - began_s
             if int(10 * self.progress) > int(10 * before) or self.step == steps.start + 10:
@@ -94,9 +100,8 @@ class Training:
                 saved_s = self.spent_s
 
     def _learn(self, loss: Tensor) -> Tensor:
-        share = min(1, 0.05 + self.progress / WARM_UP_SHARE) * (1 + math.cos(math.pi * self.progress)) / 2
         for group in self.optimizer.param_groups:
-            group["lr"] = share * group["peak_lr"]
+            group["lr"] = warm_cosine(self.progress) * group["peak_lr"]
         self.optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self.model.parameters(), 5)
@@ -117,7 +122,7 @@ class Training:
             raise EdgesortError(f"{self.checkpoint}: damaged; delete it to start again") from error
         if saved["key"] != self.key:
             raise EdgesortError(
-                f"{self.checkpoint}: is an unfinished training with other data or options; "
+                f"{self.checkpoint}: is an unfinished training with other data, options or hardware; "
                 "repeat that command to resume it, or delete this file to start again"
             )
         self.model.load_state_dict(saved["model"])
@@ -126,23 +131,18 @@ class Training:
         log.info("Resuming at step %d", self.step)
 
 
-def _optimizer(model: nn.Module, rate: float) -> torch.optim.Optimizer:
-    groups: dict[tuple[bool, bool], list[Tensor]] = {}
+def _optimizer(model: nn.Module, rate: float, device: str) -> torch.optim.Optimizer:
+    """Muon learns more from each step. On a GPU, where steps are cheap, its own work would take the most time."""
+    kinds: dict[tuple[bool, bool], list[Tensor]] = {}
     for name, weights in model.named_parameters():
-        groups.setdefault((".body." in name, weights.ndim > 1), []).append(weights)
-    return torch.optim.AdamW(
-        [
-            {"params": weights, "peak_lr": rate * (BODY_RATE_SHARE if in_body else 1), "weight_decay": 0.05 * decays}
-            for (in_body, decays), weights in groups.items()
-        ]
-    )
-
-
-def _has_bfloat16(example: Tensor) -> bool:
-    """In hardware, where it trains about three times as fast as FP32; emulated, it is slower."""
-    if example.is_cuda:
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+        kinds.setdefault((".body." in name, weights.ndim > 1), []).append(weights)
+    groups = [
+        {"params": weights, "peak_lr": rate * (BODY_RATE_SHARE if in_body else 1), "weight_decay": 0.05 * decays}
+        for (in_body, decays), weights in kinds.items()
+    ]
+    if device == "cuda":
+        return torch.optim.AdamW(groups)
+    return timm.optim.Muon(groups, momentum=0.9, nesterov=True, normalize_spatial=False)
 
 
 def _one_thread(_worker: int) -> None:

@@ -20,7 +20,7 @@ from .recipe import Recipe
 from .stock import OVERSIZE, Stock
 
 PHOTO_SHARE = 0.45
-MAX_PASTED = 16
+MAX_PASTED = 24
 
 T = TypeVar("T")
 Batch = tuple[Image, NDArray[np.float32], NDArray[np.int64]]
@@ -41,7 +41,7 @@ class Scenes:
         classes = np.full((batch, self.capacity), -1, np.int64)
         for index in range(batch):
             size = [width, height]
-            if rng.random() < 0.12:  # a picture of another shape, in its letterbox
+            if rng.random() < 0.08:  # a picture of another shape, in its letterbox
                 side = rng.integers(2)
                 size[side] = round(size[side] * rng.uniform(0.5, 1))
             canvas = self._scene(rng, *size)
@@ -52,12 +52,12 @@ class Scenes:
 
     def _scene(self, rng: Generator, width: int, height: int) -> Canvas:
         canvas = Canvas(self._backdrop(rng, width, height))
-        zoom = float(np.exp(rng.normal(0, 0.12 if rng.random() < 0.5 else 0.32))) / OVERSIZE
-        items, others = int(rng.integers(MAX_PASTED + 1)), int(rng.integers(10))
+        zoom = float(np.exp(rng.normal(0, 0.1 if rng.random() < 0.6 else 0.3))) / OVERSIZE
+        items, others = int(rng.integers(4, MAX_PASTED + 1)), int(rng.integers(16))
         if rng.random() < (PHOTO_SHARE if self.stock.sprites else 0.9):
             self._lay_photo(rng, canvas, zoom)
-            items, others = (items // 2, others // 2) if rng.random() < 0.5 else (0, 0)
-        elif rng.random() < 0.1:
+            items, others = (items // 2, others // 2) if rng.random() < 0.75 else (0, 0)
+        elif rng.random() < 0.08:
             items = 0
         sprites = [self._item(rng) for _ in range(items if self.stock.sprites else 0)]
         sprites += [self._other(rng) for _ in range(others)]

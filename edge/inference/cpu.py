@@ -9,7 +9,7 @@ import onnxruntime
 
 from ..errors import EdgesortError
 from ..images import Image
-from .runner import Outputs, batches, joined
+from .batching import Outputs, batches, joined
 
 # Larger batches spill out of the cache and grow the arena, for no gain in speed.
 MAX_BATCH_PIXELS = 1 << 17

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..errors import EdgesortError
 from ..images import Image
+from .batching import Outputs, batches, joined
 from .gpu import Gpu
-from .runner import Outputs, batches, joined
 
 
 class TensorRtRunner:

@@ -33,7 +33,7 @@ OVERSIZE = 1.25  # times the pack's longest item: a pile, or not the product
 
 class Inspector:
     def __init__(self, settings: LineSettings, geometries: list[Geometry], pack: Pack) -> None:
-        """Refuses a pack that lacks a label of the settings, and warms the runner up."""
+        """Refuses a pack that lacks a label of the settings."""
         self.pack = pack
         product = settings.product
         self.min_score = pack.manifest.min_score if product.min_score is None else product.min_score
@@ -44,7 +44,6 @@ class Inspector:
         self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
         if pack.manifest.defects:
             self.runner = DefectRunner(pack, self.runner)
-        self.runner.run(np.zeros((1, pack.manifest.input.height_px, pack.manifest.input.width_px, 3), np.uint8))
 
     def inspect(self, camera: int, view: View, ledger: Ledger) -> list[Item]:
         """The view's new items, decided."""

@@ -8,9 +8,10 @@ from enum import Enum, auto
 import numpy as np
 
 from edge.images import Image
+from edge.inference.batching import Outputs, joined
 from edge.inference.detector import decode
 from edge.inference.pack import Manifest
-from edge.inference.runner import Outputs, Runner, joined
+from edge.inference.runner import Runner
 from edge.progress import track
 from edge.vision.boxes import Floats, iou
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, TensorProto
 
 from edge.images import Image
+from edge.inference.batching import batches
 from edge.inference.cpu import open_session, run_session
-from edge.inference.runner import batches
 from edge.progress import track
 
 from .graph import WEIGHTED, Editor, attribute, constants, consumers, producers, tensor_types

@@ -72,7 +72,7 @@ class Remote(Listener):
 
     def on_state(self, state: State) -> None:
         if state == "running" and self._choices.now.paused:  # it was resumed at the machine
-            self._writer.do(lambda: self._choices.save(paused=self._telemetry.state != "running"))
+            self._writer.do(lambda: self._choices.save(paused=self._telemetry.state == "paused"))
 
     def close(self) -> None:
         self._rollout.close()

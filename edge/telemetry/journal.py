@@ -45,7 +45,7 @@ class Journal:
         self, path: Path | None, settings: JournalSettings, report: Report, *, outgoing: bool, replay: bool
     ) -> None:
         """What is added is queued for the broker if `outgoing`. A `replay` has lots of its own."""
-        self.backlog = 0  # as of the latest write
+        self.backlog = 0  # undelivered items
         self.sorting = False  # set it while a crash would let belt pass unseen
         self.on_written: Callable[[], None] = lambda: None
         self._path, self._settings, self._report = path, settings, report
@@ -201,6 +201,7 @@ class Journal:
     def _write(self, store: Store) -> None:
         with self._memory:
             entries, lots, dropped = list(self._entries), self._unsaved_lots(), self._dropped
+        caught_up = not store.backlog()  # on a busy line, it never is just after a write
         sorting = store.marks.sorting if self._replay else self.sorting
         store.write(list(_joined(entries)), lots.values(), outgoing=self._outgoing, lost=dropped, sorting=sorting)
         with self._memory:
@@ -209,16 +210,16 @@ class Journal:
             self._dropped -= dropped
             self._unsaved = {key: lot for key, lot in self._unsaved.items() if lot is not lots.get(key)}
         self.backlog = store.backlog()
-        self._tell_of_loss(store)
+        self._tell_of_loss(store, caught_up)
 
-    def _tell_of_loss(self, store: Store) -> None:
+    def _tell_of_loss(self, store: Store, caught_up: bool) -> None:
         lost, now_s = store.marks.lost, time.monotonic()
         if lost > self._told_lost:
-            if now_s - self._told_s >= RECOUNT_EVERY_S or not self.backlog:
+            if now_s - self._told_s >= RECOUNT_EVERY_S or caught_up:
                 self._told_lost, self._told_s = lost, now_s
                 self._report("journal_loss", None)
                 self._report("journal_loss", f"the journal had no room, and dropped {lost} undelivered items")
-        elif lost and not self.backlog and not self._closing.is_set():
+        elif lost and caught_up and not self._closing.is_set():
             store.marks, self._told_lost = store.marks._replace(lost=0), 0
             self._report("journal_loss", None)
 

@@ -98,3 +98,4 @@ class Outbox:
             self.refusal = None
             with self._journal.store() as store:
                 store.acknowledge(self._flying.pop(first))
+                self._journal.backlog = store.backlog()

@@ -42,7 +42,7 @@ class LoopingCamera:
     def frames(self, origin_s):
         for index, picture in enumerate(itertools.cycle(loop()[1])):
             yield Frame.of(index * self.period_s, picture)
-            ending = self.ending.wait(0.004)
+            ending = self.ending.wait(0.01)
             if index % FRAMES == FRAMES - 1:
                 self.loops += 1
                 if ending:
@@ -103,8 +103,7 @@ def start_line(tmp_path, broker, key, stack):
 @pytest.fixture
 def fleet(edgesort, broker, monkeypatch):
     """Run `edgesort fleet` against the broker."""
-    monkeypatch.setattr(roster, "QUIET_S", 0.2)
-    monkeypatch.setattr(roster, "FIRST_S", 20)
+    monkeypatch.setattr(roster, "QUIET_S", 0)
     return lambda name, *args: edgesort("fleet", name, "--host", HOST, "--port", broker.port, *args)
 
 

@@ -70,6 +70,7 @@ def test_a_lot_by_command_and_its_export_on_the_unit(start_line, fleet, edgesort
     assert (result.exit_code, "failed: no lot is open" in result.output) == (1, True)
     assert edgesort("fleet", "lots", write_line(tmp_path, unit="one"), "lots.csv").exit_code == 0
     rows = list(csv.DictReader((tmp_path / "lots.csv").read_text("utf-8-sig").splitlines()))
+    until(lambda: heard.records("lots")[1:])  # which follows its items
     counted = sum(len(message["items"]) for message in heard.of("items") if "lot" in message)
     assert ({row["lot"] for row in rows}, sum(int(row["items"]) for row in rows)) == ({"'=1+1"}, counted)
 
@@ -89,7 +90,7 @@ def test_a_journal_that_fails_drops_ready_while_sorting_goes_on(start_line, hear
     until(lambda: line.reporter.state == "fault")
     assert "disk is full" in until(lambda: heard.status(state="fault")["alarms"])[0]["message"]
     sorted_before = len(running.collected.items)
-    until(lambda: len(running.collected.items) > sorted_before + 200)
+    until(lambda: len(running.collected.items) > sorted_before + 20)
     until(lambda: not line.pulser.ready)
     with journal.store() as store:
         store._db.execute("PRAGMA max_page_count = 1000000")

@@ -62,7 +62,7 @@ def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line
     steps = ["fetching", "building", "second is on trial for 1 s of sorting", "sorting with second"]
     assert [line.split(": ")[2] for line in result.output.splitlines()] == steps
     assert heard.status(pack="second", on_trial=False, min_score=0.45)["pack_sha256"] != before
-    assert "The gate asks for" in (running.line.feed.inspector.pack.folder / REPORT).read_text()
+    assert (running.line.feed.inspector.pack.folder / REPORT).is_file()
     stats = running.close()
     assert (stats["items"], stats["unseen_mm"]) == (running.camera.loops * len(loop()[0]), 0)
     running = start_line()

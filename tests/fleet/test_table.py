@@ -12,8 +12,7 @@ from edge.telemetry.settings import Mqtt
 STATUS = {"schema": 1, "time": "t", "state": "running", "versions": {}, "lot": None, "alarms": [], "replay": False}
 
 
-def test_the_table_holds_every_unit_with_the_dead_first(fleet, heard, broker, open_unit, stack, monkeypatch):
-    monkeypatch.setattr(roster, "QUIET_S", 1)
+def test_the_table_holds_every_unit_with_the_dead_first(fleet, heard, broker, open_unit, stack):
     relay = stack.enter_context(closing(Relay(broker.port)))
     open_unit(relay.port, unit="zombie").on_state("running")
     heard.status(state="running")
@@ -35,9 +34,9 @@ def test_a_unit_that_says_nothing_is_marked(start_line, broker, stack, monkeypat
     feed = stack.enter_context(closing(Feed(Access(Mqtt(host=HOST, port=broker.port), Path()), roster.TOPICS)))
     units = roster.Roster(feed)
     until(lambda: units.hear(feed.take(1)) or any(unit.stats for unit in units.units.values()))
-    assert (units.headline(), units.table().row_count) == ("1 units, 1 running", 1)
+    assert (units.headline(), units.table().row_count) == ("1 unit, 1 running", 1)
     monkeypatch.setattr(roster, "SILENT_S", 0)
-    assert units.headline() == "1 units, 1 silent"
+    assert units.headline() == "1 unit, 1 silent"
 
 
 def test_watch_prints_the_topics_asked_for(fleet, heard):

@@ -14,7 +14,7 @@ import pytest
 from edge_tools.bench.mosquitto import HOST, Mosquitto, until
 from jsonschema import Draft202012Validator
 
-from edge.telemetry import journal, link, outbox
+from edge.telemetry import journal, link, outbox, publisher
 from edge.telemetry.settings import UnitSettings
 from edge.telemetry.unit import Telemetry
 
@@ -86,8 +86,9 @@ def stack():
 
 @pytest.fixture
 def brisk(monkeypatch):
-    """Shorter waits between writes and between attempts to connect."""
+    """Shorter waits between writes and between attempts to connect, and patience at exit for a busy machine."""
     monkeypatch.setattr(journal, "WRITE_EVERY_S", 0.05)
+    monkeypatch.setattr(publisher, "EXIT_WAIT_S", 30)
     monkeypatch.setattr(outbox, "SETTLE_S", 0)
     monkeypatch.setattr(link, "RETRY_S", (0.05, 0.1))
 

@@ -173,6 +173,19 @@ def test_undelivered_loss_is_counted_and_shows_as_a_gap_but_lots_are_whole(open_
     assert [lot["items"] for lot in heard.records("lots")] == [0, 10_000]
 
 
+def test_the_alarm_of_loss_clears_on_a_line_that_never_rests(open_unit, broker, monkeypatch):
+    monkeypatch.setattr(journal, "WRITE_EVERY_S", 600)
+    unit = open_unit(broker.port, journal={"max_mb": 1})
+    unit.on_items(records(10_000))
+    raised = []
+    for _ in range(2):
+        unit.on_items(records(1))
+        unit.journal.flush()
+        raised.append("journal_loss" in codes(unit))
+        until(lambda: not unit.journal.backlog)
+    assert raised == [True, False]
+
+
 def test_a_full_disk_is_a_fault_that_loses_nothing_and_clears(open_unit, broker, heard):
     unit = open_unit(broker.port)
     unit.start_lot("a")

@@ -170,10 +170,11 @@ def test_a_pick_that_the_network_holds_up_is_taken_back(open_unit, broker, heard
             own.publish("jam", bytes(100_000))
     unit.on_pick(pick("a"), 10)
     until(lambda: jam_bytes or heard.of("picks"))
-    for count, now_s in enumerate((0.1, 0.2, 9.9), 1):
+    for now_s in (0.1, 0.2, 9.9):
         clock.monotonic = lambda now_s=now_s: now_s
         unit.on_belt(fix(0, 0, 0))
-        until(lambda count=count: jam_bytes or len(heard.of("belt")) == count)
+        if not jam_bytes:
+            own.publish("ping", b"", qos=1).wait_for_publish()  # the answer carries TCP's acknowledgement too
         assert unit.publisher.picks.dropped == bool(jam_bytes and now_s > 9)
     until(lambda: not jam_bytes or own.client is not first)
     broker.process.send_signal(signal.SIGCONT)

@@ -128,7 +128,7 @@ def _backlog(line_toml: Path, broker: Mosquitto) -> None:
             peak_mb = max(peak_mb, resident_mb(run.process.pid))
             drained_s = time.monotonic() - start_s
             time.sleep(0.05)
-        until(lambda: time.sleep(0.1) or (query(database, "SELECT max(rowid) FROM items")[0] or 0) >= BACKLOG)
+        until(lambda: (query(database, "SELECT max(rowid) FROM items")[0] or 0) >= BACKLOG)
         stored_s = time.monotonic() - start_s
         first, *_, last = [heard.parsed() for heard in stats.take(0)]
     print(f"a backlog of {BACKLOG:,} items drained in {drained_s:.1f} s: {BACKLOG / drained_s:,.0f} a second")

@@ -22,6 +22,7 @@ from .mosquitto import HOST, Mosquitto, Relay, until
 from .process import Run
 
 BROKER = "allow_anonymous true\npersistence true\nmax_queued_messages 1000000"
+UNDELIVERED = "SELECT count(*) FROM log, marks WHERE id > json_extract(marks, '$.delivered')"
 FAULTS = (
     "restart the broker",
     "cut the unit off",
@@ -100,9 +101,12 @@ def run_rounds(line_toml: Path, rounds: int, seed: int, collectors: int = 1) -> 
                     (near if fault == "cut the unit off" else far).cut()
         journal_grows()
         end(unit)
-        unit = Run(line_toml).process  # which sends what the last one could not
-        journal_grows()
-        end(unit)
+        for _ in range(5):  # each start sends what the last one could not
+            if not any(in_journal(UNDELIVERED)):
+                break
+            unit = Run(line_toml).process
+            journal_grows()
+            end(unit)
         texts = in_journal("SELECT records FROM log WHERE kind = 'items'")
         journalled = [record["id"] for text in texts for record in json.loads(b"[%s]" % text)]
         with suppress(TimeoutError):

@@ -3,6 +3,7 @@
 import logging
 import queue
 import secrets
+import threading
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from edge.errors import EdgesortError
 from edge.telemetry.access import Access
 from edge.telemetry.commands import printable
 from edge.telemetry.link import ANSWER_S, Link
+from edge.telemetry.messages import ROOT
 
 from .schemas import adapter
 
@@ -55,6 +57,7 @@ class Feed:
         """Each topic comes with its QoS. The broker keeps a `session`'s messages until each is acknowledged."""
         self.link = link = Link(access, session or f"edgesort{secrets.token_hex(7)}", durable=bool(session), eager=True)
         self.refusal: str | None = None  # of a message that was sent
+        self.caught_up = threading.Event()  # the retained messages are in
         self._topics = list(topics)
         self._heard: queue.Queue[Heard] = queue.Queue(MAX_WAITING)
         link.on_connect = self._subscribe
@@ -80,13 +83,17 @@ class Feed:
         self.link.close()
 
     def _subscribe(self, client: paho.Client) -> None:
-        client.on_subscribe = self._subscribed
+        self._unanswered = len(self._topics)
+        client.on_subscribe, client.on_unsubscribe = self._subscribed, lambda *_: self.caught_up.set()
         for topic, qos in self._topics:
             self.link.subscribe(topic, qos=qos)
 
-    def _subscribed(self, _: paho.Client, __: Any, mid: int, reasons: list[ReasonCode], ___: Any) -> None:
+    def _subscribed(self, client: paho.Client, _: Any, mid: int, reasons: list[ReasonCode], __: Any) -> None:
         if reasons[0].is_failure:
             self.refusal = f"the broker refused a subscription: {reasons[0]}"
+        self._unanswered -= 1
+        if not self._unanswered:  # MQTT marks no end to retained messages, but this is answered after them
+            client.unsubscribe(ROOT)
 
     def _answered(self, _: paho.Client, mid: int, reason: ReasonCode) -> None:
         if reason.is_failure:

@@ -12,13 +12,13 @@ from edge.telemetry.commands import printable
 from edge.telemetry.messages import StatsMessage, StatusMessage, topic
 from edge.telemetry.publisher import STATUS_EVERY_S
 
-from .feed import Feed, Heard
+from .feed import MAX_WAITING, Feed, Heard
 
 # QoS 0, since a broker holds back all but a few retained messages at a time of QoS 1.
 TOPICS = [(topic("+", "+", "status"), 0), (topic("+", "+", "stats"), 0)]
 SILENT_S = 2.5 * STATUS_EVERY_S
-QUIET_S = 0.4  # with no new unit for this long, the broker has sent every retained status
-FIRST_S = 1.5
+CATCH_UP_S = 20
+QUIET_S = 0.3  # without a new unit, for brokers that fetch retained messages at leisure
 GONE = ("offline", "silent", "stopped")
 COLOURS = {"running": "green", "fault": "bold red", "offline": "bold red", "silent": "bold red", "paused": "yellow"}
 Place = tuple[str, str]
@@ -40,7 +40,11 @@ class Roster:
     def __init__(self, feed: Feed) -> None:
         """`feed` subscribes to TOPICS. Returns once the retained statuses are in."""
         self.units: dict[Place, Unit] = {}
-        deadline_s = time.monotonic() + FIRST_S
+        deadline_s = time.monotonic() + CATCH_UP_S
+        while not feed.caught_up.is_set() and time.monotonic() < deadline_s:
+            self.hear(feed.take(0.01))
+        self.hear(feed.take(0, MAX_WAITING))
+        deadline_s = time.monotonic() + QUIET_S
         while (left_s := deadline_s - time.monotonic()) > 0:
             known = len(self.units)
             self.hear(feed.take(left_s))
@@ -76,13 +80,15 @@ class Roster:
 
     def table(self) -> Table:
         """Units in trouble come first, since a terminal may not hold them all."""
-        numbers = [Column(name, justify="right") for name in ("items/s", "late", "backlog", "°C")]
-        table = Table("unit", "state", "pack", "back end", "lot", *numbers, "alarms", box=None)
-        for column in table.columns[:2]:
-            column.no_wrap = True
+        numbers = [Column(name, justify="right", no_wrap=True) for name in ("items/s", "late", "backlog", "°C")]
+        table = Table(
+            "unit", "state", "pack", "on", "lot", *numbers, "alarms", box=None, pad_edge=False, collapse_padding=True
+        )
+        for column in table.columns:
+            column.overflow = "fold"
         for place, unit in sorted(self.units.items(), key=lambda entry: (_is_well(entry[1]), entry[0])):
             status, stats = unit.status, unit.stats
-            pack = f"{status.get('pack', '')} {status.get('pack_sha256', '')[:8]}"
+            pack = f"{status.get('pack', '')} {status.get('pack_sha256', '')[:6]}"
             cells = ["/".join(place), unit.state + " (replay)" * status["replay"]]
             cells += [
                 pack + " on trial" * status.get("on_trial", False),
@@ -100,7 +106,9 @@ class Roster:
 
     def headline(self) -> str:
         states = [unit.state for unit in self.units.values()]
-        return f"{len(states)} units" + "".join(f", {states.count(each)} {each}" for each in sorted(set(states)))
+        return f"{len(states)} unit{'s' * (len(states) != 1)}" + "".join(
+            f", {states.count(each)} {each}" for each in sorted(set(states))
+        )
 
 
 def _literal(pattern: str) -> str:

@@ -1,6 +1,5 @@
 """Grading fruit by the share of its skin that is defective, after Zhang et al.'s mango method."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import EdgesortError
 from ..images import Image
+from ..vision.blemishes import dark_spots, diameter_px, patches
 from ..vision.masks import disc, largest_part
 from .cpu import open_session, run_session
 from .masks import MaskGraph
@@ -32,6 +32,10 @@ def defect_ratio(sides: Sequence[Skin]) -> float:
     return float(np.mean([cv2.countNonZero(side.defects) / max(1, cv2.countNonZero(side.fruit)) for side in sides]))
 
 
+def _largest_fruit(masks: NDArray[np.float32]) -> Image:
+    return largest_part((masks.sum(0) > 0.5).astype(np.uint8))
+
+
 class DefectMeter:
     def __init__(self, pack: Pack) -> None:
         if not (settings := pack.manifest.defects):
@@ -40,14 +44,17 @@ class DefectMeter:
         self._masks = MaskGraph(pack, settings.graph, 2)
         self._rot = open_session(pack.folder / settings.rot.graph) if settings.rot else None
 
+    def find_fruit(self, image: Image) -> Image:
+        return _largest_fruit(self._masks.run(image[None])[0])
+
     def skins(self, images: Image) -> list[Skin]:
         """For each input, its largest fruit and the defects on that which are more than specks."""
         skins = []
-        for sound, defective in self._masks.run(images):
-            fruit = largest_part((sound + defective > 0.5).astype(np.uint8))
-            diameter_px = math.sqrt(4 / math.pi * np.count_nonzero(fruit))
-            speck = disc(self._settings.speck * diameter_px)
-            skins.append(Skin(fruit, cv2.morphologyEx((defective > sound) * fruit, cv2.MORPH_OPEN, speck)))
+        for image, masks in zip(images, self._masks.run(images), strict=True):
+            fruit = _largest_fruit(masks)
+            marks = patches(image, fruit, masks[1]) | dark_spots(image, fruit)
+            speck = disc(self._settings.speck * diameter_px(fruit))
+            skins.append(Skin(fruit, cv2.morphologyEx(marks, cv2.MORPH_OPEN, speck)))
         return skins
 
     def judge(self, ratio: float) -> tuple[NDArray[np.float32], dict[str, float]]:

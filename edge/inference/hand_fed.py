@@ -85,7 +85,7 @@ class HandGrader:
     def _place(self, photo: Image, fitted: Image, chosen: bool) -> Box:
         """The part to grade: the fruit with a margin, as a line crops it; the meat; or else all."""
         height, width = photo.shape[:2]
-        if self._meter and (fruit := self._meter.skins(fitted[None])[0].fruit).any():
+        if self._meter and (fruit := self._meter.find_fruit(fitted)).any():
             corner, size = np.reshape(cv2.boundingRect(fruit), (2, 2)) / fruit.shape[::-1]
             x1, y1 = np.floor((corner - BOX_MARGIN * size).clip(0) * (width, height)).astype(int).tolist()
             x2, y2 = np.ceil((corner + (1 + BOX_MARGIN) * size).clip(0, 1) * (width, height)).astype(int).tolist()

@@ -16,6 +16,11 @@ PATH = click.Path(path_type=Path)
 MASKS = "A folder with images/ and masks/"
 
 
+def _size_option(default_px: int) -> Callable[[Any], Any]:
+    text = "The side, in pixels, at which the backbone sees a photo."
+    return click.option("--size", type=click.IntRange(32, 1024), default=default_px, show_default=True, help=text)
+
+
 def _training_options(steps: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
     options = [
         click.argument("data", type=PATH),
@@ -50,6 +55,7 @@ def _stages_command(name: str, summary: str) -> click.Command:
     if recipe.backbone:
         text = f"A timm or torchvision name, such as {', '.join(PAPER)}."
         command.params.append(click.Option(["--backbone"], default=recipe.backbone, show_default=True, help=text))
+        _size_option(recipe.side_px)(command)
     if recipe.product.meat:
         text = f"{MASKS}, white on the fat, to train the fat finder. Default: use the bundled one."
         command.params.append(click.Option(["--fat-masks"], type=PATH, metavar="DIR", help=text))
@@ -65,13 +71,14 @@ beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolut
 @click.command("banana-compare")
 @click.argument("data", type=PATH)
 @click.argument("backbones", nargs=-1)
-def banana_compare(data: Path, backbones: tuple[str, ...]) -> None:
+@_size_option(RECIPES["banana-paper"].side_px)
+def banana_compare(data: Path, backbones: tuple[str, ...], size: int) -> None:
     """Compare BACKBONES (default: the banana paper's) on DATA by accuracy, speed and size."""
-    compare_backbones(data, backbones or PAPER)
+    compare_backbones(data, backbones or PAPER, size)
 
 
 @click.command()
-@_training_options(4000)
+@_training_options(2000)
 @click.option("--grades", default="P,1,2", show_default=True, help="Best first.")
 @click.option("--rot-masks", type=PATH, metavar="DIR", help=f"{MASKS}, red on sound skin and blue on rot.")
 def mango(grades: str, **options: Any) -> None:

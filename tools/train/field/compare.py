@@ -31,7 +31,7 @@ FEATURE_BATCH = 16
 TIMINGS = 15
 
 
-def compare_backbones(data: Path, names: Sequence[str]) -> None:
+def compare_backbones(data: Path, names: Sequence[str], side_px: int) -> None:
     """Scores on every third photo of the training folder, so that `val` stays unseen."""
     for name in names:
         check_name(name)
@@ -45,7 +45,7 @@ def compare_backbones(data: Path, names: Sequence[str]) -> None:
     for name in names:
         torch.manual_seed(0)
         try:
-            model = Transfer(name, len(classes.labels), frozen=True)
+            model = Transfer(name, side_px, len(classes.labels), frozen=True)
         except WeightsMissing as error:
             log.warning("%s", error)
             print(f"| {name:{width}} | no pretrained weights | | |", flush=True)
@@ -71,7 +71,7 @@ def _features(model: Transfer, photos: list[tuple[Image, int]]) -> tuple[Tensor,
 def _probe(model: Transfer, train: list[tuple[Image, int]], held_out: list[tuple[Image, int]]) -> float:
     """Features are worked out once, so the head trains in seconds."""
     (features, classes), (unseen, truth) = _features(model, train), _features(model, held_out)
-    optimiser = paper_adam(HEAD_STEPS, HEAD_BATCH).optimiser(model.head.train())
+    optimiser = paper_adam(HEAD_STEPS).optimiser(model.head.train())
     for chosen in torch.randint(len(classes), (HEAD_STEPS, HEAD_BATCH)):
         optimiser.zero_grad()
         torch.nn.functional.cross_entropy(model.head(features[chosen]), classes[chosen]).backward()

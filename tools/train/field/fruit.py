@@ -95,18 +95,21 @@ def _patch(cover: Floats, size: float, rng: Generator) -> Floats:
     """How far each pixel is covered by a few spots, one large patch, or a rash."""
     places = np.argwhere(cover[::4, ::4] > 0.5) * 4 / SIDE_PX - 0.5
     kind = rng.random()
+    rash = kind > 0.78
     rough = rng.uniform(0, 0.2) * noise(rng, rng.integers(8, 40)) + rng.uniform(0, 0.15) * noise(rng, 70)
     rough *= rng.random() < 0.75
     depth = np.full(SIZE, -1, np.float32)  # inside the edge, in sides of the picture
     for _ in range(rng.integers(1, 6) if kind < 0.6 else 1):
         y, x = rng.choice(places).tolist()
-        radius = size * float(np.exp(rng.uniform(-4.3, -2.2)) if kind < 0.6 else rng.uniform(0.1, 0.55))
+        radius = size * float(
+            np.exp(rng.uniform(-4.3, -2.2)) if kind < 0.6 else rng.uniform(0.1, 1.1 if rash else 0.55)
+        )
         down, across = np.abs(Y - y) * rng.uniform(0.7, 1.4), np.abs(X - x + rng.normal(0, 0.3) * (Y - y))
         distance = np.maximum(down, across) if rng.random() < 0.1 else np.sqrt(down**2 + across**2)
         depth = np.maximum(depth, radius * (1 + rough) - distance)
-    if kind > 0.85:
-        rash = noise(rng, rng.integers(12, 50)) + 0.5 * noise(rng, 80) - rng.uniform(0, 1.2)
-        depth = np.minimum(depth, 0.012 * rash)
+    if rash:
+        mottle = noise(rng, rng.integers(5, 50)) + rng.uniform(0.4, 1.2) * noise(rng, rng.integers(60, 130))
+        depth = np.minimum(depth, 0.012 * (mottle - rng.uniform(-0.9, 1.2)))
     return (0.5 + depth * SIDE_PX / rng.uniform(1, 5)).clip(0, 1)
 
 

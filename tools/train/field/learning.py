@@ -14,7 +14,7 @@ from edge.images import Image
 from ..augment import relight
 from ..loop import Examples, Plan, fit, warm_cosine
 
-BATCH = 48
+BATCH, MASK_BATCH = 32, 16
 CAST = 0.04  # little, since colour is what ripeness and fat are told by
 MASK_CAST = 0.07
 
@@ -23,16 +23,16 @@ def fine_tuning(steps: int, rate: float = 1e-3, batch: int = BATCH) -> Plan:
     return Plan(steps, batch, partial(_adamw, rate=rate), warm_cosine)
 
 
-def paper_adam(steps: int, batch: int) -> Plan:
-    """Adam at a constant 0.001, with an L2 penalty, as both papers have it."""
-    return Plan(steps, batch, lambda model: torch.optim.Adam(model.parameters(), 1e-3, weight_decay=1e-4), lambda _: 1)
+def paper_adam(steps: int) -> Plan:
+    """Adam at a constant 0.001, with an L2 penalty."""
+    return Plan(steps, BATCH, lambda model: torch.optim.Adam(model.parameters(), 1e-3, weight_decay=1e-4), lambda _: 1)
 
 
 def _adamw(model: nn.Module, rate: float) -> torch.optim.Optimizer:
     return timm.optim.create_optimizer_v2(model, "adamw", rate, weight_decay=0.05)
 
 
-def vary_photos(planes: Tensor) -> Tensor:
+def vary_photos(planes: Tensor, side_px: int) -> Tensor:
     """Turn, mirror, zoom and stretch, as different phones and hands would; then change the light."""
     count = len(planes)
 
@@ -43,7 +43,7 @@ def vary_photos(planes: Tensor) -> Tensor:
     turn = torch.cat([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
     zoom = (uniform(-0.22, 0.05) + uniform(-0.1, 0.1, 2)).exp() * uniform(-1, 1, 2).sign()
     matrix = torch.cat([turn * zoom[:, None], uniform(-0.1, 0.1, 2)[..., None]], 2)
-    grid = functional.affine_grid(matrix, list(planes.shape), align_corners=False)
+    grid = functional.affine_grid(matrix, [count, 3, side_px, side_px], align_corners=False)
     return relight(functional.grid_sample(planes, grid, padding_mode="reflection", align_corners=False), CAST)
 
 
@@ -57,12 +57,14 @@ def learn_classes(
         each = np.bincount(classes)[classes] ** -0.5
         weights.append(share * each / each.sum())
     pairs = [pair for examples, _ in groups for pair in examples]
-    return _fit(model, pairs, np.concatenate(weights), vary_photos, plan)
+    return _fit(model, pairs, np.concatenate(weights), partial(vary_photos, side_px=model.side_px), plan)
 
 
 def learn_masks(model: nn.Module, scenes: Sequence[tuple[Image, np.ndarray]], steps: int) -> nn.Module:
     """The loop's loss takes a class for each pixel as it does one for each picture."""
-    return _fit(model, scenes, np.ones(len(scenes)), partial(relight, cast=MASK_CAST), fine_tuning(steps, 3e-3, 32))
+    return _fit(
+        model, scenes, np.ones(len(scenes)), partial(relight, cast=MASK_CAST), fine_tuning(steps, 3e-3, MASK_BATCH)
+    )
 
 
 def _fit(

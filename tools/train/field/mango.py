@@ -27,7 +27,7 @@ from .finish import as_graph, report, save
 from .fruit import BACKGROUND, DEFECT, Fruit, draw_fruit, lift_mango
 from .learning import fine_tuning, learn_classes, learn_masks
 from .masked import read_masked, split_items
-from .networks import INPUT, SMALL_BACKBONE, MaskNet, Transfer
+from .networks import INPUT, SMALL_BACKBONE, SMALL_SIDE_PX, MaskNet, Transfer
 from .photos import read_others
 from .scenes import draw_many, not_product
 from .spreadsheet import read_columns
@@ -71,7 +71,7 @@ def train_mango(
     manifest = mango_manifest(grades)
     train, held_out = read_mangoes(data, grades)
     torch.manual_seed(seed)
-    finder, knower = MaskNet(3, depth=4), Transfer(SMALL_BACKBONE, len(grades) + 1)
+    finder, knower = MaskNet(3, depth=4), Transfer(SMALL_BACKBONE, SMALL_SIDE_PX, len(grades) + 1)
     scenes = Scenes(train, rot_masks, read_others(others), len(grades))
     drawn = draw_many(scenes.draw, SCENES_A_STEP * steps, seed)
     masks = as_graph(learn_masks(finder, [scene[:2] for scene in drawn], steps), 2, "masks").SerializeToString()
@@ -122,8 +122,10 @@ class Scenes:
     ) -> nn.Module:
         """Only whether it is a mango is used. Its guess at the grade gives `edgesort build` decisions to check."""
         mangoes = [(photo, grade) for photo, _, grade in drawn]
-        foreign = draw_many(lambda rng: (not_product(self._others, self._others, rng), self._grades), steps, seed + 1)
-        return learn_classes(network, [(mangoes, 0.6), (foreign, 0.4)], fine_tuning(max(1, steps // 5), 5e-4))
+        foreign = draw_many(
+            lambda rng: (not_product(self._others, self._others, rng), self._grades), len(drawn), seed + 1
+        )
+        return learn_classes(network, [(mangoes, 0.5), (foreign, 0.5)], fine_tuning(max(1, 2 * steps // 3)))
 
 
 def measure_mangoes(pack: Pack, mangoes: list[Mango]) -> np.ndarray:

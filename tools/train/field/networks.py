@@ -5,12 +5,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import Conv2dNormActivation
 
+from edge.errors import EdgesortError
 from edge.inference.pack import Input
 
 from .backbones import ALEXNET_1024, load_backbone
 
 INPUT = Input(width_px=224, height_px=224)
 SMALL_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
+SMALL_SIDE_PX = 160  # half the work of the full input, in training and in use
 LEVEL_SPREAD = 0.7  # how far apart, in levels, two looks at the same meat are taken to be
 
 
@@ -26,14 +28,17 @@ class _Pretrained(nn.Module):
 
 
 class Transfer(_Pretrained):
-    """A backbone under a new head. A `frozen` backbone keeps its weights and its batch statistics."""
+    """A backbone, which sees pictures at `side_px`, under a new head. If `frozen`, only the head learns."""
 
-    def __init__(self, backbone: str, outputs: int, *, frozen: bool = False) -> None:
+    def __init__(self, backbone: str, side_px: int, outputs: int, *, frozen: bool = False) -> None:
         super().__init__(backbone)
-        self.frozen = frozen
+        self.side_px, self.frozen = side_px, frozen
         self.body.requires_grad_(not frozen).eval()
-        with torch.no_grad():
-            width = self.features(torch.zeros(1, 3, INPUT.height_px, INPUT.width_px)).shape[1]
+        try:
+            with torch.no_grad():
+                width = self.features(torch.zeros(1, 3, side_px, side_px)).shape[1]
+        except (AssertionError, RuntimeError) as error:
+            raise EdgesortError(f"{backbone} can't take pictures of {side_px} pixels; give its own --size") from error
         self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, outputs))
         if backbone == ALEXNET_1024:
             hidden = [layer for n in (width, 1024) for layer in (nn.Dropout(0.5), nn.Linear(n, 1024), nn.ReLU())]
@@ -45,6 +50,8 @@ class Transfer(_Pretrained):
         return self
 
     def features(self, planes: Tensor) -> Tensor:
+        if planes.shape[-1] != self.side_px:
+            planes = functional.interpolate(planes, (self.side_px, self.side_px), mode="bilinear")
         return self.body(self.scaled(planes))
 
     def forward(self, planes: Tensor) -> Tensor:
@@ -57,9 +64,9 @@ class Ordinal(nn.Module):
     A far miss then costs more than a near one, and every photo teaches the same one number.
     """
 
-    def __init__(self, backbone: str, outputs: int) -> None:
+    def __init__(self, backbone: str, side_px: int, outputs: int) -> None:
         super().__init__()
-        self.network = Transfer(backbone, 2)
+        self.network, self.side_px = Transfer(backbone, side_px, 2), side_px
         self.register_buffer("levels", torch.arange(outputs - 1) - (outputs - 2) / 2)
 
     def forward(self, planes: Tensor) -> Tensor:
@@ -73,6 +80,8 @@ class MarblingPaperNet(nn.Sequential):
 
     Our copy of the paper lacks its table of layer sizes, so the widths are our own choice.
     """
+
+    side_px = INPUT.width_px
 
     def __init__(self, outputs: int) -> None:
         gaussian = nn.Conv2d(3, 3, 3, padding=1, groups=3).requires_grad_(False)

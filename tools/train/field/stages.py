@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -18,11 +19,12 @@ from ...datasets import Classes, read_classes
 from ...evaluate.metrics import as_markdown
 from ..export import check_out
 from ..loop import Plan
+from .backbones import ALEXNET_1024
 from .fat import train_fat
 from .finish import as_graph, grade_photos, ordered_accuracy, report, save
 from .learning import fine_tuning, learn_classes, paper_adam
 from .masked import read_masked
-from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer
+from .networks import INPUT, SMALL_BACKBONE, SMALL_SIDE_PX, MarblingPaperNet, Ordinal, Transfer
 from .photos import read_fitted, read_others
 from .regression import regression_report
 from .scenes import draw_many, not_product, piece, stage, subject
@@ -50,29 +52,20 @@ BEEF = Product("beef", ItemSize(min_length_mm=50, max_length_mm=300), 0.35, meat
 class Recipe:
     name: str
     product: Product
-    network: Callable[[str, int], nn.Module]  # from the backbone's name and the number of outputs
+    network: Callable[[str, int, int], nn.Module]  # from the backbone's name, its input's side and the outputs
     backbone: str | None
+    side_px: int
     plan: Callable[[int], Plan]  # from the number of steps
     steps: int
 
 
-DEFAULT_BACKBONE = "mobilenetv2_100.ra_in1k"
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("banana", BANANA, Transfer, DEFAULT_BACKBONE, fine_tuning, 2500),
-        Recipe(
-            "banana-paper",
-            BANANA,
-            lambda backbone, outputs: Transfer(backbone, outputs, frozen=True),
-            "alexnet-1024",
-            lambda steps: paper_adam(steps, 32),
-            2500,
-        ),
-        Recipe("beef", BEEF, Ordinal, DEFAULT_BACKBONE, lambda steps: fine_tuning(steps, 5e-4), 600),
-        Recipe(
-            "beef-paper", BEEF, lambda _, outputs: MarblingPaperNet(outputs), None, lambda n: paper_adam(n, 100), 1500
-        ),
+        Recipe("banana", BANANA, Transfer, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 2500),
+        Recipe("banana-paper", BANANA, partial(Transfer, frozen=True), ALEXNET_1024, INPUT.width_px, paper_adam, 2500),
+        Recipe("beef", BEEF, Ordinal, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 600),
+        Recipe("beef-paper", BEEF, lambda *args: MarblingPaperNet(args[-1]), None, INPUT.width_px, paper_adam, 1500),
     )
 }
 
@@ -85,12 +78,13 @@ def train_stages(
     steps: int,
     seed: int,
     backbone: str = "",
+    size: int = INPUT.width_px,
     fat_masks: Path | None = None,
 ) -> None:
     check_out(out)
     classes, product = read_classes(data), recipe.product
     torch.manual_seed(seed)
-    network = recipe.network(backbone, len(classes.labels) + 1)
+    network = recipe.network(backbone, size, len(classes.labels) + 1)
     masked = read_masked(fat_masks)[0] if fat_masks else None
     photos = read_fitted(classes.train, classes.labels, meat=product.meat)
     marbling, more = Marbling() if product.meat else None, {}
@@ -110,7 +104,7 @@ def train_stages(
         hand_fed=HandFed(product=product.name),
         marbling=marbling,
     )
-    how = f"{recipe.name}{backbone and ' --backbone '}{backbone} --steps {steps} --seed {seed}"
+    how = f"{recipe.name}{backbone and f' --backbone {backbone} --size {size}'} --steps {steps} --seed {seed}"
     made_by = f"Made by `edgesort train {how}` from {len(photos)} photos."
     pack = save(out, manifest, as_graph(model, len(classes.labels)), more, made_by)
     if classes.val:

@@ -1,0 +1,46 @@
+from contextlib import closing
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+from edge_tools.build.lint import lint
+from edge_tools.evaluate.detector import score_photos, summarise
+from edge_tools.labels.folder import read_labelled
+
+from edge.inference.detector import detect
+from edge.inference.pack import load_pack
+from edge.inference.runner import open_runner
+
+MAX_BYTES = {"shellfish": 25e6, "shellfish-fast": 6e6}
+
+
+@pytest.fixture(scope="module", params=MAX_BYTES)
+def opened(request):
+    pack = load_pack(request.param)
+    with closing(open_runner(pack, "cpu", 1)) as runner:
+        yield pack, runner
+
+
+def test_it_is_small_and_suits_tensorrt(opened):
+    pack, _ = opened
+    assert sum(path.stat().st_size for path in pack.folder.iterdir()) < MAX_BYTES[pack.name]
+    assert lint(onnx.load(pack.folder / pack.manifest.graphs.reference)) == []
+
+
+def test_it_finds_mixed_touching_shells(opened, shared):
+    pack, runner = opened
+    mixed = [photo for photo in read_labelled(shared / "data/shellfish/val").train if "com_" in photo.path.name]
+    figures = summarise(score_photos(pack.manifest, runner, mixed), pack.labels)["all"]
+    assert figures["ap50"] > 0.95
+    assert figures["ap50_95"] > 0.75
+
+
+@pytest.mark.parametrize("colour", [(170, 175, 175), (200, 90, 30), (30, 30, 30)])
+def test_an_empty_belt_and_drawn_shapes_give_nothing(opened, colour):
+    pack, runner = opened
+    belt = np.full((600, 800, 3), colour, np.uint8)
+    shapes = cv2.circle(belt.copy(), (200, 200), 40, (150, 170, 190), -1)
+    cv2.ellipse(shapes, (500, 300), (75, 32), 30, 0, 360, (40, 40, 200), -1)
+    for picture in (belt, shapes):
+        assert len(detect(picture, pack.manifest, runner, pack.manifest.min_score).boxes) == 0

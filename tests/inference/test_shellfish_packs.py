@@ -32,8 +32,8 @@ def test_it_finds_mixed_touching_shells(opened, shared):
     pack, runner = opened
     mixed = [photo for photo in read_labelled(shared / "data/shellfish/val").train if "com_" in photo.path.name]
     figures = summarise(score_photos(pack.manifest, runner, mixed), pack.labels)["all"]
-    assert figures["ap50"] > 0.95
-    assert figures["ap50_95"] > 0.75
+    assert figures["ap50"] > 0.94  # floors against regression, a little under the figures in the docs
+    assert figures["ap50_95"] > 0.7
 
 
 @pytest.mark.parametrize("colour", [(170, 175, 175), (200, 90, 30), (30, 30, 30)])

@@ -71,7 +71,8 @@ class HandGrader:
         x1, y1, x2, y2 = self._place(small, whole, chosen)
         part = small[y1:y2, x1:x2]
         fitted = whole if part.shape == small.shape else fit_picture(part, self._spec)[0]
-        scores = self._runner.run(fitted[None])["scores"][0]
+        # A crop around the most fruit-like part of anything can pass for a fruit, so the whole photo has a say too.
+        scores = self._runner.run(np.stack([fitted, whole] if self._meter else [fitted]))["scores"].mean(0)
         if not scores.sum() >= IS_PRODUCT:
             if not find_in_photo(resized(whole, GLANCE_PX, GLANCE_PX)):
                 return "no_item"

@@ -1,5 +1,6 @@
 """How the field recipes use the shared loop."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -32,23 +33,28 @@ def _adamw(model: nn.Module, rate: float) -> torch.optim.Optimizer:
     return timm.optim.create_optimizer_v2(model, "adamw", rate, weight_decay=0.05)
 
 
-def vary_photos(planes: Tensor, side_px: int) -> Tensor:
-    """Turn, mirror, zoom and stretch, as different phones and hands would; then change the light."""
+def vary_photos(planes: Tensor, side_px: int, share: float) -> Tensor:
+    """Turn, mirror and zoom, as different phones and hands would; then change the light. `share` are changed much."""
     count = len(planes)
 
     def uniform(low: float, high: float, width: int = 1) -> Tensor:
         return planes.new_empty(count, width).uniform_(low, high)
 
-    angle = uniform(0, 4).floor() * (torch.pi / 2) + uniform(-0.8, 0.8) * (uniform(0, 1) < 0.4)
+    much = (torch.arange(count, device=planes.device) < share * count)[:, None]
+    reach = torch.where(much, 1, 0.4)
+    angle = uniform(0, 4).floor() * (torch.pi / 2) * much + uniform(-0.8, 0.8) * (uniform(0, 1) < 0.4) * reach
     turn = torch.cat([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
-    zoom = (uniform(-0.22, 0.05) + uniform(-0.1, 0.1, 2)).exp() * uniform(-1, 1, 2).sign()
-    matrix = torch.cat([turn * zoom[:, None], uniform(-0.1, 0.1, 2)[..., None]], 2)
+    zoom = ((uniform(-0.22, 0.05) + uniform(-0.1, 0.1, 2)) * reach).exp() * uniform(-1, 1, 2).sign()
+    matrix = torch.cat([turn * zoom[:, None], (uniform(-0.1, 0.1, 2) * reach)[..., None]], 2)
     grid = functional.affine_grid(matrix, [count, 3, side_px, side_px], align_corners=False)
-    return relight(functional.grid_sample(planes, grid, padding_mode="reflection", align_corners=False), CAST)
+    planes = functional.grid_sample(planes, grid, padding_mode="reflection", align_corners=False)
+    relit = math.ceil(share * count)
+    planes[:relit] = relight(planes[:relit], CAST)
+    return planes
 
 
 def learn_classes(
-    model: nn.Module, groups: Sequence[tuple[Sequence[tuple[Image, int]], float]], plan: Plan
+    model: nn.Module, groups: Sequence[tuple[Sequence[tuple[Image, int]], float]], plan: Plan, varied: float = 1
 ) -> nn.Module:
     """Each group is pictures with their classes, and its share of what is drawn. Rare classes are drawn more often."""
     weights = []
@@ -57,7 +63,7 @@ def learn_classes(
         each = np.bincount(classes)[classes] ** -0.5
         weights.append(share * each / each.sum())
     pairs = [pair for examples, _ in groups for pair in examples]
-    return _fit(model, pairs, np.concatenate(weights), partial(vary_photos, side_px=model.side_px), plan)
+    return _fit(model, pairs, np.concatenate(weights), partial(vary_photos, side_px=model.side_px, share=varied), plan)
 
 
 def learn_masks(model: nn.Module, scenes: Sequence[tuple[Image, np.ndarray]], steps: int) -> nn.Module:

@@ -32,7 +32,6 @@ from .tables import pick
 
 SHARES = (0.68, 0.16, 0.16)  # of what is drawn: photos as they are, on drawn tables, and not of the product
 MAX_SCENES = 4000  # of each of the last two
-FAT_STEPS_A_STEP = 2
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,14 @@ class Product:
     name: str
     item: ItemSize
     min_score: float
+    varied: float  # the share of the photos whose light and pose are changed much
     meat: bool = False
 
 
-BANANA = Product("a banana", ItemSize(min_length_mm=80, max_length_mm=350), 0.5)
+# Neighbouring stages differ by a tinge, which changing the light of every photo would hide.
+BANANA = Product("a banana", ItemSize(min_length_mm=80, max_length_mm=350), 0.5, 0.25)
 # Neighbouring levels share the score even when the model is sure, so it stays under 0.6 in the middle of the scale.
-BEEF = Product("beef", ItemSize(min_length_mm=50, max_length_mm=300), 0.35, meat=True)
+BEEF = Product("beef", ItemSize(min_length_mm=50, max_length_mm=300), 0.35, 1, meat=True)
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,9 @@ class Recipe:
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("banana", BANANA, Transfer, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 2500),
+        Recipe("banana", BANANA, Transfer, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 6000),
         Recipe("banana-paper", BANANA, partial(Transfer, frozen=True), ALEXNET_1024, INPUT.width_px, paper_adam, 2500),
-        Recipe("beef", BEEF, Ordinal, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 600),
+        Recipe("beef", BEEF, Ordinal, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 900),
         Recipe("beef-paper", BEEF, lambda *args: MarblingPaperNet(args[-1]), None, INPUT.width_px, paper_adam, 1500),
     )
 }
@@ -89,7 +90,7 @@ def train_stages(
     photos = read_fitted(classes.train, classes.labels, meat=product.meat)
     marbling, more = Marbling() if product.meat else None, {}
     if marbling and masked:
-        fat = train_fat(masked, [photo for photo, _ in photos], FAT_STEPS_A_STEP * steps, seed)
+        fat = train_fat(masked, [photo for photo, _ in photos], steps, seed)
         more[marbling.graph] = as_graph(fat, 1, "masks").SerializeToString()
     elif marbling:
         more[marbling.graph] = (bundled_packs()["beef"] / marbling.graph).read_bytes()
@@ -129,7 +130,7 @@ def learn_stages(
         draw_many(staged, count, seed),
         draw_many(lambda rng: (not_product(others, backgrounds, rng), foreign), count, seed + 1),
     )
-    return learn_classes(network, list(zip(groups, SHARES, strict=True)), plan)
+    return learn_classes(network, list(zip(groups, SHARES, strict=True)), plan, product.varied)
 
 
 def score_stages(pack: Pack, classes: Classes) -> str:

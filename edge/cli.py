@@ -11,7 +11,7 @@ from . import __version__
 from .errors import EdgesortError
 
 # Import name -> the extra that installs it.
-EXTRAS = dict.fromkeys(["torch", "torchvision", "timm", "matplotlib", "pycocotools", "onnxscript"], "train")
+EXTRAS = dict.fromkeys(["torch", "torchvision", "timm", "matplotlib", "pycocotools", "onnxscript", "yaml"], "train")
 EXTRAS["psycopg"] = "postgres"
 
 

@@ -40,6 +40,16 @@ def run(line_toml: Path, **options: Any) -> None:
 
 def sort(line: Line, folder: Path = Path()) -> Stats:
     """Run a line with all that listens to it. `folder` holds its settings file."""
+    before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        _add_listeners(line, folder)
+        return line.run()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _add_listeners(line: Line, folder: Path) -> None:
     telemetry = attach(line, folder)
     inspector = line.feed.inspector
     log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
@@ -55,9 +65,3 @@ def sort(line: Line, folder: Path = Path()) -> Stats:
         listeners.append(LinePage(line.settings.web, line, telemetry))
     listeners.append(open_terminal())
     listeners.extend(join_systemd(line.settings, lambda: line.progressing))
-    before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        return line.run()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

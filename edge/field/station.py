@@ -37,7 +37,7 @@ class Station:
         self.refusals: Counter[tuple[str, str]] = Counter()  # by product and reason
         self.telemetry = stack.enter_context(closing(Telemetry(settings, folder, role="field")))
         self.telemetry.start()
-        self.report = self.telemetry._report
+        self.report = self.telemetry.report
         history = History(unit_folder(settings, "field") / "history", settings.history.max_mb * 10**6, self.report)
         self.history = stack.enter_context(closing(history))
         self.lamps: Lamps | None = None

@@ -11,7 +11,7 @@ from ..images import Image
 from ..vision.fit import BOX_MARGIN, fit_picture, resized
 from ..vision.marbling import measure_fat, meat_region
 from ..vision.masks import outlines_of
-from ..vision.quality import is_blurred, is_dark
+from ..vision.quality import is_blank, is_blurred, is_dark
 from ..vision.segment import find_in_photo
 from .defects import DefectMeter, defect_ratio
 from .grades import Grade, Graded, ReasonCode
@@ -77,6 +77,8 @@ class HandGrader:
             if not find_in_photo(resized(whole, GLANCE_PX, GLANCE_PX)):
                 return "no_item"
             return "blurred" if is_blurred(small) else "wrong_product"
+        if is_blank(part):
+            return "no_item"
         # A small part looks soft when it is enlarged, and a plain table around a sharp item has no edges to judge.
         if is_blurred(small) and is_blurred(part):
             return "blurred"

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from ..capture.frame import CameraError
 from ..capture.views import View
 from ..images import Image
-from ..inference.defects import DefectRunner
 from ..inference.detector import detect
 from ..inference.pack import Pack
 from ..inference.runner import open_runner
@@ -43,6 +42,8 @@ class Inspector:
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
         if pack.manifest.defects:
+            from ..inference.defects import DefectRunner  # loads onnxruntime, which a line on TensorRT can do without
+
             self.runner = DefectRunner(pack, self.runner)
 
     def inspect(self, camera: int, view: View, ledger: Ledger) -> list[Item]:

@@ -47,7 +47,7 @@ class Telemetry(Listener):
         self.state: State = "starting"
         self.publisher: Publisher | None = None
         self.home: Path | None = unit_folder(settings, role)  # None if nothing is kept
-        self._role, self._replay, self._report = role, replay, report or self._report_alone
+        self._role, self._replay, self.report = role, replay, report or self._report_alone
         self._alarms: dict[str, tuple[Alarm, float]] = {}  # each with the monotonic time at which it lapses
         self._early: list[Alarm] | None = []  # raised while the journal was being opened
         with ExitStack() as stack:
@@ -66,14 +66,14 @@ class Telemetry(Listener):
                 self.home = None
             kept = settings.journal if self.home else settings.journal.model_copy(update={"max_mb": 1})
             path = self.home and self.home / JOURNAL
-            self.journal = Journal(path, kept, self._report, outgoing=bool(settings.mqtt), replay=replay)
+            self.journal = Journal(path, kept, self.report, outgoing=bool(settings.mqtt), replay=replay)
             stack.callback(self.journal.close)
             early, self._early = self._early, None
             for alarm in early:
                 self.journal.add_alarm(alarm)
             if settings.mqtt and self.home:
                 self.publisher = publisher.Publisher(
-                    settings, access, self.home, self.journal, self._status, self._report
+                    settings, access, self.home, self.journal, self._status, self.report
                 )
                 self.publisher.commands.handlers |= {StartLot: self._obey_lot, EndLot: self._obey_lot}
             self._stack = stack.pop_all()

@@ -24,7 +24,9 @@ def meat_region(photo: Image) -> tuple[int, int, int, int]:
     # Wood and skin are red too, but lean to yellow, where meat leans to purple.
     lean = ((red > 1.15 * green + 6) & (green - blue < 0.4 * (red - green))).astype(np.uint8)
     meat = largest_part(cv2.morphologyEx(lean, cv2.MORPH_CLOSE, disc(9)))
-    if not 0.02 < meat.mean() < ALL_MEAT:
+    middle = slice(MEAT_CELLS // 3, 2 * MEAT_CELLS // 3)
+    is_table = not meat[middle, middle].any() and meat.sum() > meat[1:-1, 1:-1].sum()  # red, but only along an edge
+    if is_table or not 0.02 < meat.mean() < ALL_MEAT:
         return 0, 0, width, height
     x1, y1, x2, y2 = _inner_box(meat)
     left, right = x1 * width // MEAT_CELLS, math.ceil(x2 * width / MEAT_CELLS)

@@ -9,6 +9,7 @@ from .fit import resized
 SIDE_PX = 128  # judged this small, so that only blur which a model would see counts, whatever the camera
 DARKEST = 48  # of 255, in the brightest channel of the brightest parts
 MIN_SHARPNESS = 1.3
+MIN_PATTERN = 1.0  # in grey levels: noise and uneven light give about half of it, and the leanest meat nearly twice
 GRAIN = 0.25  # in grey levels: about what noise leaves of a step once it is blurred
 
 
@@ -19,6 +20,12 @@ def _small(photo: Image) -> Image:
 def is_dark(photo: Image) -> bool:
     """The highlights decide, so a small item on a black table is not dark."""
     return bool(np.percentile(_small(photo).max(2), 99) < DARKEST)
+
+
+def is_blank(photo: Image) -> bool:
+    """A plain table of the product's colour would pass for a close-up of it."""
+    grey = _small(photo)[..., 1].astype(np.float32)
+    return bool((cv2.GaussianBlur(grey, (0, 0), 1.5) - cv2.GaussianBlur(grey, (0, 0), 5)).std() < MIN_PATTERN)
 
 
 def sharpness(photo: Image) -> float:

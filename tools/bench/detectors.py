@@ -1,10 +1,8 @@
 """`edgesort bench detectors`: the shellfish packs beside their peers, from a decoded photo to its boxes."""
 
-import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import click
@@ -17,26 +15,26 @@ from edge.inference.pack import Pack, load_pack
 from edge.inference.runner import Runner, open_runner
 from edge.progress import track
 
+from .peer import SETTLE_S, peer_turns, yolo_python_option
+
 Side = Callable[[Image], object]
 Turn = Callable[[], float]  # gives the mean time a photo, in seconds
 
 PHOTOS = 24
 STOCK_PHOTOS = 2  # its time does not depend on the photo
-SETTLE_S = 0.2  # the side before may leave threads spinning
 STOCK, YOLO = "torchvision Faster R-CNN, DenseNet-121", "Ultralytics YOLO11n, ONNX, 416x320"
 PEERS = {"shellfish": STOCK, "shellfish-fast": YOLO}
 
 
 @click.command()
 @click.argument("images", type=click.Path(path_type=Path))
-@click.option(
-    "--yolo-python",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The Python of a separate environment with ultralytics, onnx and onnxruntime. Without it YOLO is left out.",
-)
+@yolo_python_option()
 @click.option("--rounds", type=click.IntRange(1), default=9, show_default=True)
 def detectors(images: Path, yolo_python: Path | None, rounds: int) -> None:
-    """Time the shellfish packs and their peers on the CPU, taking turns over photos from IMAGES."""
+    """Time the shellfish packs and their peers on the CPU, taking turns over photos from IMAGES.
+
+    Without --yolo-python, YOLO is left out.
+    """
     paths = list_images(images, recursive=True)
     if not paths:
         raise EdgesortError(f"{images}: no pictures")
@@ -50,7 +48,7 @@ def detectors(images: Path, yolo_python: Path | None, rounds: int) -> None:
         }
         turns[STOCK] = _turn(_stock(packs["shellfish"]), photos[:STOCK_PHOTOS])
         if yolo_python:
-            turns[YOLO] = stack.enter_context(_yolo(yolo_python, paths))
+            turns[YOLO] = stack.enter_context(peer_turns(yolo_python, "yolo_peer.py", paths))
         times_ms: dict[str, list[float]] = {name: [] for name in turns}
         for _ in track(range(rounds), "Timing"):
             for name, turn in turns.items():
@@ -96,29 +94,3 @@ def _stock(pack: Pack) -> Side:
         rpn_anchor_generator=AnchorGenerator(((32, 64, 128, 256, 512),), ((0.5, 1.0, 2.0),)),
     ).eval()
     return torch.inference_mode()(lambda photo: model([torch.from_numpy(photo).permute(2, 0, 1) / 255]))
-
-
-@contextmanager
-def _yolo(python: Path, paths: list[Path]) -> Iterator[Turn]:
-    """Ultralytics is AGPL, so it runs in a process and an environment of its own."""
-    script = Path(__file__).with_name("yolo_peer.py")
-    command: list[str | Path] = [python.absolute(), "-I", script, *(path.absolute() for path in paths)]
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        subprocess.Popen(command, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as peer,
-    ):
-
-        def answer() -> float:
-            assert peer.stdout
-            for line in peer.stdout:
-                if line.startswith(b"seconds "):  # the rest is Ultralytics' own log
-                    return float(line.split()[1])
-            raise EdgesortError(f"--yolo-python {python}: could not run YOLO; install ultralytics there")
-
-        def turn() -> float:
-            assert peer.stdin
-            peer.stdin.write(b"\n")
-            return answer()
-
-        answer()
-        yield turn

@@ -12,20 +12,13 @@ from edge.progress import track
 from edge.settings import load_settings
 
 from .line import LINE_TOML
-from .peer import peer_turns
+from .peer import SETTLE_S, peer_turns, yolo_python_option
 from .process import Run, write_copy
-
-SETTLE_S = 0.3  # the side before may leave threads spinning
 
 
 @click.command()
 @click.argument("line_toml", metavar="LINE.toml", type=LINE_TOML)
-@click.option(
-    "--yolo-python",
-    required=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="The Python of a separate environment with ultralytics, onnx and onnxruntime.",
-)
+@yolo_python_option(required=True)
 @click.option("--loops", type=click.IntRange(1), default=10, show_default=True, help="Times that we play the strips.")
 @click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
 def kernels(line_toml: Path, yolo_python: Path, loops: int, rounds: int) -> None:

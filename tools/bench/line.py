@@ -27,7 +27,8 @@ def unpaced(path: Path) -> AbstractContextManager[Line]:
     settings = load_settings(path)
     if settings.camera.live:
         raise EdgesortError(f"{path}: needs a recording; make one with `edgesort run --record`, and name it as source")
-    return open_line(settings.model_copy(update={"gpio": None}), path, Options(fast=True))
+    mock = settings.gpio and settings.gpio.model_copy(update={"driver": "mock"})
+    return open_line(settings.model_copy(update={"gpio": mock}), path, Options(fast=True))
 
 
 @click.command()

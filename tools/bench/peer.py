@@ -4,15 +4,28 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
+import click
+
 from edge.errors import EdgesortError
+
+SETTLE_S = 0.3  # between turns: the side before may leave threads spinning
+
+yolo_python_option = partial(
+    click.option,
+    "--yolo-python",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The Python of a separate environment with ultralytics, onnx and onnxruntime.",
+)
 
 
 @contextmanager
 def peer_turns(python: Path, script: str, paths: list[Path]) -> Iterator[Callable[[], float]]:
     """Each call has the script make one pass over the pictures, and gives the seconds that it prints."""
-    command = [python.absolute(), "-I", Path(__file__).with_name(script), *(path.absolute() for path in paths)]
+    pictures = [path.absolute() for path in paths]
+    command: list[str | Path] = [python.absolute(), "-I", Path(__file__).with_name(script), *pictures]
     with (
         tempfile.TemporaryDirectory() as scratch,
         subprocess.Popen(command, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as peer,

@@ -13,6 +13,7 @@ import tomli_w
 
 from edge.errors import EdgesortError
 from edge.images import list_images
+from edge.inference.pack import load_pack
 from edge.strict import read_toml
 
 POLL_S = 0.01
@@ -26,8 +27,7 @@ def write_copy(line_toml: Path, folder: Path, loops: int) -> Path:
     for index, frame in enumerate(frames):
         (folder / "frames" / f"{index}{frame.suffix}").symlink_to(frame.resolve())
     values["camera"]["source"] = "frames"
-    if (pack := line_toml.parent / values["product"]["pack"]).is_dir():
-        values["product"]["pack"] = str(pack.resolve())
+    values["product"]["pack"] = str(load_pack(values["product"]["pack"], line_toml.parent).folder.resolve())
     (folder / "line.toml").write_text(tomli_w.dumps(values))
     return folder / "line.toml"
 

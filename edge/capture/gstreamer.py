@@ -1,5 +1,6 @@
 """One run of a GStreamer pipeline, and its buffers as pictures. All that touches PyGObject is here."""
 
+import ctypes
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +14,10 @@ from ..images import MAX_PIXELS, Image, decode_image
 from .frame import CameraError
 from .plans import SOURCE, plan_for, without_secrets
 from .settings import Device
+
+# GStreamer brings in libunwind, whose symbols would replace GCC's in every library that is loaded later. A C++
+# exception there, such as a back end's error, then kills the process. The first to be loaded wins.
+ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)
 
 try:
     import gi

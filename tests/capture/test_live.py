@@ -178,3 +178,16 @@ def test_rtsp_logs_in_reconnects_and_keeps_the_password(opened, capfd):
     assert "w/rd" not in next(filter(None, map(problem, frames))) + "".join(capfd.readouterr())
     with rtsp_camera(port):
         assert next(frame for frame in frames if not problem(frame)).load().shape == (120, 160, 3)
+
+
+def test_a_library_loaded_after_gstreamer_can_still_throw():
+    code = """
+import edge.capture.gstreamer, onnxruntime, torch
+for call, argument in (onnxruntime.InferenceSession, b"no model"), (torch.zeros, -1):
+    try:
+        call(argument)
+    except Exception:
+        print("caught")
+print(len(list(torch.jit.trace(torch.nn.ReLU(), torch.zeros(1)).graph.inputs())))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["caught", "caught", "2"]

@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -29,3 +31,15 @@ def state_folder() -> Path:
     if systemd := os.environ.get("STATE_DIRECTORY"):
         return Path(systemd.split(":")[0])
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "edgesort"
+
+
+@contextmanager
+def temporary_state() -> Iterator[Path]:
+    """A state folder for this process and its children, so that a trial leaves a real unit's journal alone."""
+    before = os.environ.get("STATE_DIRECTORY", "")
+    with tempfile.TemporaryDirectory(prefix="edgesort-") as folder:
+        os.environ["STATE_DIRECTORY"] = folder
+        try:
+            yield Path(folder)
+        finally:
+            os.environ["STATE_DIRECTORY"] = before

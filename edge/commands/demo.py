@@ -1,14 +1,12 @@
 """`edgesort demo`."""
 
-import os
-import tempfile
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
-from unittest import mock
 
 import click
 
+from ..files import temporary_state
 from ..line.assemble import Options, open_line
 from ..settings import LineSettings
 from ..simulator.belt import DrawnBelt, DrawnCamera
@@ -53,9 +51,7 @@ def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -
     camera = DrawnCamera(belt, travel_mm, seconds + 2 * LEAD_S)
     values, collected, broker = line_values(), Collected(), None
     with ExitStack() as stack:
-        # The demo must not touch the journal of a real unit on this machine.
-        state = stack.enter_context(tempfile.TemporaryDirectory(prefix="edgesort-demo-"))
-        stack.enter_context(mock.patch.dict(os.environ, STATE_DIRECTORY=state))
+        state = stack.enter_context(temporary_state())
         if find_spec("amqtt"):
             from ..simulator.broker import HOST, DemoBroker
 
@@ -67,7 +63,7 @@ def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -
         settings = validated(LineSettings, values, "demo")
         ejector = settings.ejector[0]
         film = Film(video, belt, ejector, camera.shape[0]) if video else None
-        with open_line(settings, Path(state) / "demo.toml", Options(fast=fast), [camera]) as line:
+        with open_line(settings, state / "demo.toml", Options(fast=fast), [camera]) as line:
             line.reporter.listeners.append(collected)
             stats = sort(line)
     click.echo(summary(stats))

@@ -8,6 +8,7 @@ BENCHES = {
     "timing": "Pulse lateness, memory and start-up of a line in real time.",
     "referee": "A pack's scores on the referee's belts.",
     "soak": "Memory and aim over a long run, with an encoder, ramps and stops.",
+    "scale": "Time and memory of each command, on usual inputs and ten times those.",
     "build": "A built model beside its FP32 source.",
     "detectors": "The shellfish packs beside Faster R-CNN and YOLO.",
     "fleet": "The journal, MQTT and the collector under load and faults.",

@@ -1,23 +1,21 @@
 """`edgesort bench fleet`: the journal, MQTT and the collector against a real Mosquitto on loopback."""
 
 import multiprocessing
-import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from multiprocessing.synchronize import Event
 from pathlib import Path
 from statistics import median
-from unittest import mock
 
 import click
 from pydantic_core import to_json
 
 from edge.clock import utc_text
+from edge.files import temporary_state
 from edge.fleet.attach import attach
 from edge.line.assemble import Options, open_line
 from edge.settings import load_settings
@@ -48,12 +46,12 @@ UNITS, UNITS_A_PROCESS = 200, 50  # paho's select() stops at 1,024 open files
 def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int, collectors: int) -> None:
     """Measure loss under faults, the cost of publishing, a backlog and the table, on LINE.toml's folder of frames."""
     for part in parts:
-        with tempfile.TemporaryDirectory() as name, mock.patch.dict(os.environ, STATE_DIRECTORY=f"{name}/state"):
-            line = write_copy(line_toml, Path(name), 10 if part == "cost" else 40)
+        with temporary_state() as folder:
+            line = write_copy(line_toml, folder, 10 if part == "cost" else 40)
             if part == "faults":
                 _faults(line, rounds, seed, collectors)
                 continue
-            with closing(Mosquitto(Path(name), BROKER)) as broker:
+            with closing(Mosquitto(folder, BROKER)) as broker:
                 {"cost": _cost, "backlog": _backlog, "table": _table}[part](line, broker)
 
 
@@ -81,8 +79,8 @@ def _cost(line_toml: Path, broker: Mosquitto) -> None:
     print(f"  cost: {1 - median(b / a for a, b in zip(*rates.values(), strict=True)):.1%}, the median of 9 pairs")
 
 
-def _records(count: int) -> Iterator[list[ItemRecord]]:
-    for first in range(0, count, ITEMS_A_WRITE):
+def drawn_records(count: int, at_once: int = ITEMS_A_WRITE) -> Iterator[list[ItemRecord]]:
+    for first in range(0, count, at_once):
         now = utc_text(time.time())
         yield [
             ItemRecord(
@@ -98,14 +96,14 @@ def _records(count: int) -> Iterator[list[ItemRecord]]:
                 width_mm=9.5,
                 replay=True,
             )
-            for number in range(first, first + ITEMS_A_WRITE)
+            for number in range(first, first + at_once)
         ]
 
 
 def _backlog(line_toml: Path, broker: Mosquitto) -> None:
     """The line sorts in real time while the broker is out of reach, and then while its backlog drains."""
     with closing(Telemetry(load_settings(publish_to(line_toml, free_port())), Path(), role="line")) as offline:
-        entries = [Entry("items", None, len(some), to_json(some)[1:-1]) for some in _records(BACKLOG)]
+        entries = [Entry("items", None, len(some), to_json(some)[1:-1]) for some in drawn_records(BACKLOG)]
         with offline.journal.store() as store:  # the rows that hours of writes would leave, in one
             store.write(entries, [], outgoing=True, lost=0, sorting=False)
     database = line_toml.with_name("fleet.db")
@@ -147,7 +145,7 @@ def _simulate(names: range, port: int, ready: Event) -> None:
         unit.on_state("running")
         unit.start()
     ready.set()
-    for records in _records(BACKLOG):
+    for records in drawn_records(BACKLOG):
         for unit in units:
             unit.on_items(records[:10])
         time.sleep(1)

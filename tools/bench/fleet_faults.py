@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
+from edge.files import state_folder
 from edge.progress import track
 from edge.strict import read_toml
 from edge.telemetry.home import JOURNAL
@@ -67,7 +68,7 @@ def run_rounds(line_toml: Path, rounds: int, seed: int, collectors: int = 1) -> 
     database = folder / "fleet.db"
 
     def in_journal(sql: str) -> list[Any]:
-        return [value for path in folder.rglob(JOURNAL) for value in query(path, sql)]
+        return [value for path in state_folder().rglob(JOURNAL) for value in query(path, sql)]
 
     def journal_grows() -> None:
         before = in_journal("SELECT max(id) FROM log WHERE kind = 'items'")

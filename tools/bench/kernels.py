@@ -1,12 +1,12 @@
 """`edgesort bench kernels`: the whole line beside the usual way of doing its job."""
 
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
 import click
 
+from edge.files import temporary_state
 from edge.images import list_images
 from edge.progress import track
 from edge.settings import load_settings
@@ -25,8 +25,8 @@ def kernels(line_toml: Path, yolo_python: Path, loops: int, rounds: int) -> None
     """Time `edgesort run --fast` on LINE.toml's folder of strips, taking turns with contours and yolo26n-cls."""
     strips = list_images(line_toml.parent / load_settings(line_toml).camera.source)
     rates: dict[str, list[float]] = {"peer": [], "edgesort": [], "edgesort, with start and exit": []}
-    with tempfile.TemporaryDirectory() as scratch, peer_turns(yolo_python, "kernel_peer.py", strips) as peer:
-        looped = write_copy(line_toml, Path(scratch), loops)
+    with temporary_state() as scratch, peer_turns(yolo_python, "kernel_peer.py", strips) as peer:
+        looped = write_copy(line_toml, scratch, loops)
         for _ in track(range(rounds), "Timing"):
             rates["peer"].append(1 / peer())
             time.sleep(SETTLE_S)

@@ -11,13 +11,11 @@ import secrets
 import statistics
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.synchronize import Event
 from pathlib import Path
-from unittest import mock
 from urllib.parse import urlsplit
 
 import click
@@ -27,6 +25,7 @@ import tomli_w
 
 from edge.capture.frame import Frame
 from edge.errors import EdgesortError
+from edge.files import temporary_state
 from edge.fleet.attach import attach
 from edge.images import read_image
 from edge.inference.pack import load_pack
@@ -56,9 +55,9 @@ KERNELS_PER_S, LOOP_S, FPS, ROWS = 300, 2, 60, 540
 @click.option("--seconds", type=click.IntRange(0), default=20, show_default=True, help="For each run of the line.")
 def page(photos: list[tuple[str, Path]], seconds: int) -> None:
     """Time each photo, enlarged to 12 megapixels; then run the drawn line with three pages open and with none."""
-    with tempfile.TemporaryDirectory() as state, mock.patch.dict(os.environ, STATE_DIRECTORY=state):
+    with temporary_state() as state:
         for pack, path in photos:
-            _time_uploads(pack, path, Path(state))
+            _time_uploads(pack, path, state)
         if seconds:
             _compare_rates(seconds)
             for on in (False, True):

@@ -1,4 +1,4 @@
-"""Running `edgesort run` as a user would, and watching it from outside."""
+"""Running edgesort as a user would, and watching it from outside."""
 
 import contextlib
 import os
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import tomli_w
+from typing_extensions import Self
 
 from edge.errors import EdgesortError
 from edge.images import list_images
@@ -43,37 +44,47 @@ def resident_mb(pid: int) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-class Run:
-    """Its files, state included, go beside its settings. Times are seconds since it was started."""
+class Command:
+    """Times are seconds since it was started."""
 
-    def __init__(self, line_toml: Path, *options: str, through: Sequence[str] = ()) -> None:
-        folder = line_toml.parent
-        self.items_file, self.pulses_file, self._log = folder / "items.jsonl", folder / "pulses.csv", folder / "run.log"
-        self.items_file.unlink(missing_ok=True)
-        files = ["--items", str(self.items_file), "--pulses", str(self.pulses_file)]
-        self.first_item_s = self.last_item_s = self.ended_s = self.peak_mb = 0.0
-        self._started_s = time.monotonic()
-        with self._log.open("w") as log:
-            self.process = subprocess.Popen(
-                [*through, sys.executable, "-m", "edge", "run", str(line_toml), *files, *options],
-                stdout=log,
-                stderr=log,
-                env=os.environ | {"STATE_DIRECTORY": str(folder / "state")},
-            )
+    def __init__(self, words: Sequence[str], log: Path) -> None:
+        self.ended_s = self.peak_mb = 0.0
+        self._log, self._started_s = log, time.monotonic()
+        with log.open("w") as file:
+            self.process = subprocess.Popen(words, stdout=file, stderr=file)
 
-    def watch(self) -> "Run":
-        size = polls = 0
+    def watch(self) -> Self:
+        polls = 0
         while self.process.poll() is None:
             time.sleep(POLL_S)
             self.ended_s, polls = time.monotonic() - self._started_s, polls + 1
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                if size < (size := self.items_file.stat().st_size):
-                    self.first_item_s, self.last_item_s = self.first_item_s or self.ended_s, self.ended_s
-                if polls % 10 == 0:
+                self._poll()
+                if polls < 100 or polls % 10 == 0:
                     self.peak_mb = max(self.peak_mb, resident_mb(self.process.pid))
         if self.process.returncode:
             raise EdgesortError(self._log.read_text().strip().removeprefix("Error: "))
         return self
+
+    def _poll(self) -> None:
+        pass
+
+
+class Run(Command):
+    """`edgesort run`, with its files beside its settings. Start it under `temporary_state`."""
+
+    def __init__(self, line_toml: Path, *options: str, through: Sequence[str] = ()) -> None:
+        self.items_file, self.pulses_file = line_toml.with_name("items.jsonl"), line_toml.with_name("pulses.csv")
+        self.items_file.unlink(missing_ok=True)
+        self.first_item_s = self.last_item_s = 0.0
+        self._size = 0
+        files = ["--items", str(self.items_file), "--pulses", str(self.pulses_file)]
+        words = [*through, sys.executable, "-m", "edge", "run", str(line_toml), *files, *options]
+        super().__init__(words, line_toml.with_name("run.log"))
+
+    def _poll(self) -> None:
+        if self._size < (size := self.items_file.stat().st_size):
+            self._size, self.first_item_s, self.last_item_s = size, self.first_item_s or self.ended_s, self.ended_s
 
     @property
     def items(self) -> int:

@@ -3,11 +3,11 @@
 import json
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import click
 
+from edge.files import temporary_state
 from edge.progress import track
 
 from .process import Run
@@ -41,8 +41,8 @@ def referee(folder: Path, product: str, images: Path, pack: str | None, seed: in
     """Score a pack on belts that the referee in FOLDER makes from IMAGES, and print a Markdown table."""
     print(f"| belt | {' | '.join(FIGURES)} |\n|{'---|' * (len(FIGURES) + 1)}")
     for belt_seed, options in enumerate(track(BELTS[product], "Sorting"), seed):
-        with tempfile.TemporaryDirectory() as scratch:
-            belt, options = Path(scratch) / "belt", f"--seed {belt_seed} {options}"
+        with temporary_state() as scratch:
+            belt, options = scratch / "belt", f"--seed {belt_seed} {options}"
             _call(folder / "make_belt.py", product, images, belt, "--pack", pack or product, *options.split())
             run = Run(belt / "line.toml").watch()
             score = json.loads(_call(folder / "score.py", belt, run.items_file, run.pulses_file))

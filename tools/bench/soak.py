@@ -3,14 +3,13 @@
 import csv
 import json
 import os
-import tempfile
 import threading
 import time
-from pathlib import Path
 
 import click
 
 from edge.commands.run import sort
+from edge.files import temporary_state
 from edge.line.assemble import Options, open_line
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
@@ -58,12 +57,11 @@ def soak(minutes: float) -> None:
             time.sleep(0.99 * seconds / SAMPLES)
             memory_mb.append(round(resident_mb(os.getpid())))
 
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["STATE_DIRECTORY"] = scratch
+    with temporary_state() as scratch:
         # The results go to files, so that keeping them does not look like a leak.
-        items_file, pulses_file = Path(scratch) / "items", Path(scratch) / "pulses"
+        items_file, pulses_file = scratch / "items", scratch / "pulses"
         camera, options = DrawnCamera(belt, motion.travel_mm, seconds), Options(items_file, pulses_file)
-        with open_line(settings, Path(scratch) / "line.toml", options, [camera], _LiveEncoder(motion)) as line:
+        with open_line(settings, scratch / "line.toml", options, [camera], _LiveEncoder(motion)) as line:
             threading.Thread(target=sample, daemon=True).start()
             stats = sort(line)
         items = [json.loads(text) for text in items_file.read_text().splitlines()]

@@ -3,11 +3,12 @@
 import os
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
+
+from edge.files import temporary_state
 
 from .line import LINE_TOML
 from .process import Run, write_copy
@@ -22,8 +23,8 @@ WITHOUT_PRIORITY = ["prlimit", "--rtprio=0", *(["setpriv", "--bounding-set=-sys_
 @click.option("--loops", type=click.IntRange(1), default=5, show_default=True, help="Times that the frames play.")
 def timing(line_toml: Path, loops: int) -> None:
     """Play LINE.toml's folder of frames in real time: alone, then beside a busy process on every core."""
-    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        looped = write_copy(line_toml, Path(scratch), loops)
+    with temporary_state() as scratch, ExitStack() as stack:
+        looped = write_copy(line_toml, scratch, loops)
         run = Run(looped).watch()
         print(f"first decision {run.first_item_s:.2f} s after start; {run.peak_mb:.0f} MB at most, in all processes")
         print(f"alone: {run.pulse_summary}")

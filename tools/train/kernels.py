@@ -13,7 +13,7 @@ from torch import nn
 
 from edge.errors import EdgesortError
 from edge.inference.pack import Input, ItemSize, Manifest
-from edge.strict import suggest, validated
+from edge.strict import suggest
 
 from ..datasets import read_classes
 from .augment import vary_cutouts
@@ -22,6 +22,7 @@ from .cutouts import make_examples, read_items
 from .export import check_out
 from .loop import Plan, fit, muon, warm_cosine
 from .networks import KernelNet, PaperNet
+from .options import length_option
 
 SHOWINGS = 6  # of each cutout from a belt, differently varied each time
 CACHE_BYTES = 1 << 30  # for those cutouts
@@ -55,7 +56,7 @@ def _command(recipe: Recipe, summary: str) -> click.Command:
     @click.command(recipe.name, help=f"{summary}\n\nDATA has a folder for each class, and one item in each photo.")
     @click.argument("data", type=click.Path(path_type=Path))
     @click.option("--out", required=True, type=click.Path(path_type=Path), help="The pack's folder.")
-    @click.option("--length-mm", type=(float, float), metavar="MIN MAX", help="The items' range of lengths.")
+    @length_option
     @click.option(
         "--favour",
         type=(str, click.FloatRange(0.01, 100)),
@@ -75,21 +76,19 @@ def _train(
     recipe: Recipe,
     data: Path,
     out: Path,
-    length_mm: tuple[float, float] | None,
+    item: ItemSize | None,
     favour: tuple[str, float] | None,
     steps: int,
     batch: int,
     seed: int,
 ) -> None:
     check_out(out)
-    lengths = dict(zip(ItemSize.model_fields, length_mm, strict=True)) if length_mm else None
-    size = validated(ItemSize, lengths, "--length-mm") if lengths else None
     classes = read_classes(data)
     if favour and favour[0] not in classes.labels:
         raise EdgesortError(f"--favour: {data} has no class {favour[0]!r}; {suggest(favour[0], classes.labels)}")
     width_px, height_px = recipe.size_px
     spec = Input(width_px=width_px, height_px=height_px, fit="cutout")
-    manifest = Manifest(task="classify", labels=classes.labels, min_score=MIN_SCORE, input=spec, item=size)
+    manifest = Manifest(task="classify", labels=classes.labels, min_score=MIN_SCORE, input=spec, item=item)
 
     count = min(steps * batch // SHOWINGS, CACHE_BYTES // (3 * width_px * height_px))
     examples = make_examples(read_items(classes.train, spec), classes.labels, spec, count, seed)

@@ -65,7 +65,7 @@ def fit(model: nn.Module, examples: Examples, augment: Augment, plan: Plan) -> n
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: plan.rate(step / plan.steps))
     images, classes = (torch.from_numpy(each).to(device) for each in (examples.images, examples.classes))
     ends = torch.from_numpy(examples.weights.cumsum() / examples.weights.sum()).to(device)
-    halves = torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device))
+    halves = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
     for step in track(range(plan.steps), "Training"):
         chosen = torch.searchsorted(ends[:-1], torch.rand(plan.batch, device=device, dtype=ends.dtype))
         planes = augment(as_planes(images[chosen])).contiguous(memory_format=torch.channels_last)
@@ -82,7 +82,7 @@ def fit(model: nn.Module, examples: Examples, augment: Augment, plan: Plan) -> n
     return average
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Where it is only emulated, it is far slower than FP32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 MID_GREY, SPREAD = 0.5, 0.25
 # Channels, kernel and stride. Plain convolutions are what INT8 runs fastest, on a CPU and in TensorRT.
-LAYERS = ((32, 4, 4), (48, 3, 1), (64, 3, 2), (64, 3, 1), (64, 3, 1), (128, 3, 2), (128, 3, 1))
+LAYERS = ((32, 4, 4), (64, 3, 1), (96, 3, 2), (96, 3, 1), (96, 3, 1), (160, 3, 2), (160, 3, 1))
 
 
 class KernelNet(nn.Module):

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from edge.inference.pack import ItemSize, Suppression
-from edge.strict import validated
 
+from ..options import length_option
 from .recipe import Recipe
 
 SIZE_PX = (384, 288)
@@ -30,7 +30,7 @@ def _command(name: str, summary: str, backbones: list[str], two_stage: bool, ste
     @click.argument("data", type=folder)
     @click.option("--out", required=True, type=folder, help="The pack's folder.")
     @click.option("--others", multiple=True, type=folder, help="A folder of pictures of what is not the product.")
-    @click.option("--length-mm", type=(float, float), metavar="MIN MAX", help="The items' range of lengths.")
+    @length_option
     @click.option("--backbone", type=click.Choice(backbones), default=backbones[0])
     @click.option(
         "--nms",
@@ -42,9 +42,7 @@ def _command(name: str, summary: str, backbones: list[str], two_stage: bool, ste
     @click.option("--steps", type=click.IntRange(1), help=f"Default: {steps[0]}, or {steps[1]} on a GPU.")
     @click.option("--batch", type=click.IntRange(2), help=f"Default: {CPU_BATCH}, or {GPU_BATCH} on a GPU.")
     @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Shorten the training to end by then.")
-    def command(data: Path, out: Path, length_mm: tuple[float, float] | None, **given: Any) -> None:
-        lengths = dict(zip(ItemSize.model_fields, length_mm, strict=True)) if length_mm else None
-        item = validated(ItemSize, lengths, "--length-mm") if lengths else None
+    def command(data: Path, out: Path, item: ItemSize | None, **given: Any) -> None:
         import torch  # takes seconds, which help and a mistyped option need not wait for
 
         from .pipeline import train_detector

@@ -18,7 +18,7 @@ from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.progress import track
 
-from ..loop import _has_bfloat16, warm_cosine
+from ..loop import has_bfloat16, warm_cosine
 from .losses import Truth
 from .scenes import Scenes
 
@@ -38,7 +38,7 @@ class _Objective(nn.Module):
     def forward(self, images: Tensor, boxes: Tensor, classes: Tensor) -> Tensor:
         rgb = images.flip(-1).permute(0, 3, 1, 2) / 255
         with torch.autocast(
-            images.device.type, torch.bfloat16, enabled=_has_bfloat16(images.device), cache_enabled=False
+            images.device.type, torch.bfloat16, enabled=has_bfloat16(images.device), cache_enabled=False
         ):
             return self.model.loss(rgb, Truth(boxes, classes))
 

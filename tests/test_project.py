@@ -54,3 +54,14 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert "--precision" in subprocess.check_output([*command, "build", "--help"], cwd=site, env=env, text=True)
     shipped = {path.relative_to(ROOT) for path in ROOT.glob("edge/**/*.*") if path.suffix != ".pyc"}
     assert {path for path in shipped if not (site / path).exists()} == set()
+
+
+def test_help_never_loads_torch():
+    code = """
+import sys
+from edge.cli import main
+from edge_tools.train.cli import RECIPES
+for words in [*([name] for name in main.table), *(["train", name] for name in RECIPES)]:
+    assert main([*words, "--help"], standalone_mode=False) == 0 and "torch" not in sys.modules, words
+"""
+    assert "--favour" in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -3,8 +3,8 @@
 from edge.cli import LazyGroup
 
 RECIPES = {
-    "kernel": ("kernels:kernel", "A small, fast classifier for items on a plain belt."),
-    "kernel-paper": ("kernels:kernel_paper", "The peanut paper's network and training."),
+    "kernel": ("kernel_cli:kernel", "A small, fast classifier for items on a plain belt."),
+    "kernel-paper": ("kernel_cli:kernel_paper", "The peanut paper's network and training."),
     "shellfish": ("detection.cli:shellfish", "Faster R-CNN on DenseNet-121, with Soft-NMS."),
     "shellfish-fast": ("detection.cli:shellfish_fast", "A small, fast detector."),
     "banana": ("field.cli:banana", "Stages of ripeness, on a fine-tuned backbone."),

@@ -7,8 +7,8 @@ from torch import nn
 from edge.errors import EdgesortError
 from edge.strict import suggest
 
-ALEXNET_1024 = "alexnet-1024"  # the banana paper's best: AlexNet's convolutions under a new, narrower head
-PAPER = ("alexnet", "googlenet", "vgg16", "vgg19", "resnet50", "resnet101", "densenet121", "densenet201", ALEXNET_1024)
+from .names import ALEXNET_1024, PAPER
+
 TORCHVISION = "torchvision/"
 
 

@@ -1,4 +1,4 @@
-"""The field recipes' commands."""
+"""The field recipes' commands. Each imports its recipe late: torch takes seconds, which help need not wait for."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,11 +6,7 @@ from typing import Any
 
 import click
 
-from .backbones import PAPER
-from .compare import compare_backbones
-from .mango import train_mango
-from .rot import train_rot
-from .stages import RECIPES, train_stages
+from .names import ALEXNET_1024, FULL_SIDE_PX, PAPER, SMALL_BACKBONE, SMALL_SIDE_PX
 
 PATH = click.Path(path_type=Path)
 MASKS = "A folder with images/ and masks/"
@@ -44,36 +40,41 @@ def _training_options(steps: int) -> Callable[[Callable[..., None]], Callable[..
     return add
 
 
-def _stages_command(name: str, summary: str) -> click.Command:
-    recipe = RECIPES[name]
+def _stages_command(name: str, summary: str, steps: int, backbone: tuple[str, int] | None = None) -> click.Command:
+    """`backbone` is the default one's name and its input's side."""
 
     @click.command(name, help=f"{summary}\n\nDATA has a folder for each stage, named so that they sort in order.")
-    @_training_options(recipe.steps)
+    @_training_options(steps)
     def command(**options: Any) -> None:
-        train_stages(recipe, **options)
+        from .stages import train_stages
 
-    if recipe.backbone:
+        train_stages(name, **options)
+
+    if backbone:
         text = f"A timm or torchvision name, such as {', '.join(PAPER)}."
-        command.params.append(click.Option(["--backbone"], default=recipe.backbone, show_default=True, help=text))
-        _size_option(recipe.side_px)(command)
-    if recipe.product.meat:
+        command.params.append(click.Option(["--backbone"], default=backbone[0], show_default=True, help=text))
+        _size_option(backbone[1])(command)
+    if name.startswith("beef"):
         text = f"{MASKS}, white on the fat, to train the fat finder. Default: use the bundled one."
         command.params.append(click.Option(["--fat-masks"], type=PATH, metavar="DIR", help=text))
     return command
 
 
-banana = _stages_command("banana", "Fine-tune an ImageNet backbone on stages of ripeness.")
-banana_paper = _stages_command("banana-paper", "Train a head on a frozen backbone, as the banana paper does.")
-beef = _stages_command("beef", "Fine-tune an ImageNet backbone on levels of marbling.")
-beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolutions.")
+SMALL, PAPERS_BEST = (SMALL_BACKBONE, SMALL_SIDE_PX), (ALEXNET_1024, FULL_SIDE_PX)
+banana = _stages_command("banana", "Fine-tune an ImageNet backbone on stages of ripeness.", 6000, SMALL)
+banana_paper = _stages_command("banana-paper", "Train a head on a frozen backbone, as in the paper.", 2500, PAPERS_BEST)
+beef = _stages_command("beef", "Fine-tune an ImageNet backbone on levels of marbling.", 900, SMALL)
+beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolutions.", 1500)
 
 
 @click.command("banana-compare")
 @click.argument("data", type=PATH)
 @click.argument("backbones", nargs=-1)
-@_size_option(RECIPES["banana-paper"].side_px)
+@_size_option(FULL_SIDE_PX)
 def banana_compare(data: Path, backbones: tuple[str, ...], size: int) -> None:
     """Compare BACKBONES (default: the banana paper's) on DATA by accuracy, speed and size."""
+    from .compare import compare_backbones
+
     compare_backbones(data, backbones or PAPER, size)
 
 
@@ -86,6 +87,8 @@ def mango(grades: str, **options: Any) -> None:
 
     DATA has photos of fruit on a white or grey table, and a grades.csv with the columns fruit, file and grade.
     """
+    from .mango import train_mango
+
     train_mango(grades=[grade.strip() for grade in grades.split(",")], **options)
 
 
@@ -102,4 +105,6 @@ def mango(grades: str, **options: Any) -> None:
 )
 def mango_rot(pairs: Path, out: Path, pack: str, limits: tuple[float, ...]) -> None:
     """Fit the 1-3-1 network to PAIRS, a CSV file with the columns defect_ratio and rot_ratio."""
+    from .rot import train_rot
+
     train_rot(pairs, out, pack, list(limits) or None)

@@ -27,7 +27,8 @@ from .finish import as_graph, report, save
 from .fruit import BACKGROUND, DEFECT, Fruit, draw_fruit, lift_mango
 from .learning import fine_tuning, learn_classes, learn_masks
 from .masked import read_masked, split_items
-from .networks import INPUT, SMALL_BACKBONE, SMALL_SIDE_PX, MaskNet, Transfer
+from .names import SMALL_BACKBONE, SMALL_SIDE_PX
+from .networks import INPUT, MaskNet, Transfer
 from .photos import read_others
 from .scenes import draw_many, not_product
 from .spreadsheet import read_columns

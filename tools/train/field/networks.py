@@ -8,11 +8,10 @@ from torchvision.ops import Conv2dNormActivation
 from edge.errors import EdgesortError
 from edge.inference.pack import Input
 
-from .backbones import ALEXNET_1024, load_backbone
+from .backbones import load_backbone
+from .names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE
 
-INPUT = Input(width_px=224, height_px=224)
-SMALL_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
-SMALL_SIDE_PX = 160  # half the work of the full input, in training and in use
+INPUT = Input(width_px=FULL_SIDE_PX, height_px=FULL_SIDE_PX)
 LEVEL_SPREAD = 0.7  # how far apart, in levels, two looks at the same meat are taken to be
 
 

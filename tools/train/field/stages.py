@@ -19,12 +19,11 @@ from ...datasets import Classes, read_classes
 from ...evaluate.metrics import as_markdown
 from ..export import check_out
 from ..loop import Plan
-from .backbones import ALEXNET_1024
 from .fat import train_fat
 from .finish import as_graph, grade_photos, ordered_accuracy, report, save
 from .learning import fine_tuning, learn_classes, paper_adam
 from .masked import read_masked
-from .networks import INPUT, SMALL_BACKBONE, SMALL_SIDE_PX, MarblingPaperNet, Ordinal, Transfer
+from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer
 from .photos import read_fitted, read_others
 from .regression import regression_report
 from .scenes import draw_many, not_product, piece, stage, subject
@@ -51,28 +50,21 @@ BEEF = Product("beef", ItemSize(min_length_mm=50, max_length_mm=300), 0.35, 1, m
 
 @dataclass(frozen=True)
 class Recipe:
-    name: str
     product: Product
     network: Callable[[str, int, int], nn.Module]  # from the backbone's name, its input's side and the outputs
-    backbone: str | None
-    side_px: int
     plan: Callable[[int], Plan]  # from the number of steps
-    steps: int
 
 
 RECIPES = {
-    recipe.name: recipe
-    for recipe in (
-        Recipe("banana", BANANA, Transfer, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 6000),
-        Recipe("banana-paper", BANANA, partial(Transfer, frozen=True), ALEXNET_1024, INPUT.width_px, paper_adam, 2500),
-        Recipe("beef", BEEF, Ordinal, SMALL_BACKBONE, SMALL_SIDE_PX, fine_tuning, 900),
-        Recipe("beef-paper", BEEF, lambda *args: MarblingPaperNet(args[-1]), None, INPUT.width_px, paper_adam, 1500),
-    )
+    "banana": Recipe(BANANA, Transfer, fine_tuning),
+    "banana-paper": Recipe(BANANA, partial(Transfer, frozen=True), paper_adam),
+    "beef": Recipe(BEEF, Ordinal, fine_tuning),
+    "beef-paper": Recipe(BEEF, lambda *args: MarblingPaperNet(args[-1]), paper_adam),
 }
 
 
 def train_stages(
-    recipe: Recipe,
+    name: str,
     data: Path,
     out: Path,
     others: Sequence[Path],
@@ -83,6 +75,7 @@ def train_stages(
     fat_masks: Path | None = None,
 ) -> None:
     check_out(out)
+    recipe = RECIPES[name]
     classes, product = read_classes(data), recipe.product
     torch.manual_seed(seed)
     network = recipe.network(backbone, size, len(classes.labels) + 1)
@@ -105,7 +98,7 @@ def train_stages(
         hand_fed=HandFed(product=product.name),
         marbling=marbling,
     )
-    how = f"{recipe.name}{backbone and f' --backbone {backbone} --size {size}'} --steps {steps} --seed {seed}"
+    how = f"{name}{backbone and f' --backbone {backbone} --size {size}'} --steps {steps} --seed {seed}"
     made_by = f"Made by `edgesort train {how}` from {len(photos)} photos."
     pack = save(out, manifest, as_graph(model, len(classes.labels)), more, made_by)
     if classes.val:

@@ -118,3 +118,16 @@ def test_an_encoder_gives_speed_and_notices_a_stop():
     belt.known_to_s = 9
     belt.extend([(3 + ms / 1000, 50.5 + ms / 4) for ms in range(101)])
     assert belt.fix(3.1) == pytest.approx((3.1, 75.5, 250))
+
+
+@settings(derandomize=True)
+@given(st.sampled_from(["up", "down", "left", "right"]), st.floats(0.05, 2), st.floats(0, 1e7), st.floats(0, 150))
+def test_an_item_keeps_its_place_on_the_belt_as_it_crosses_the_picture(travel, mm_per_px, start_mm, moved_px):
+    geometry = Geometry(travel, mm_per_px, 400, 400, 300, 1, 5, 30)
+    dx, dy = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}[travel]
+    places = []
+    for px in (0, moved_px):
+        x, y, at_mm = 180 + dx * px, 170 + dy * px, start_mm + px * mm_per_px
+        item = geometry.place((x, y, x + 20, y + 30), at_mm, at_mm + 400 * mm_per_px)
+        places.append((item.along_mm - start_mm, item.across_mm))
+    assert places[1] == pytest.approx(places[0], abs=1e-6)

@@ -61,7 +61,7 @@ def _stages_command(name: str, summary: str, steps: int, backbone: tuple[str, in
 
 
 SMALL, PAPERS_BEST = (SMALL_BACKBONE, SMALL_SIDE_PX), (ALEXNET_1024, FULL_SIDE_PX)
-banana = _stages_command("banana", "Fine-tune an ImageNet backbone on stages of ripeness.", 6000, SMALL)
+banana = _stages_command("banana", "Fine-tune an ImageNet backbone on stages of ripeness.", 4000, SMALL)
 banana_paper = _stages_command("banana-paper", "Train a head on a frozen backbone, as in the paper.", 2500, PAPERS_BEST)
 beef = _stages_command("beef", "Fine-tune an ImageNet backbone on levels of marbling.", 900, SMALL)
 beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolutions.", 1500)

@@ -13,7 +13,7 @@ from torch.nn import functional
 from edge.images import Image
 
 from ..augment import relight
-from ..loop import Examples, Plan, fit, warm_cosine
+from ..loop import Examples, Plan, fit, muon, warm_cosine
 
 BATCH, MASK_BATCH = 32, 16
 CAST = 0.04  # little, since colour is what ripeness and fat are told by
@@ -22,6 +22,11 @@ MASK_CAST = 0.07
 
 def fine_tuning(steps: int, rate: float = 1e-3, batch: int = BATCH) -> Plan:
     return Plan(steps, batch, partial(_adamw, rate=rate), warm_cosine)
+
+
+def close_fitting(steps: int) -> Plan:
+    """For thousands of photos and classes that differ by little, which AdamW takes several times as long to fit."""
+    return Plan(steps, BATCH, muon(1.5e-3, 0.05), warm_cosine)
 
 
 def paper_adam(steps: int) -> Plan:

@@ -21,7 +21,7 @@ from ..export import check_out
 from ..loop import Plan
 from .fat import train_fat
 from .finish import as_graph, grade_photos, ordered_accuracy, report, save
-from .learning import fine_tuning, learn_classes, paper_adam
+from .learning import close_fitting, fine_tuning, learn_classes, paper_adam
 from .masked import read_masked
 from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer
 from .photos import read_fitted, read_others
@@ -56,7 +56,7 @@ class Recipe:
 
 
 RECIPES = {
-    "banana": Recipe(BANANA, Transfer, fine_tuning),
+    "banana": Recipe(BANANA, Transfer, close_fitting),
     "banana-paper": Recipe(BANANA, partial(Transfer, frozen=True), paper_adam),
     "beef": Recipe(BEEF, Ordinal, fine_tuning),
     "beef-paper": Recipe(BEEF, lambda *args: MarblingPaperNet(args[-1]), paper_adam),

@@ -1,0 +1,159 @@
+"""The README's commands are run as they stand, and every example of settings is checked."""
+
+import re
+import shlex
+import subprocess
+import sys
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import tomli
+import torch
+from edge_tools.bench.fleet_faults import query
+from edge_tools.bench.mosquitto import HOST, Mosquitto, free_port, until
+
+from edge.field.settings import FieldSettings
+from edge.settings import LineSettings
+from edge.simulator.belt import DrawnBelt, DrawnCamera
+from edge.simulator.kernels import write_photos
+from edge.strict import read_toml, validated
+
+ROOT = Path(__file__).resolve().parents[1]
+README = (ROOT / "README.md").read_text()
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMMANDS = re.findall(r"^edgesort .*", README.partition("```")[2], re.MULTILINE)
+
+
+def examples(text):
+    return re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
+
+
+def words(start):
+    [command] = [each for each in COMMANDS if each.startswith(f"edgesort {start}")]
+    return shlex.split(command)[1:]
+
+
+@pytest.fixture
+def plant(tmp_path, monkeypatch):
+    """A folder with what the README's reader has. Gives the number of bad kernels in the recording."""
+    monkeypatch.chdir(tmp_path)
+    write_photos(photos := tmp_path / "photos", 60, seed=0)
+    (photos / "intact").rename(photos / "good")
+    (photos / "skin_damaged").rename(photos / "bad")
+    (photos / "broken").rename(tmp_path / "unused")
+    belt = DrawnBelt(150, 150, 1400)
+    belt.kernels = [kernel for kernel in belt.kernels if kernel.label != "broken"]
+    video = cv2.VideoWriter("belt.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 30, (960, 540))
+    for frame in DrawnCamera(belt, lambda at_s: 800 * at_s, 2, fps=30).frames(0):
+        video.write(frame.load())
+    video.release()
+    Path("line.toml").write_text(examples(README)[0])
+    return sum(kernel.label != "intact" for kernel in belt.kernels)
+
+
+@pytest.fixture
+def ok(edgesort):
+    def run(start, *more):
+        result = edgesort(*words(start), *more)
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    return run
+
+
+@contextmanager
+def running(*args):
+    with subprocess.Popen([sys.executable, "-u", "-m", "edge", *args], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.communicate()
+
+
+def ejected():
+    return Path("items.jsonl").read_text().count('"reject"')
+
+
+class PaleSpots(torch.nn.Module):
+    """Calls a kernel bad if any patch of it has more green than skin has."""
+
+    def forward(self, planes):
+        palest = torch.nn.functional.avg_pool2d(planes[:, 1:2], 2).amax((1, 2, 3))
+        return 20 * torch.stack([palest - 0.85, 0.85 - palest], 1)
+
+
+def test_a_plant_with_photos(plant, ok):
+    assert "Accuracy" in ok("train", "--steps", 120, "--batch", 32)
+    ok("run", "--fast")
+    assert ejected() == pytest.approx(plant, abs=3)
+    assert "top speed at this loading" in ok("bench")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_plant_with_a_model(plant, ok):
+    torch.onnx.export(PaleSpots(), (torch.zeros(1, 3, 64, 64),), "net.onnx", dynamo=False)
+    ok("build")
+    ok("run")
+    assert ejected() == pytest.approx(plant, abs=3)
+
+
+def test_a_manager_with_three_units(plant, ok, tmp_path, monkeypatch):
+    keys = ok("fleet keys").splitlines()[-1]
+    with ExitStack() as stack:
+        broker = stack.enter_context(closing(Mosquitto(tmp_path)))
+        Path("broker.toml").write_text(mqtt := f"{examples(README)[1]}{keys}\nport = {broker.port}\n")
+        monkeypatch.setenv("EDGESORT_BROKER", "broker.toml")
+        stack.enter_context(running(*words("fleet collect")))
+        until(lambda: broker.subscribed("edgesort/+/+/lots"))
+        slow = examples(README)[0].replace("my-pack", "demo").replace('"bad"', '"broken"').replace("800", "80")
+        for unit in ("line-1", "line-2", "line-3"):
+            Path(f"{unit}.toml").write_text(slow.replace("line-1", unit).replace("travel", "fps = 3\ntravel") + mqtt)
+            stack.enter_context(running("run", f"{unit}.toml"))
+        until(lambda: len(re.findall(r"line-\d.*running", ok("fleet units"))) == 3)
+        assert "done" in ok("fleet send line-1 start-lot")
+        assert "done" in ok("fleet send line-1 end-lot")
+        until(lambda: query(tmp_path / "fleet.db", "SELECT 1 FROM lots WHERE revision > 1"))
+        until(lambda: len(query(tmp_path / "fleet.db", "SELECT DISTINCT unit FROM items")) == 3)
+    ok("fleet lots")
+    assert '"line-1","Farm 12"' in Path("lots.csv").read_text()
+
+
+def test_grading_by_hand(ok, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cv2.imwrite("photo.jpg", np.full((300, 400, 3), 200, np.uint8))
+    assert "can't grade" in ok("grade")
+    with running(*words("serve"), "--port", str(port := free_port())) as server:
+        assert f"http://{HOST}:{port}/" in server.stdout.readline()
+
+
+def test_every_command_of_the_readme_is_run_here():
+    used = re.findall(r'(?:ok|words)\("([^"]+)"', Path(__file__).read_text())
+    assert {shlex.join(words(start)) for start in used} == {shlex.join(shlex.split(each)[1:]) for each in COMMANDS}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page.read_text())], ids=lambda page: page.name)
+def test_example_settings_are_valid(page):
+    """A part of a file is tried in the README's line."""
+    line = tomli.loads(examples(README)[0])
+    for text in examples(page.read_text()):
+        part = tomli.loads(text)
+        merged = line | part | {"belt": line["belt"] | part.get("belt", {})}
+        assert validated(LineSettings, merged, page).unit
+
+
+def test_the_example_field_unit_is_valid():
+    path = ROOT / "examples/field-unit.toml"
+    assert validated(FieldSettings, read_toml(path), path).camera
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, _, anchor in (link.partition("#") for link in re.findall(r"]\((?!http)([^)]+)\)", page.read_text())):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], (path, anchor)

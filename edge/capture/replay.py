@@ -18,6 +18,7 @@ from .frame import Frame
 from .settings import Camera
 
 DECODERS = min(4, os.cpu_count() or 1)
+DECODER_NICENESS = 10  # of those threads alone: inspection can't be shared, so it must never wait for a core
 MAX_DAMAGED_RUN = 300  # frames
 
 
@@ -118,7 +119,7 @@ def _read(path: Path) -> Image | EdgesortError:
 
 def _read_ahead(paths: list[Path]) -> Iterator[Image | EdgesortError]:
     """Every strip is needed, and decoding is most of the work, so share it between the cores."""
-    with ThreadPoolExecutor(DECODERS, "decode") as pool:
+    with ThreadPoolExecutor(DECODERS, "decode", os.nice, (DECODER_NICENESS,)) as pool:
         ahead: deque[Future[Image | EdgesortError]] = deque()
         for path in paths:
             ahead.append(pool.submit(_read, path))

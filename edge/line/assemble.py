@@ -1,5 +1,6 @@
 """Putting a line together. Everything that can be refused is checked before a pin is touched or a file written."""
 
+import ctypes
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -33,6 +34,9 @@ from .reporter import Reporter
 
 log = logging.getLogger(__name__)
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+REUSED_BYTES = 32 << 20  # a 4K frame fits
+
 
 @dataclass(frozen=True)
 class Options:
@@ -57,6 +61,7 @@ def open_line(
         with _place(str(path)):
             check_pins(settings.gpio.driver, settings.pins())
     cv2.setNumThreads(1)  # the line's own threads fill the cores, and small pictures gain nothing from more
+    _reuse_frame_memory()
 
     with ExitStack() as stack:
         feed = _open_feed(settings, path, sources, stack)
@@ -84,6 +89,12 @@ def open_line(
         if isinstance(belt, EncoderBelt):
             belt.report, belt.on_samples = line.report, [recorder.encoder] if recorder else []
         yield line
+
+
+def _reuse_frame_memory() -> None:
+    """Or malloc hands each frame's pages back to the kernel, which must fault and zero them again for the next."""
+    for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+        ctypes.CDLL(None).mallopt(option, REUSED_BYTES)
 
 
 def wiring_of(settings: LineSettings) -> Wiring:

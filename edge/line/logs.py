@@ -1,8 +1,9 @@
 """The files that a run is asked to write. The line never waits for them."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
+
+from pydantic_core import to_json
 
 from ..background import Background
 from ..capture.recording import Recorder
@@ -25,7 +26,7 @@ class Logs(Listener):
         if len({path.resolve() for path in [settings, *paths]}) <= len(paths):
             raise EdgesortError("--items, --pulses and the settings must be three different files")
         for path in paths:
-            _append(path, "")
+            _append(path, b"")
             self._writer(path, MAX_UNWRITTEN_BATCHES)
 
     @property
@@ -46,10 +47,10 @@ class Logs(Listener):
                 path.write_text(heading)
 
     def on_items(self, records: list[ItemRecord]) -> None:
-        self._log(self._items, lambda: "".join(json.dumps(record) + "\n" for record in records))
+        self._log(self._items, lambda: b"".join(to_json(record) + b"\n" for record in records))
 
     def on_pulses(self, pulses: list[Pulse]) -> None:
-        self._log(self._pulses, lambda: pulses_csv(pulses))
+        self._log(self._pulses, lambda: pulses_csv(pulses).encode())
 
     def close(self) -> None:
         for writer in self.writers:
@@ -59,12 +60,12 @@ class Logs(Listener):
         self._writers[path] = Background(str(path), limit, wait=self._wait)
         return self._writers[path]
 
-    def _log(self, path: Path | None, text: Callable[[], str]) -> None:
+    def _log(self, path: Path | None, text: Callable[[], bytes]) -> None:
         if path:
             self._writers[path].do(lambda: _append(path, text()))
 
 
-def _append(path: Path, text: str) -> None:
+def _append(path: Path, text: bytes) -> None:
     """Opened anew each time, so that the file can be rotated."""
-    with path.open("a", encoding="utf-8") as file:
+    with path.open("ab") as file:
         file.write(text)

@@ -10,7 +10,7 @@ from edge.inference.pack import ItemSize, Suppression
 from ..options import length_option
 from .recipe import Recipe
 
-SIZE_PX = (384, 288)
+SIZE_PX = (416, 320)
 COARSEST_STRIDE_PX = 32
 CPU_BATCH, GPU_BATCH = 8, 32
 DATA_HELP = "DATA holds photos with Pascal VOC, YOLO, COCO or LabelMe labels. If stopped, run it again to resume."

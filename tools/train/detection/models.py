@@ -12,6 +12,7 @@ from .losses import Truth, boxes_around, centres_and_sizes, detection_loss, move
 from .recipe import Recipe
 
 ANCHOR_PX = 48.0
+OFF_PEAK = 0.3  # a cell beside a peak mostly repeats it, so it keeps only this share of its score
 RARE_LOGIT = -4.0  # nearly everything is background, and training is steadier if it starts out knowing so
 
 
@@ -30,15 +31,16 @@ class DenseDetector(nn.Module):
         self.head = RPNHead(width, num_anchors=1)
         self.head.cls_logits = _logits_layer(nn.Conv2d(width, classes, 1))
         across, down = (torch.arange(STRIDE_PX / 2, side, STRIDE_PX) for side in recipe.size_px)
+        self.grid = len(down), len(across)
         centres = torch.cartesian_prod(down, across).flip(1)
         self.register_buffer("anchors", boxes_around(centres, torch.tensor(ANCHOR_PX)), persistent=False)
 
     def cells(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each cell's box and logits, and 1 where no neighbouring cell scores higher."""
+        """Each cell's box and logits, and a factor for its score: 1 where no neighbouring cell scores higher."""
         (logits,), (deltas,) = self.head([features])
         logits, deltas = logits.float(), deltas.float()
         best = logits.amax(1, keepdim=True)
-        peaks = (best >= functional.max_pool2d(best, 3, 1, 1)).float()
+        peaks = OFF_PEAK + (1 - OFF_PEAK) * (best >= functional.max_pool2d(best, 3, 1, 1)).float()
         deltas, logits, peaks = (planes.flatten(2).transpose(1, 2) for planes in (deltas, logits, peaks))
         return moved(self.anchors, deltas / 2), logits, peaks
 
@@ -52,7 +54,15 @@ class DenseDetector(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         boxes, logits, peaks = self.cells(self.backbone(images))
-        return boxes, logits.sigmoid() * peaks
+        scores = logits.sigmoid()
+        return self._voted(boxes, scores), scores * peaks
+
+    def _voted(self, boxes: Tensor, scores: Tensor) -> Tensor:
+        """Each box averaged with its neighbours', in which a good score counts for much more than a fair one."""
+        weights = scores.amax(-1, keepdim=True).square().square() + 1e-4
+        planes = torch.cat([boxes * weights, weights], -1).transpose(1, 2).unflatten(2, self.grid)
+        sums = functional.avg_pool2d(planes, 3, 1, 1).flatten(2).transpose(1, 2)
+        return sums[..., :4] / sums[..., 4:]
 
     def loss(self, images: Tensor, truth: Truth) -> Tensor:
         boxes, logits, _ = self.cells(self.backbone(images))
@@ -66,7 +76,6 @@ class FasterRcnn(nn.Module):
     HIDDEN = 256
     POOLED = 7
     CONTEXT = 1.25  # of a proposal that the head sees: it can't move an edge that it is not shown
-    OFF_PEAK = 0.1  # a cell beside a peak repeats it, and only fills a spare place
     JITTERED = 32  # true boxes, shaken, that join the proposals in training
 
     def __init__(self, recipe: Recipe, classes: int, proposals: int, pretrained: bool) -> None:
@@ -99,7 +108,7 @@ class FasterRcnn(nn.Module):
         return self.rpn.cell_loss(boxes, logits, truth) + second_stage
 
     def _propose(self, boxes: Tensor, logits: Tensor, peaks: Tensor) -> Tensor:
-        rank = logits.sigmoid() * (self.OFF_PEAK + peaks)
+        rank = logits.sigmoid() * peaks.square()
         return take(boxes, rank.flatten(1).topk(self.proposals).indices)
 
     def _refine(self, features: Tensor, proposals: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,7 +19,7 @@ from .drawing import draw_belt, draw_outline, draw_surface, filmed, random_colou
 from .recipe import Recipe
 from .stock import OVERSIZE, Stock
 
-PHOTO_SHARE = 0.45
+PHOTO_SHARE = 0.55
 MAX_PASTED = 24
 
 T = TypeVar("T")
@@ -71,7 +71,8 @@ class Scenes:
 
     def _lay_photo(self, rng: Generator, canvas: Canvas, zoom: float) -> None:
         pair = [_one_of(rng, self.stock.photos) for _ in range(2)]
-        photo = max(pair, key=lambda each: len(each.items))  # crowds have more to teach
+        # Mixed kinds and crowds have more to teach.
+        photo = max(pair, key=lambda each: (len({kind for kind, _ in each.items}), len(each.items)))
         pixels = cv2.imdecode(photo.jpeg, cv2.IMREAD_COLOR)
         # A box turned by any other angle no longer fits its item.
         angle_deg = rng.uniform(0, 360) if photo.outlined and rng.random() < 0.6 else 90.0 * rng.integers(4)

@@ -13,6 +13,7 @@ from .pack import Manifest, Suppression
 from .runner import Runner
 
 MAX_CANDIDATES = 1000  # bounds the square matrix of overlaps
+SAME_BOX = 0.75  # of the smaller box: two that share more are one item reported twice
 
 
 class Detections(NamedTuple):
@@ -44,3 +45,21 @@ def detect(picture: Image, manifest: Manifest, runner: Runner, min_score: float)
     boxes = (boxes[:, [1, 0, 3, 2]] if sideways else boxes).clip(0, (width, height) * 2).astype(np.float32)
     seen = (boxes[:, 2:] > boxes[:, :2]).all(1)  # a box in the padding is not in the picture
     return Detections(boxes[seen], found.scores[seen], found.classes[seen])
+
+
+def one_box_each(found: Detections, min_score: float) -> Detections:
+    """Without the repeats that Soft-NMS leaves in.
+
+    The box of a long shell that lies aslant can hold a small one whole, so a sure box of another kind and size stays.
+    """
+    low, high = found.boxes[:, :2], found.boxes[:, 2:]
+    areas = (high - low).prod(1)
+    shared = (np.minimum(high[:, None], high) - np.maximum(low[:, None], low)).clip(0).prod(2)
+    smaller, larger = np.minimum.outer(areas, areas), np.maximum.outer(areas, areas)
+    apart = (found.classes[:, None] != found.classes) & (2 * smaller < larger) & (found.scores[:, None] >= min_score)
+    repeats = (shared > SAME_BOX * smaller) & ~apart
+    kept: list[int] = []
+    for index in range(len(areas)):
+        if not repeats[index, kept].any():
+            kept.append(index)
+    return Detections(*(part[kept] for part in found))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..capture.frame import CameraError
 from ..capture.views import View
 from ..images import Image
-from ..inference.detector import detect
+from ..inference.detector import detect, one_box_each
 from ..inference.pack import Pack
 from ..inference.runner import open_runner
 from ..settings import LineSettings
@@ -26,7 +26,7 @@ Box = tuple[float, float, float, float]
 Judge = Callable[[list[int]], tuple[list[Blob], NDArray[np.float32]]]
 
 DOUBTFUL = 0.7  # a box that scores this share of the threshold is an item, though an unsure one
-SAME_BOX = 0.75  # of the smaller box: two that share more are one item reported twice
+FOREIGN = 0.35  # scores that sum to less say that a thing is not the product
 OVERSIZE = 1.25  # times the pack's longest item: a pile, or not the product
 
 
@@ -64,7 +64,11 @@ class Inspector:
             item.area_mm2, item.angle_deg = blob.area_px * scale**2, geometry.belt_angle(blob.angle_deg)
             item.unsure = item.cut or item.length_mm > OVERSIZE * geometry.max_length_mm
         self.rules.decide(items, scores, self.min_score)
-        return items
+        if detects:
+            return items
+        # Colour alone would also drop a reddish product from a red belt, so the model must agree.
+        foreign, is_sheen = scores.sum(1) < FOREIGN, self.segmenters[camera].is_sheen
+        return [item for i, item in enumerate(items) if not (foreign[i] and is_sheen(view.picture, blobs[i]))]
 
     def _segment(self, camera: int, picture: Image) -> tuple[list[Box], Judge]:
         blobs = self.segmenters[camera].find(picture)
@@ -77,16 +81,7 @@ class Inspector:
 
     def _detect(self, picture: Image) -> tuple[list[Box], Judge]:
         floor = DOUBTFUL * min(self.min_score, self.pack.manifest.min_score)
-        found = detect(picture, self.pack.manifest, self.runner, floor)
-        boxes: list[Box] = []
-        scores = np.zeros((len(found.boxes), len(self.pack.labels)), np.float32)
-        for box, score, index in zip(found.boxes.tolist(), found.scores, found.classes, strict=True):
-            if box[2] > box[0] and box[3] > box[1] and not any(_shared(box, better) > SAME_BOX for better in boxes):
-                scores[len(boxes), index] = score
-                boxes.append(tuple(box))
+        found = one_box_each(detect(picture, self.pack.manifest, self.runner, floor), self.min_score)
+        boxes: list[Box] = [tuple(box) for box in found.boxes.tolist()]
+        scores = np.eye(len(self.pack.labels), dtype=np.float32)[found.classes] * found.scores[:, None]
         return boxes, lambda new: ([outline_in_box(picture, boxes[i]) for i in new], scores[new])
-
-
-def _shared(a: Box, b: Box) -> float:
-    width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
-    return max(0, width) * max(0, height) / min((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b))

@@ -14,6 +14,7 @@ DARKEST = 70.0  # below this length of the BGR vector, noise and not contrast se
 # On a vivid belt hue alone finds the items, so shadows and glints can be let through.
 HUE_STEP = (0.055, 0.24)
 LIGHT_STEP = (0.17, 0.62)
+SHEEN_TINT = 0.35  # of a vivid belt's tint, which a sheen keeps; a white item's blurred rim gives it less
 
 
 def estimate_belt(picture: Image) -> Floats:
@@ -58,11 +59,16 @@ class Backdrop:
         hue_step, light_step = (grey + vivid * (full - grey) for grey, full in (HUE_STEP, LIGHT_STEP))
         axes = np.linalg.svd(colour[None])[2]  # along the belt's colour, then two across it
         self._axes = (axes / np.array([[light_step], [hue_step], [hue_step]])).astype(np.float32)
+        self._colour, self._tint = colour, (colour - colour.mean()) * (vivid > 0.7)
         self._limit = np.maximum(_squared_length(belt), DARKEST**2)
 
     def items_mask(self, picture: Image) -> Image:
         change = cv2.subtract(picture, self._belt, dtype=cv2.CV_32F)
         return cv2.compare(_squared_length(cv2.transform(change, self._axes)), self._limit, cv2.CMP_GT)
+
+    def is_sheen(self, colour: tuple[float, ...]) -> bool:
+        """Paler than the belt but of its hue, as where a splice or a wet patch catches the lamp."""
+        return sum(colour) > self._colour.sum() and self._tint @ colour > SHEEN_TINT * (self._tint @ self._tint)
 
 
 def _squared_length(vectors: Floats) -> Floats:

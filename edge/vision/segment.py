@@ -45,6 +45,14 @@ class Segmenter:
         ]
         return [blob for blob in blobs if blob.length_px >= self._min_length_px]
 
+    def is_sheen(self, picture: Image, blob: Blob) -> bool:
+        """Whether a blob of the latest picture could be the belt itself, catching the lamp."""
+        assert self._backdrop
+        x, y, width, height = cv2.boundingRect(outline := blob.outline.astype(np.int32))
+        box = picture[y : y + height, x : x + width]
+        inside = cv2.fillPoly(np.zeros(box.shape[:2], np.uint8), [outline], 1, offset=(-x, -y))
+        return self._backdrop.is_sheen(cv2.mean(box, inside)[:3])
+
     def _mask(self, small: Image) -> Image:
         self._pictures += 1
         if self._belts and self._belts[-1].shape != small.shape:

@@ -28,6 +28,7 @@ def test_the_real_belt_gives_the_same_items_in_strips_of_another_height(edgesort
     items = items_of(edgesort, line, tmp_path)
     assert 850 < len(items) < 1050
     assert max(item["length_mm"] for item in items) < 60  # the scratch is no item
+    assert sum(item["score"] < 0.03 for item in items) <= 8  # nor is the glare where the belt is spliced
     assert items_of(edgesort, tmp_path / "line.toml", tmp_path) == items
 
 

@@ -52,7 +52,7 @@ def test_each_kernel_is_counted_once_and_only_the_bad_are_blown(travel):
     assert (run.stats["late_pulses"], run.stats["unseen_mm"], run.alarms) == (0, 0, [])
 
 
-@pytest.mark.parametrize("colour", [(25, 25, 25), (250, 250, 250), (130, 130, 130), (60, 150, 40)])
+@pytest.mark.parametrize("colour", [(25, 25, 25), (250, 250, 250), (130, 130, 130), (60, 150, 40), (30, 30, 150)])
 def test_any_plain_belt_will_do(colour):
     belt, camera = loaded(1, colour=colour)
     assert_each_once(belt, sort([camera]).items)

@@ -1,6 +1,8 @@
 """The `edgesort` command."""
 
+import io
 import logging
+import sys
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import Any
@@ -73,6 +75,8 @@ OFFLINE = {
 @click.version_option(__version__, prog_name="edgesort")
 def main() -> None:
     """Sort and grade food: camera in, timed air jets and MQTT out."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name or a label may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     for package in ("edge", "edge_tools"):
         logging.getLogger(package).setLevel(logging.INFO)

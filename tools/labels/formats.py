@@ -87,7 +87,7 @@ def _labelme_shape(shape: dict[str, Any]) -> Shape:
 
 
 def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:
-    names = {category["id"]: str(category["name"]) for category in content["categories"]}
+    names = {category["id"]: str(category["name"] or "") for category in content["categories"]}
     image_ids = {image["id"] for image in content["images"]}
     shapes = defaultdict(list)
     for note in content["annotations"]:

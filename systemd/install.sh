@@ -16,7 +16,7 @@ python=${PYTHON:-/usr/bin/python3}
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
     fail "$python is not Python 3.10 or later; use JetPack 6 or Raspberry Pi OS 12, or later"
 
-extras= was_running=
+extras= running=()
 if [ -z "$root" ]; then
     packages=(python3-venv python3-gi gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-{base,good} gpiod)
     if [ -e /etc/nv_tegra_release ]; then
@@ -42,10 +42,12 @@ venv=$root/opt/edgesort
 "$python" -m venv --system-site-packages "$venv"  # TensorRT and GStreamer's bindings are the system's
 "$venv/bin/pip" install --quiet "pip>=24"  # older ones let the system's setuptools into a build
 "$venv/bin/pip" wheel --quiet --wheel-dir "$work/wheels" "$work/source$extras"
-if [ -z "$root" ] && [[ $(systemctl is-active edgesort) = activ* ]]; then
-    was_running=yes
-    systemctl stop edgesort
-fi
+for service in edgesort edgesort-field; do
+    if [ -z "$root" ] && [[ $(systemctl is-active "$service") = activ* ]]; then
+        running+=("$service")
+        systemctl stop "$service"
+    fi
+done
 wheel=$(echo "$work"/wheels/edgesort-*.whl)
 "$venv/bin/pip" install --quiet --no-index --find-links "$work/wheels" "$wheel$extras"
 "$venv/bin/pip" install --quiet --no-index --no-deps --force-reinstall "$wheel"  # the version may be the same
@@ -70,9 +72,9 @@ if [ -z "$root" ]; then
     udevadm trigger --subsystem-match=gpio
     systemctl daemon-reload
 fi
-if [ "$was_running" ]; then
-    systemctl start edgesort
-    echo "Upgraded, and the line is running again."
+if [ "${#running[@]}" != 0 ]; then
+    systemctl start "${running[@]}"
+    echo "Upgraded, and running again: ${running[*]}."
 else
     echo "Installed. Next: sudo edgesort calibrate /etc/edgesort/line.toml (see docs/jetson.md)"
 fi

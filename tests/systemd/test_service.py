@@ -141,7 +141,7 @@ def test_systemd_accepts_the_units(tmp_path):
 def test_the_units_call_real_commands_and_hide_no_hardware(edgesort):
     text = "".join(unit.read_text() for unit in SYSTEMD.glob("*.service"))
     commands = re.findall(r"=/opt/edgesort/bin/edgesort (\S+)", text)
-    assert len(commands) == 3 and not any(edgesort(command, "--help").exit_code for command in commands)
+    assert len(commands) == 4 and not any(edgesort(command, "--help").exit_code for command in commands)
     keys = dict(re.findall(r"^(\w+)=(.*)", (SYSTEMD / "edgesort.service").read_text(), re.MULTILINE))
     hiding = {"PrivateDevices", "PrivateTmp", "ProtectClock", "DynamicUser", "RestrictRealtime", "DeviceAllow"}
     assert not keys.keys() & hiding and int(keys["LimitRTPRIO"]) >= PRIORITY

@@ -8,7 +8,8 @@ from edge.inference.grader import Grader
 from edge.vision.marbling import MEASURES
 
 from ...datasets import Photo
-from .finish import grade_photos, ordered_accuracy
+from ...evaluate.classifier import grade_photos
+from .finish import ordered_accuracy
 
 
 def regression_report(grader: Grader, train: Sequence[Photo], val: Sequence[Photo]) -> str:

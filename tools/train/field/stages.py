@@ -16,11 +16,12 @@ from edge.inference.pack import HandFed, ItemSize, Manifest, Marbling, Pack, bun
 from edge.inference.runner import open_runner
 
 from ...datasets import Classes, read_classes
+from ...evaluate.classifier import grade_photos
 from ...evaluate.metrics import as_markdown
 from ..export import check_out
 from ..loop import Plan
 from .fat import train_fat
-from .finish import as_graph, grade_photos, ordered_accuracy, report, save
+from .finish import as_graph, ordered_accuracy, report, save
 from .learning import close_fitting, fine_tuning, learn_classes, paper_adam
 from .masked import read_masked
 from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer

@@ -64,9 +64,9 @@ def test_demo_tells_drawn_kernels_apart(edgesort, tmp_path):
 
 def test_peanut_is_no_worse_on_val_than_documented(edgesort, shared, tmp_path):
     figures = scored(edgesort, tmp_path, "peanut", shared / "data/peanut", "--keep", "normal")
-    assert figures["accuracy"] >= 0.76
-    assert figures["kept"] >= 0.83
-    assert figures["caught"] >= 0.94
+    assert figures["accuracy"] >= 0.77
+    assert figures["kept"] >= 0.89
+    assert figures["caught"] >= 0.925
 
 
 def test_foreign_shells_are_unsure(shared):

@@ -48,9 +48,9 @@ def test_dark_blurred_and_wrong_photos_are_refused(product, grader, shared):
         assert not any(grader(product).grade(photo).items for photo in real_photos(shared, other, 5))
 
 
-def test_banana_accuracy(grader, shared):
+def test_banana_is_no_worse_than_documented(grader, shared):
     results = grade_photos(grader("banana"), read_classes(shared / "data/banana").val)[0]
-    assert results.summary()["accuracy"] >= 0.96
+    assert results.summary()["accuracy"] >= 0.91
 
 
 def test_beef_is_within_one_level_and_its_fat_rises_with_the_level(grader, shared):

@@ -8,6 +8,7 @@ from edge_tools.build.lint import lint
 from edge_tools.evaluate.detector import score_photos, summarise
 from edge_tools.labels.folder import read_labelled
 
+from edge.images import list_images, read_image
 from edge.inference.detector import detect
 from edge.inference.pack import load_pack
 from edge.inference.runner import open_runner
@@ -32,8 +33,8 @@ def test_it_finds_mixed_touching_shells(opened, shared):
     pack, runner = opened
     mixed = [photo for photo in read_labelled(shared / "data/shellfish/val").train if "com_" in photo.path.name]
     figures = summarise(score_photos(pack.manifest, runner, mixed), pack.labels)["all"]
-    assert figures["ap50"] > 0.94  # floors against regression, a little under the figures in the docs
-    assert figures["ap50_95"] > 0.7
+    assert figures["ap50"] >= 0.98  # floors against regression, a little under the figures in the docs
+    assert figures["ap50_95"] > 0.79
 
 
 @pytest.mark.parametrize("colour", [(170, 175, 175), (200, 90, 30), (30, 30, 30)])
@@ -44,3 +45,19 @@ def test_an_empty_belt_and_drawn_shapes_give_nothing(opened, colour):
     cv2.ellipse(shapes, (500, 300), (75, 32), 30, 0, 360, (40, 40, 200), -1)
     for picture in (belt, shapes):
         assert len(detect(picture, pack.manifest, runner, pack.manifest.min_score).boxes) == 0
+
+
+@pytest.mark.parametrize("kind", ["pork-marbling/images", "mango-diseased"])
+def test_things_never_seen_are_seldom_taken_for_shells(opened, shared, kind):
+    """Each is cut to a shell's size and shape, and laid on a grey belt."""
+    pack, runner = opened
+    paths, rng, taken = list_images(shared / "data" / kind)[:54], np.random.default_rng(0), 0
+    for first in range(0, len(paths), 9):
+        belt = np.full((600, 800, 3), (170, 175, 175), np.uint8)
+        for place, path in enumerate(paths[first : first + 9]):
+            mask = cv2.ellipse(np.zeros((180, 180), np.uint8), (90, 90), (55, 36), rng.uniform(0, 180), 0, 360, 1, -1)
+            y, x = 10 + 200 * (place // 3), 40 + 260 * (place % 3)
+            cv2.copyTo(cv2.resize(read_image(path), (180, 180)), mask, belt[y : y + 180, x : x + 180])
+        taken += len(detect(belt, pack.manifest, runner, pack.manifest.min_score).boxes)
+    print(f"{pack.name} took {taken} of {len(paths)} pieces of {kind} for shells")
+    assert taken <= 0.1 * len(paths)

@@ -1,6 +1,7 @@
 """`edgesort bench line`: how fast a recording can be sorted here, and which stage sets the pace."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from itertools import islice
@@ -46,8 +47,8 @@ def line(line_toml: Path, rounds: int) -> None:
         raise EdgesortError(f"{line_toml}: no frame of the recording could be inspected")
     belt_mm = running.latest.view.end_mm
     print(f"{items} items on {belt_mm / 1000:.1f} m of belt in {took_s:.3f} s: {items / took_s:,.0f} items a second")
-    with unpaced(line_toml) as running:
-        stages_s, staged_mm = _stages(running)
+    with unpaced(line_toml) as running, unpaced(line_toml) as fresh:
+        stages_s, staged_mm = _stages(running, fresh)
     for stage, seconds in stages_s.items():
         print(f"  {stage:22} {1e6 * seconds / staged_mm:8.1f} ms a metre")
     slowest = max(stages_s, key=lambda stage: stages_s[stage])
@@ -82,17 +83,21 @@ def _views(running: Line) -> Iterator[View]:
     yield from (news for news in viewer.finish() if isinstance(news, View))
 
 
-def _stages(running: Line) -> tuple[dict[str, float], float]:
-    """The first camera's work in seconds, one stage after the other so that none slows another; and its belt."""
+def _stages(running: Line, fresh: Line) -> tuple[dict[str, float], float]:
+    """The first camera's work in seconds, one stage after the other so that none slows another; and its belt.
+
+    `fresh` is the same line again, since a video plays only once.
+    """
     inspector, geometry = running.feed.inspector, running.feed.eyes[0].geometry
     start_s = time.perf_counter()
-    views = list(islice(_views(running), MAX_VIEWS))
+    deque(islice(_views(running), MAX_VIEWS), maxlen=1)  # not kept, since a line reuses their memory
+    reading_s, views = time.perf_counter() - start_s, list(islice(_views(fresh), MAX_VIEWS))
     read_s = time.perf_counter()
     inspector.runner, ledger = (runner := _Timed(inspector.runner)), Ledger(geometry)
     for view in views:
         inspector.inspect(0, view, ledger)
     finding_s = time.perf_counter() - read_s - runner.took_s
-    stages_s = {"reading frames": read_s - start_s, "finding and cropping": finding_s, "the model": runner.took_s}
+    stages_s = {"reading frames": reading_s, "finding and cropping": finding_s, "the model": runner.took_s}
     return stages_s, views[-1].end_mm - views[0].start_mm
 
 

@@ -31,10 +31,14 @@ NEWER_LOT = (
     "ON CONFLICT (site, unit, id) DO UPDATE SET revision = excluded.revision, lot = excluded.lot "
     "WHERE excluded.revision > lots.revision"
 )
+# Counting is several times as fast as the window, which then sees only the journals that lack something.
 GAPS = """
 SELECT site, unit, journal, before + 1, seq - before - 1 FROM (
     SELECT site, unit, journal, seq,
-        COALESCE(LAG(seq) OVER (PARTITION BY site, unit, journal ORDER BY seq), 0) AS before FROM items
+        COALESCE(LAG(seq) OVER (PARTITION BY site, unit, journal ORDER BY seq), 0) AS before
+    FROM (
+        SELECT site, unit, journal FROM items GROUP BY site, unit, journal HAVING count(*) < max(seq)
+    ) AS lacking JOIN items USING (site, unit, journal)
 ) AS numbered WHERE seq > before + 1 ORDER BY 1, 2, 3, 4
 """
 Delivery = tuple[tuple[str, str], str, Any]  # the site and the unit, the topic's kind, and the message

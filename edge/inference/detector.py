@@ -62,4 +62,4 @@ def one_box_each(found: Detections, min_score: float) -> Detections:
     for index in range(len(areas)):
         if not repeats[index, kept].any():
             kept.append(index)
-    return Detections(*(part[kept] for part in found))
+    return Detections(found.boxes[kept], found.scores[kept], found.classes[kept])

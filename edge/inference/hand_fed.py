@@ -73,12 +73,10 @@ class HandGrader:
         fitted = whole if part.shape == small.shape else fit_picture(part, self._spec)[0]
         # A crop around the most fruit-like part of anything can pass for a fruit, so the whole photo has a say too.
         scores = self._runner.run(np.stack([fitted, whole] if self._meter else [fitted]))["scores"].mean(0)
-        if not scores.sum() >= IS_PRODUCT:
+        if not scores.sum() >= IS_PRODUCT or is_blank(part):
             if not find_in_photo(resized(whole, GLANCE_PX, GLANCE_PX)):
                 return "no_item"
             return "blurred" if is_blurred(small) else "wrong_product"
-        if is_blank(part):
-            return "no_item"
         # A small part looks soft when it is enlarged, and a plain table around a sharp item has no edges to judge.
         if is_blurred(small) and is_blurred(part):
             return "blurred"

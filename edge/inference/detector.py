@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..images import Image
-from ..vision.boxes import Floats, soft_nms
+from ..vision.boxes import Floats, shared_areas, soft_nms
 from ..vision.fit import fit_picture
 from .pack import Manifest, Suppression
 from .runner import Runner
@@ -52,9 +52,8 @@ def one_box_each(found: Detections, min_score: float) -> Detections:
 
     The box of a long shell that lies aslant can hold a small one whole, so a sure box of another kind and size stays.
     """
-    low, high = found.boxes[:, :2], found.boxes[:, 2:]
-    areas = (high - low).prod(1)
-    shared = (np.minimum(high[:, None], high) - np.maximum(low[:, None], low)).clip(0).prod(2)
+    shared = shared_areas(found.boxes, found.boxes)
+    areas = shared.diagonal()
     smaller, larger = np.minimum.outer(areas, areas), np.maximum.outer(areas, areas)
     apart = (found.classes[:, None] != found.classes) & (2 * smaller < larger) & (found.scores[:, None] >= min_score)
     repeats = (shared > SAME_BOX * smaller) & ~apart

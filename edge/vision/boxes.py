@@ -8,10 +8,15 @@ from ..inference.pack import Suppression
 Floats = NDArray[np.float32]
 
 
+def shared_areas(a: Floats, b: Floats) -> Floats:
+    """Of every box in `a` with every box in `b`."""
+    sides = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0)
+    return sides[..., 0] * sides[..., 1]
+
+
 def iou(a: Floats, b: Floats) -> Floats:
     """Intersection over union of every box in `a` with every box in `b`."""
-    sides = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0)
-    common = sides[..., 0] * sides[..., 1]
+    common = shared_areas(a, b)
     area_a, area_b = ((boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]) for boxes in (a, b))
     return common / np.maximum(area_a[:, None] + area_b - common, 1e-9)
 

@@ -1,8 +1,6 @@
 """`edgesort bench scale`: each command on a usual input and on ten times that, with its time and its memory."""
 
-import os
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -118,7 +116,7 @@ def _database(folder: Path) -> Iterator[Row]:
         size = f"a database of {count:,} items, stored in {time.monotonic() - start_s:.0f} s"
         yield "fleet gaps", size, _edgesort(folder, "fleet", "gaps", path)
         yield "fleet lots", "the same", _edgesort(folder, "fleet", "lots", path, folder / "lots.csv")
-        os.truncate(path, 0)
+        path.unlink()
 
 
 PARTS = {"help": _help, "run": _run, "photos": _photos, "journal": _journal, "database": _database}
@@ -130,6 +128,6 @@ def scale(parts: tuple[str, ...]) -> None:
     """Time the commands from start to exit, on drawn inputs, and print a Markdown table. It needs 3 GB of disk."""
     print("| `edgesort ...` | Input | Seconds | MB |\n|---|---|---|---|")
     for part in parts or PARTS:
-        with tempfile.TemporaryDirectory() as scratch, temporary_state():
-            for name, size, done in PARTS[part](Path(scratch)):
+        with temporary_state() as scratch:
+            for name, size, done in PARTS[part](scratch):
                 print(f"| `{name}` | {size} | {done.ended_s:.2f} | {done.peak_mb:.0f} |", flush=True)

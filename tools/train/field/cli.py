@@ -40,7 +40,9 @@ def _training_options(steps: int) -> Callable[[Callable[..., None]], Callable[..
     return add
 
 
-def _stages_command(name: str, summary: str, steps: int, backbone: tuple[str, int] | None = None) -> click.Command:
+def _stages_command(
+    name: str, summary: str, steps: int, backbone: tuple[str, int] | None = None, *, meat: bool = False
+) -> click.Command:
     """`backbone` is the default one's name and its input's side."""
 
     @click.command(name, help=f"{summary}\n\nDATA has a folder for each stage, named so that they sort in order.")
@@ -54,7 +56,7 @@ def _stages_command(name: str, summary: str, steps: int, backbone: tuple[str, in
         text = f"A timm or torchvision name, such as {', '.join(PAPER)}."
         command.params.append(click.Option(["--backbone"], default=backbone[0], show_default=True, help=text))
         _size_option(backbone[1])(command)
-    if name.startswith("beef"):
+    if meat:
         text = f"{MASKS}, white on the fat, to train the fat finder. Default: use the bundled one."
         command.params.append(click.Option(["--fat-masks"], type=PATH, metavar="DIR", help=text))
     return command
@@ -63,8 +65,8 @@ def _stages_command(name: str, summary: str, steps: int, backbone: tuple[str, in
 SMALL, PAPERS_BEST = (SMALL_BACKBONE, SMALL_SIDE_PX), (ALEXNET_1024, FULL_SIDE_PX)
 banana = _stages_command("banana", "Fine-tune an ImageNet backbone on stages of ripeness.", 4000, SMALL)
 banana_paper = _stages_command("banana-paper", "Train a head on a frozen backbone, as in the paper.", 2500, PAPERS_BEST)
-beef = _stages_command("beef", "Fine-tune an ImageNet backbone on levels of marbling.", 900, SMALL)
-beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolutions.", 1500)
+beef = _stages_command("beef", "Fine-tune an ImageNet backbone on levels of marbling.", 900, SMALL, meat=True)
+beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolutions.", 1500, meat=True)
 
 
 @click.command("banana-compare")

@@ -42,6 +42,7 @@ REUSED_BYTES = 32 << 20  # a 4K frame fits
 class Options:
     items: Path | None = None
     pulses: Path | None = None
+    alarms: Path | None = None
     record: Path | None = None
     fast: bool = False
     drive: bool = False  # let a replay work real pins and robots
@@ -69,7 +70,7 @@ def open_line(
         robot = settings.robot if options.drive or not replay else None
         reporter = Reporter(clock, replay=replay, robot_mm=robot.distance_mm if robot else None)
         stack.callback(_close_all, reporter.listeners)
-        reporter.listeners.append(logs := Logs(options.items, options.pulses, path, wait=options.fast))
+        reporter.listeners.append(logs := Logs(options.items, options.pulses, options.alarms, path, clock))
         recorder = logs.record(options.record, feed.eyes) if options.record else None
         if belt is None:
             with _place(f"{path}: belt.encoder"):

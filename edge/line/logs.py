@@ -7,10 +7,12 @@ from pydantic_core import to_json
 
 from ..background import Background
 from ..capture.recording import Recorder
+from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
 from ..outputs.bank import pulses_csv
 from ..sorting.valves import Pulse
-from ..telemetry.events import ItemRecord, Listener
+from ..telemetry.events import Alarm, ItemRecord, Listener
+from .alarms import Raised
 from .feed import Eye
 
 MAX_UNWRITTEN_BATCHES = 10_000
@@ -18,13 +20,16 @@ MAX_UNWRITTEN_FRAMES = 16
 
 
 class Logs(Listener):
-    def __init__(self, items: Path | None, pulses: Path | None, settings: Path, *, wait: bool) -> None:
+    def __init__(
+        self, items: Path | None, pulses: Path | None, alarms: Path | None, settings: Path, clock: Clock
+    ) -> None:
         """Checks that the files can be written, but leaves what they hold until `start`."""
-        self._items, self._pulses, self._wait = items, pulses, wait
+        self._items, self._pulses, self._alarms = items, pulses, alarms
+        self._clock, self._raised = clock, Raised()
         self._writers: dict[Path, Background] = {}
-        paths = [path for path in (items, pulses) if path]
+        paths = [path for path in (items, pulses, alarms) if path]
         if len({path.resolve() for path in [settings, *paths]}) <= len(paths):
-            raise EdgesortError("--items, --pulses and the settings must be three different files")
+            raise EdgesortError("--items, --pulses, --alarms and the settings must be different files")
         for path in paths:
             _append(path, b"")
             self._writer(path, MAX_UNWRITTEN_BATCHES)
@@ -42,7 +47,7 @@ class Logs(Listener):
         return recorders[0]
 
     def start(self) -> None:
-        for path, heading in ((self._items, ""), (self._pulses, "pin,on_s,off_s\n")):
+        for path, heading in ((self._items, ""), (self._alarms, ""), (self._pulses, "pin,on_s,off_s\n")):
             if path:
                 path.write_text(heading)
 
@@ -52,12 +57,18 @@ class Logs(Listener):
     def on_pulses(self, pulses: list[Pulse]) -> None:
         self._log(self._pulses, lambda: pulses_csv(pulses).encode())
 
+    def on_alarm(self, alarm: Alarm) -> None:
+        if self._raised.add(alarm):
+            at_s = round(self._clock.now_s(), 6)
+            entry = {"code": alarm["code"], "cause": alarm["message"], "fault": alarm["fault"], "at_s": at_s}
+            self._log(self._alarms, lambda: to_json(entry | {"time": alarm["time"]}) + b"\n")
+
     def close(self) -> None:
         for writer in self.writers:
             writer.close()
 
     def _writer(self, path: Path, limit: int) -> Background:
-        self._writers[path] = Background(str(path), limit, wait=self._wait)
+        self._writers[path] = Background(str(path), limit, wait=isinstance(self._clock, VirtualClock))
         return self._writers[path]
 
     def _log(self, path: Path | None, text: Callable[[], bytes]) -> None:

@@ -21,6 +21,8 @@ class Item:
     unsure: bool = False
     ejector: str | None = None
     rule: str | None = None
+    reason: str = ""  # why it goes where it does: label, rule, low_score, oversize, cut, foreign, pile
+    product: str = ""  # the name of the pack that judged it
 
     @property
     def aspect(self) -> float:

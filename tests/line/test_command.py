@@ -119,5 +119,5 @@ def test_the_demo_scores_itself_publishes_and_films(edgesort, tmp_path):
 def test_an_output_never_overwrites_the_settings(edgesort, folder):
     path = write_line(folder, camera=FRAMES)
     before = path.read_text()
-    assert "three different files" in edgesort("run", path, "--items", path).output
+    assert "must be different files" in edgesort("run", path, "--items", path).output
     assert path.read_text() == before

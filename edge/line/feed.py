@@ -64,6 +64,8 @@ class Feed:
         """`nearest_mm` is the distance to the first nozzles or robot: belt past them is not worth a look."""
         self.eyes = eyes
         self.inspector = inspector  # may be replaced at any time; it is read once a view
+        # Given each view, the ledger as it was before, and the items decided. It must neither wait nor raise.
+        self.shadow: Callable[[int, View, Ledger, list[Item]], None] | None = None
         self.busy_since_s: float | None = None
         self.dropped_views = 0
         self.nearest_mm = nearest_mm
@@ -156,6 +158,8 @@ class Feed:
         try:
             ledger = copy(self._ledgers[camera])  # items that a failure leaves undecided are open to the next view
             items = self.inspector.inspect(camera, view, ledger)
+            if shadow := self.shadow:
+                shadow(camera, view, self._ledgers[camera], items)
             self._ledgers[camera] = ledger
             return Look(view, items)
         except CameraError as error:

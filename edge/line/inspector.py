@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..capture.frame import CameraError
 from ..capture.views import View
+from ..errors import EdgesortError
 from ..images import Image
 from ..inference.detector import detect, one_box_each
 from ..inference.pack import Pack
@@ -20,6 +21,7 @@ from ..vision.blob import Blob
 from ..vision.fit import fit_items
 from ..vision.outline import outline_in_box
 from ..vision.segment import Segmenter
+from .succession import geometry_for, settings_for
 
 Box = tuple[float, float, float, float]
 # Outlines and scores are worked out only for the boxes, given by index, that turn out to be new items.
@@ -36,8 +38,12 @@ class Inspector:
         self.pack = pack
         product = settings.product
         self.min_score = pack.manifest.min_score if product.min_score is None else product.min_score
-        self.rules = Rules(pack.labels, settings.ejector, settings.rule, settings.robot, product.unsure)
-        self._geometries = geometries
+        stated = product.unsure, product.reject, product.optional_labels
+        self.rules = Rules(pack.labels, settings.ejector, settings.rule, settings.robot, *stated)
+        if settings.second_camera and not self.rules.routes.reject_known:  # the good side might win
+            raise EdgesortError(self.rules.routes.question)
+        self.geometries, self._product = geometries, pack.name
+        self._started = settings, geometries, pack
         self.segmenters = [Segmenter(g.min_length_mm / g.mm_per_px, sideways=g.sideways) for g in geometries]
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
@@ -46,9 +52,17 @@ class Inspector:
 
             self.runner = DefectRunner(pack, self.runner)
 
+    def successor(self, pack: Pack) -> "Inspector":
+        """For the same line, with `pack`'s own sizes and threshold. It shares nothing, so both may run at once."""
+        written, geometries, written_for = self._started
+        settings = settings_for(pack, written_for, written)
+        inspector = Inspector(settings, [geometry_for(pack, settings, each) for each in geometries], pack)
+        inspector._started = self._started
+        return inspector
+
     def inspect(self, camera: int, view: View, ledger: Ledger) -> list[Item]:
         """The view's new items, decided."""
-        geometry = self._geometries[camera]
+        geometry = self.geometries[camera]
         detects = self.pack.manifest.task == "detect"
         boxes, judge = self._detect(view.picture) if detects else self._segment(camera, view.picture)
         if boxes and view.repeat:
@@ -62,7 +76,9 @@ class Inspector:
         for item, blob in zip(items, blobs, strict=True):
             item.length_mm, item.width_mm = blob.length_px * scale, blob.width_px * scale
             item.area_mm2, item.angle_deg = blob.area_px * scale**2, geometry.belt_angle(blob.angle_deg)
-            item.unsure = item.cut or item.length_mm > OVERSIZE * geometry.max_length_mm
+            oversize = item.length_mm > OVERSIZE * geometry.max_length_mm
+            item.reason = "oversize" if oversize else "cut" if item.cut else ""
+            item.unsure, item.product = bool(item.reason), self._product
         self.rules.decide(items, scores, self.min_score)
         if detects:
             return items

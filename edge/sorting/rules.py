@@ -1,13 +1,14 @@
-"""Where each item goes."""
+"""Where each item goes, and why."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import EdgesortError
 from ..outputs.settings import Ejector
-from ..strict import suggest
 from .item import Item
-from .settings import RIDE_ON, Robot, Rule
+from .routes import Routes, Way, check_labels, ejector_named
+from .settings import Robot, Rule
 
 
 class Rules:
@@ -18,64 +19,68 @@ class Rules:
         rules: list[Rule],
         robot: Robot | None = None,
         unsure: str | None = None,
+        reject: str | None = None,
+        optional_labels: Sequence[str] = (),
     ) -> None:
-        self._labels, self._rules, self._robot = labels, rules, robot
+        self._labels, self._robot, known = labels, robot, [*labels, *optional_labels]
         self._distances_mm = {ejector.name: ejector.distance_mm for ejector in ejectors}
-        self._takers: dict[str, str] = {}
-        for i, ejector in enumerate(ejectors, 1):
-            for label in self._known(ejector.takes, f"ejector[{i}].takes"):
-                if (first := self._takers.setdefault(label, ejector.name)) != ejector.name:
-                    raise EdgesortError(f"ejector[{i}].takes: {first!r} takes {label!r} already; list it only once")
+        self.routes = routes = Routes(labels, known, ejectors, rules, robot, unsure, reject)
+        self.untaken, self.reject, self.unsure = routes.untaken, routes.reject, routes.unsure
+        # Whether unseen belt can be made to go where rejects go.
+        self.clears_gaps = routes.reject_known and not routes.robot_rejects
+        self._rules: list[tuple[Rule, NDArray[np.bool_]]] = []  # each with the labels to which it applies
         for i, rule in enumerate(rules, 1):
-            self._known(rule.labels, f"rule[{i}].labels")
-        picked = self._known(robot.takes or labels, "robot.takes") if robot else []
-        self.untaken = [label for label in labels if label not in self._takers and label not in picked]
-        self.reject = _ejector(unsure) if unsure else self._default_reject(ejectors)
-        # Doubt between labels that go the same way is no doubt about what to do. A robot tells each apart.
-        ways = [(self._takers.get(label), label if label in picked else None) for label in labels]
-        self._same_way = np.array([[a == b for a in ways] for b in ways], np.float32)
+            check_labels(rule.labels, known, f"rule[{i}].labels")
+            self._rules.append((rule, np.isin(labels, routes.labels_of(rule, f"rule[{i}]"))))
+        # Doubt between labels that go the same way is no doubt about what to do.
+        self._ways = list(routes.ways.values())
+        self._same_way = np.array([[a == b for a in self._ways] for b in self._ways], np.float32)
 
     def decide(self, items: list[Item], scores: NDArray[np.float32], min_score: float) -> None:
-        """Fill in each item's label and ejector. One that is unsure already, by its size say, stays so."""
+        """Fill in each item's label, ejector and reason. One that is unsure already stays so, for its own reason."""
         best = scores.argmax(1)
         sure = (scores * self._same_way[best]).sum(1) >= min_score  # false for NaN, too
-        for item, index, score, is_sure in zip(
-            items, best.tolist(), np.nan_to_num(scores.max(1)).tolist(), sure.tolist(), strict=True
+        top = np.nan_to_num(scores.max(1))
+        for i, (item, index, score, is_sure) in enumerate(
+            zip(items, best.tolist(), top.tolist(), sure.tolist(), strict=True)
         ):
-            item.label, item.score, item.unsure = self._labels[index], score, item.unsure or not is_sure
-            item.ejector = self.reject if item.unsure else self._takers.get(item.label)
-            if not item.unsure and (rule := next((rule for rule in self._rules if _holds(rule, item)), None)):
-                item.ejector, item.rule = _ejector(rule.ejector), rule.name
+            item.label, item.score = self._labels[index], score
+            if item.unsure or not is_sure:
+                self._doubt(item, (item.unsure and item.reason) or "low_score")
+                continue
+            item.ejector, item.reason = self._ways[index].ejector, "label"
+            for rule, applies in self._rules:
+                if applies[index] and _holds(rule, item):
+                    ejector = ejector_named(rule.ejector)
+                    # It is sure to be some kind of reject, but to be let off it must be sure to be the rule's kind.
+                    if scores[i, applies].sum() >= min_score or self.routes.rejects(Way(ejector)):
+                        item.ejector, item.rule, item.reason = ejector, rule.name, "rule"
+                        break
 
     def for_robot(self, item: Item) -> bool:
         robot = self._robot
-        if not robot or item.unsure or (robot.takes and item.label not in robot.takes):
+        if not robot:
+            return False
+        if not (self.routes.robot_takes_unsure if item.unsure else not robot.takes or item.label in robot.takes):
             return False
         return item.ejector is None or self._distances_mm[item.ejector] > robot.distance_mm
 
-    def _known(self, labels: list[str] | None, place: str) -> list[str]:
-        for label in labels or []:
-            if label not in self._labels:
-                raise EdgesortError(f"{place}: the pack has no label {label!r}; {suggest(label, self._labels)}")
-        return labels or []
+    def worse(self, one: Item, other: Item) -> Item:
+        """Of two sides of an item, the one that decides it. If each calls for another product's way, it is unsure."""
+        worse = max(one, other, key=lambda side: (self._condemns(side), side.unsure, bool(side.rule), side.score))
+        if worse.unsure or self._condemns(worse):
+            return worse
+        if self.routes.ways.get(one.label) != self.routes.ways.get(other.label):
+            self._doubt(worse, "sides")
+        return worse
 
-    def _default_reject(self, ejectors: list[Ejector]) -> str | None:
-        for ejector in ejectors:
-            if ejector.name.lower().startswith("reject"):
-                return ejector.name
-        others = [ejector for ejector in ejectors if ejector.takes != [ejector.name]]  # the rest are product bins
-        if not others or len(self._takers) == len(self._labels):
-            return None
-        return max(others, key=lambda ejector: len(ejector.takes)).name
+    def _condemns(self, side: Item) -> bool:
+        return not side.unsure and self.routes.rejects(Way(side.ejector, side.label if self.for_robot(side) else None))
 
-
-def _ejector(name: str) -> str | None:
-    return None if name == RIDE_ON else name
+    def _doubt(self, item: Item, reason: str) -> None:
+        item.unsure, item.reason, item.ejector, item.rule = True, reason, self.unsure, None
 
 
 def _holds(rule: Rule, item: Item) -> bool:
-    return (
-        (rule.labels is None or item.label in rule.labels)
-        and all(getattr(item, measure) < limit for measure, limit in rule.below.items())
-        and all(getattr(item, measure) > limit for measure, limit in rule.above.items())
-    )
+    below = all(getattr(item, measure) < limit for measure, limit in rule.below.items())
+    return below and all(getattr(item, measure) > limit for measure, limit in rule.above.items())

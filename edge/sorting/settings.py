@@ -16,8 +16,10 @@ class Product(Table):
     pack: str = Field(min_length=1)
     backend: Backend = "auto"
     min_score: float | None = Field(default=None, ge=0, le=1)
+    reject: str | None = None
     unsure: str | None = None
     item: ItemSize | None = None
+    optional_labels: list[str] = []
 
 
 class Rule(Table):

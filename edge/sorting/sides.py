@@ -1,14 +1,16 @@
 """Making one item of what two cameras saw of it."""
 
+from collections.abc import Callable
+
 from .item import Item, pair_up
 
 OFFSET_ERROR_MM = 3.0  # how far apart the two cameras may place an item along the belt
 
 
 class TwoSides:
-    def __init__(self, reject: str | None, max_length_mm: float) -> None:
-        """`reject` is where a bad item goes: an ejector, or None on a line whose ejectors are all product bins."""
-        self._reject, self._max_length_mm = reject, max_length_mm
+    def __init__(self, worse: Callable[[Item, Item], Item] | str | None, max_length_mm: float) -> None:
+        """`worse` gives the side that decides an item."""
+        self._choose, self._max_length_mm = worse, max_length_mm
         self._waiting: tuple[list[Item], list[Item]] = ([], [])
 
     def add(self, camera: int, items: list[Item]) -> None:
@@ -28,6 +30,9 @@ class TwoSides:
 
     def _worse(self, top: Item, underside: Item) -> Item:
         """The side that condemns the item, at the place where the first camera saw it."""
-        worse = max(top, underside, key=lambda s: (s.ejector == self._reject, s.ejector is not None, s.score))
+        if callable(self._choose):
+            worse = self._choose(top, underside)
+        else:
+            worse = max(top, underside, key=lambda s: (s.ejector == self._choose, s.ejector is not None, s.score))
         worse.along_mm, worse.across_mm = top.along_mm, top.across_mm
         return worse

@@ -49,14 +49,13 @@ def test_doubt_goes_with_the_rejects(scores, expected):
     [
         ([ejector("waste", "mould", "spot")], None, "waste"),
         ([ejector("a", "good"), ejector("b", "mould"), ejector("c", "spot")], None, None),
-        ([ejector("good", "good"), ejector("spot", "spot")], None, None),
         ([ejector("good", "good"), ejector("rejects", "mould", "spot")], None, "rejects"),
         ([ejector("waste", "mould", "spot")], "none", None),
         ([ejector("good", "good"), ejector("spot", "spot")], "spot", "spot"),
     ],
 )
-def test_where_rejects_go(ejectors, setting, reject):
-    assert Rules(LABELS, ejectors, [], unsure=setting).reject == reject
+def test_where_unsure_items_go(ejectors, setting, reject):
+    assert Rules(LABELS, ejectors, [], unsure=setting).unsure == reject
 
 
 def test_a_label_has_one_ejector():

@@ -4,7 +4,6 @@ import onnx
 import pytest
 import timm
 import torch
-from edge_tools.build.lint import lint
 from edge_tools.labels.folder import read_labelled
 from edge_tools.train.detection.backbone import FusedBackbone
 from edge_tools.train.detection.canvas import NOT_PRODUCT, Canvas, Sprite, placement
@@ -19,6 +18,7 @@ from edge_tools.train.detection.stock import load_stock
 from edge.inference.cpu import CpuRunner
 from edge.inference.pack import Input, load_pack
 from edge.vision.boxes import iou
+from tests.build import rtx
 from tests.labels.files import labelme, write
 
 SIZE = (96, 64)
@@ -49,7 +49,7 @@ def data(tmp_path):
 
 
 @pytest.mark.parametrize(("backbone", "two_stage"), [("densenet121", True), ("mobilenetv4", False)])
-def test_the_export_passes_the_lint_and_matches_pytorch(backbone, two_stage):
+def test_the_export_builds_in_tensorrt_and_matches_pytorch(backbone, two_stage):
     model = build_model(Recipe(backbone, two_stage, SIZE, 1, 1), 3, 5)
     images = np.random.default_rng(0).integers(0, 256, (4, *SIZE[::-1], 3), np.uint8)
     rgb = torch.from_numpy(images).flip(-1).permute(0, 3, 1, 2) / 255
@@ -62,7 +62,8 @@ def test_the_export_passes_the_lint_and_matches_pytorch(backbone, two_stage):
 
     graph = export_detector(model, Input(width_px=SIZE[0], height_px=SIZE[1]))
 
-    assert lint(graph) == []
+    assert "RoiAlign" not in {node.op_type for node in graph.graph.node}
+    assert rtx.builds(graph)
     outputs = CpuRunner(graph.SerializeToString(), 1).run(images[:1])
     overlap = iou(boxes, outputs["boxes"][0])
     assert np.median(overlap.max(1)) > 0.99
@@ -170,7 +171,7 @@ def test_the_paper_s_baseline_trains_on_real_labelimg_files(edgesort, shared, tm
     assert result.exit_code == 0
     manifest = load_pack(tmp_path / "pack").manifest
     assert (manifest.labels, manifest.suppression.method) == (["cockle", "tuatua"], "hard")
-    assert "RoiAlign" in {node.op_type for node in onnx.load(tmp_path / "pack/model.onnx").graph.node}
+    assert "TopK" in {node.op_type for node in onnx.load(tmp_path / "pack/model.onnx").graph.node}
 
 
 @pytest.mark.parametrize(

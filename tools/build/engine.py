@@ -13,6 +13,7 @@ from edge.inference.pack import Manifest
 from edge.inference.store import sha256
 
 from .lint import lint
+from .portable import portable
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ def usual_batch(manifest: Manifest) -> int:
 
 
 def build_plan(gpu: Gpu, manifest: Manifest, workspace_mb: int, model: ModelProto) -> bytes:
+    model = portable(model)
     if problems := lint(model):
         raise EdgesortError(problems[0])
     with gpu.current():

@@ -6,6 +6,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 
 from .graph import attribute, constants, nested_nodes, producers, tensor_types
+from .opset import OPSET, without_old_form
 
 MAX_TOP_K = 3840
 FIXED_SIZE = "gives a size that depends on the data; keep a fixed number with TopK or a mask"
@@ -20,19 +21,22 @@ REFUSED = {
     **dict.fromkeys(["BitShift", "Col2Im", "Det", "DFT", "MaxRoiPool", "MaxUnpool", "Multinomial"], NO_LAYER),
     **dict.fromkeys(["ConcatFromSequence", "SequenceAt", "SequenceConstruct", "SequenceEmpty"], NO_LAYER),
     **dict.fromkeys(["SequenceInsert", "SplitToSequence"], NO_LAYER),
+    **dict.fromkeys(["Bernoulli", "MelWeightMatrix", "Optional", "OptionalGetElement", "OptionalHasElement"], NO_LAYER),
+    **dict.fromkeys(["NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss", "TfIdfVectorizer"], NO_LAYER),
     "NonMaxSuppression": "is slow and gives a size that depends on the data; export without NMS, which edgesort does",
     "Mod": "is missing from older parsers; write a - b * (a // b)",
 }
+TRAINING = "is in training mode; call eval() on the model and export again"
+TOO_NEW = f"is newer than TensorRT 8.6, which would misread it; export with opset {OPSET}"
+UNSIGNED = {TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64}
 
 
 def lint(model: ModelProto) -> list[str]:
     """What would stop the graph from building or running in TensorRT: each line names the node and the fix."""
     rules = _Rules(model)
-    nodes = [
-        f"{node.op_type} node {node.name or node.output[0]!r} {problem}"
-        for node in nested_nodes(model.graph.node)
-        for problem in rules.of_node(node)
-    ]
+    found = [(node, problem) for node in nested_nodes(model.graph.node) for problem in rules.of_node(node)]
+    found += [(node, TOO_NEW) for node in without_old_form(model)]
+    nodes = [f"{node.op_type} node {node.name or node.output[0]!r} {problem}" for node, problem in found]
     return nodes + list(rules.of_edges())
 
 
@@ -62,12 +66,35 @@ class _Rules:
             yield "reads uint8, which TensorRT can only cast; put a Cast to float first"
         elif TensorProto.DOUBLE in map(self._type, node.output):
             yield "computes in float64; use float32"
+        elif UNSIGNED.intersection(map(self._type, [*node.input, *node.output])):
+            yield "computes in unsigned integers; use int32"
         elif node.op_type == "TopK" and len(node.input) > 1:
             yield from self._top_k(node)
-        elif node.op_type == "Resize" and attribute(node, "antialias"):
-            yield "uses antialiasing; turn it off"
-        elif node.op_type == "MaxPool" and len(node.output) > 1 and node.output[1]:
-            yield "returns indices; export without them"
+        elif problem := self._form(node):
+            yield problem
+
+    def _form(self, node: NodeProto) -> str | None:
+        """Of operators that TensorRT has, the forms that it lacks."""
+        match node.op_type:
+            case "Resize" if attribute(node, "antialias"):
+                return "uses antialiasing; turn it off"
+            case "Resize" if attribute(node, "coordinate_transformation_mode") == b"tf_crop_and_resize":
+                return "crops as it resizes; use a Slice and a plain Resize"
+            case "MaxPool" if any(node.output[1:]):
+                return "returns indices; export without them"
+            case "MaxPool" | "AveragePool" | "LpPool" if set(attribute(node, "dilations", [1])) != {1}:
+                return "is dilated; use a plain pooling"
+            case "LpPool" if attribute(node, "p", 2) > 2:
+                return "has p above 2; use 1 or 2"
+            case "LayerNormalization" if any(node.output[1:]):
+                return "returns its statistics; export without them"
+            case "BatchNormalization" if attribute(node, "training_mode"):
+                return TRAINING
+            case "Dropout" if node.input[2:] and self._value(node.input[2]):
+                return TRAINING
+            case "ScatterElements" | "ScatterND" if attribute(node, "reduction", b"none") != b"none":
+                return "combines values as it scatters; write it with a mask"
+        return None
 
     def _top_k(self, node: NodeProto) -> Iterator[str]:
         k, shape = self._value(node.input[1]), self._shape(node.input[0])

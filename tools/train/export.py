@@ -15,8 +15,9 @@ import torch
 from edge.errors import EdgesortError
 from edge.inference.pack import MANIFEST, Input, Manifest, Pack
 
-OPSET = 17  # with IR 8, the newest that TensorRT 8.6 reads
-IR_VERSION = 8
+from ..build.opset import OPSET
+
+IR_VERSION = 8  # the one that goes with OPSET
 CARD = "README.md"
 
 

@@ -17,6 +17,7 @@ from edge.inference.pack import Input, ItemSize, Manifest, Suppression
 from edge.inference.runner import Runner
 
 from ...build.graph import simplified, store_weights_as_fp16
+from ...build.pooling import with_plain_pooling
 from ...evaluate.detector import as_markdown, score_photos, summarise
 from ...labels.folder import LabelledSet, labels_of, read_labelled
 from ...labels.photo import LabelledPhoto
@@ -72,7 +73,8 @@ def train_detector(
 
 
 def export_detector(model: nn.Module, spec: Input) -> onnx.ModelProto:
-    return store_weights_as_fp16(simplified(export_graph(model, spec, ("boxes", "scores"), batch=1)))
+    graph = simplified(export_graph(model, spec, ("boxes", "scores"), batch=1))
+    return store_weights_as_fp16(with_plain_pooling(graph))
 
 
 def _min_score(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto]) -> float:

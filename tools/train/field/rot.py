@@ -17,7 +17,8 @@ from edge.inference.pack import Manifest, Rot, load_pack
 from edge.strict import validated
 
 from ...build.graph import read_model
-from ..export import CARD, IR_VERSION, OPSET, check_out
+from ...build.opset import OPSET
+from ..export import CARD, IR_VERSION, check_out
 from .finish import report, save
 from .spreadsheet import read_columns
 

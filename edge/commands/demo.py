@@ -16,8 +16,7 @@ from ..simulator.outcome import blown_off
 from ..sorting.valves import Pulse
 from ..strict import validated
 from ..telemetry.events import ItemRecord, Listener
-from ..telemetry.terminal import summary
-from .run import sort
+from .run import conclude, sort
 
 LEAD_S = 0.25  # of empty belt at each end
 
@@ -65,8 +64,8 @@ def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -
         film = Film(video, belt, ejector, camera.shape[0]) if video else None
         with open_line(settings, state / "demo.toml", Options(fast=fast), [camera]) as line:
             line.reporter.listeners.append(collected)
-            stats = sort(line)
-    click.echo(summary(stats))
+            stats, telemetry = sort(line)
+    conclude(line, stats, telemetry)
     if broker:
         click.echo(f"MQTT: a subscriber received {len(broker.ids)} items")
     # Judge only the belt that reached the nozzles, in case Ctrl-C cut the run short.

@@ -13,7 +13,8 @@ from ..line.line import Line
 from ..service import join_systemd
 from ..settings import load_settings
 from ..telemetry.events import Stats
-from ..telemetry.terminal import open_terminal, summary
+from ..telemetry.terminal import open_terminal, shortfalls, summary
+from ..telemetry.unit import Telemetry
 
 log = logging.getLogger(__name__)
 
@@ -33,30 +34,41 @@ def run(line_toml: Path, **options: Any) -> None:
     settings = load_settings(line_toml)
     check_broker_files(settings, line_toml)
     with open_line(settings, line_toml, Options(**options)) as line:
-        stats = sort(line, line_toml.parent)
+        stats, telemetry = sort(line, line_toml.parent)
+    conclude(line, stats, telemetry)
+
+
+def conclude(line: Line, stats: Stats, telemetry: Telemetry) -> None:
+    """Sum up a line that has closed. Fails if records were lost."""
     click.echo(summary(stats))
-    if lost := [f"{writer.name} lacks {writer.lost} of its writes" for writer in line.writers if writer.lost]:
-        raise click.ClickException("; ".join(lost))
+    for text in shortfalls(stats, line.reporter.uninspected_mm, line.alarms.active.values(), telemetry.lot):
+        click.echo(text)
+    lost = [
+        f"{writer.name} lacks {writer.lost} of its writes: {writer.cause}" for writer in line.writers if writer.lost
+    ]
+    if failures := list(filter(None, [*lost, telemetry.journal.failure])):
+        raise click.ClickException("; ".join(failures))
 
 
-def sort(line: Line, folder: Path = Path()) -> Stats:
+def sort(line: Line, folder: Path = Path()) -> tuple[Stats, Telemetry]:
     """Run a line with all that listens to it. `folder` holds its settings file."""
     before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        _add_listeners(line, folder)
-        return line.run()
+        telemetry = _add_listeners(line, folder)
+        return line.run(), telemetry
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-def _add_listeners(line: Line, folder: Path) -> None:
+def _add_listeners(line: Line, folder: Path) -> Telemetry:
     telemetry = attach(line, folder)
     inspector = line.feed.inspector
     log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
     if inspector.rules.untaken:
         log.info("no ejector takes: %s", ", ".join(inspector.rules.untaken))
-    log.info("unsure items: %s", f"to {inspector.rules.reject}" if inspector.rules.reject else "off the belt's end")
+    unsure = inspector.rules.unsure or ("the robot" if inspector.rules.routes.robot_takes_unsure else None)
+    log.info("unsure items: %s", f"to {unsure}" if unsure else "off the belt's end")
     if line.settings.real_pins and not line.pulser.real_time_priority:
         log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
     listeners = line.reporter.listeners
@@ -66,3 +78,4 @@ def _add_listeners(line: Line, folder: Path) -> None:
         listeners.append(LinePage(line.settings.web, line, telemetry))
     listeners.append(open_terminal())
     listeners.extend(join_systemd(line.settings, lambda: line.progressing))
+    return telemetry

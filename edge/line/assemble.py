@@ -71,6 +71,8 @@ def open_line(
         reporter = Reporter(clock, replay=replay, robot_mm=robot.distance_mm if robot else None)
         stack.callback(_close_all, reporter.listeners)
         reporter.listeners.append(logs := Logs(options.items, options.pulses, options.alarms, path, clock))
+        if replay:
+            logs.refuse_to_replace_live_items()
         recorder = logs.record(options.record, feed.eyes) if options.record else None
         if belt is None:
             with _place(f"{path}: belt.encoder"):
@@ -78,13 +80,13 @@ def open_line(
         for eye in feed.eyes:
             if isinstance(eye.source, LiveCamera):
                 eye.source.belt = belt
-        wiring = wiring_of(settings)
+        wiring, pulses = wiring_of(settings), options.pulses and options.pulses.absolute()
         pulser = (
             VirtualPulser(wiring, clock)
             if isinstance(clock, VirtualClock)
-            else stack.enter_context(closing(ProcessPulser(wiring, options.pulses and options.pulses.absolute())))
+            else stack.enter_context(closing(ProcessPulser(wiring, pulses, logs.will)))
         )
-        logs.start()
+        logs.start(keep=not replay)
         line = Line(settings, feed, belt, pulser, clock, reporter)
         line.writers = logs.writers
         if isinstance(belt, EncoderBelt):

@@ -12,7 +12,6 @@ from functools import partial
 from ..background import Background
 from ..capture.views import Health
 from ..clock import Clock
-from ..errors import EdgesortError
 from ..inference.pack import Pack
 from ..outputs.pulser import Pulser, VirtualPulser
 from ..settings import LineSettings
@@ -22,7 +21,6 @@ from ..sorting.coverage import Coverage, Gap
 from ..sorting.item import Item
 from ..sorting.sides import TwoSides
 from ..telemetry.events import Stats
-from .alarms import Alarms
 from .feed import Began, Ended, Failed, Feed, Look, News
 from .inspector import Inspector
 from .lookout import Lookout
@@ -40,13 +38,14 @@ class Line:
         self, settings: LineSettings, feed: Feed, belt: Belt, pulser: Pulser, clock: Clock, reporter: Reporter
     ) -> None:
         self.settings, self.feed, self.pulser, self.reporter = settings, feed, pulser, reporter
-        self.alarms = Alarms(clock, reporter.alarm)
+        self.alarms = reporter.alarms
         self.latest: Look | None = None  # of the first camera
         self.writers: list[Background] = []  # watched for a full disk
         self._belt, self._clock = belt, clock
         geometry = feed.eyes[0].geometry
         self._aim = Aim(settings.ejector, geometry.width_mm)
-        self._sides = TwoSides(feed.inspector.rules.reject, geometry.max_length_mm) if feed.eyes[1:] else None
+        sides = TwoSides(lambda a, b: feed.inspector.rules.worse(a, b), geometry.max_length_mm)  # the pack may change
+        self._sides = sides if feed.eyes[1:] else None
         self._lookouts: dict[int, Lookout] = {}  # by camera, from its first frame to its last
         self._playing = len(feed.eyes)  # cameras whose recording has not ended
         self._lost: dict[str, int] = {}
@@ -60,6 +59,11 @@ class Line:
         now_s, busy_s = self._clock.now_s(), self.feed.busy_since_s
         blind = any(lookout.blind(now_s) for lookout in list(self._lookouts.values()))
         return not blind and (busy_s is None or now_s - busy_s < HUNG_S)
+
+    @property
+    def paused(self) -> bool:
+        """The state `fault` hides a pause."""
+        return self._paused
 
     def stop(self) -> None:
         self._stopping = True
@@ -85,13 +89,8 @@ class Line:
 
         Raises EdgesortError, and changes nothing, if the pack does not load or does not suit this line.
         """
-        geometries = [eye.geometry for eye in self.feed.eyes]
-        size = self.settings.product.item or pack.manifest.item
-        if size and size.max_length_mm > geometries[0].max_length_mm:
-            raise EdgesortError(f"{pack.name}: its items are longer than this line was started for; restart with it")
-        inspector = Inspector(self.settings, geometries, pack)
-        inspector.segmenters = self.feed.inspector.segmenters  # what they have learnt of the belt still holds
-        before, self.feed.inspector = self.feed.inspector, inspector
+        before = self.feed.inspector
+        self.feed.inspector = before.successor(pack)
         return before
 
     def run(self) -> Stats:
@@ -106,6 +105,8 @@ class Line:
             self.pulser.close()
             self.feed.close()
             self._collect_pulses()
+            self.reporter.cancel_waiting()
+            self._watch_machine()
             if unsorted_mm := self._unsorted_mm():
                 self.reporter.uninspected(unsorted_mm)
             self.reporter.set_state("stopped")
@@ -176,15 +177,17 @@ class Line:
 
     def _sort(self, items: list[Item], capture_s: float) -> None:
         if items:
-            self.pulser.fire([shot for item in items for shot in self._aim.at(item)])
+            shots = [self._aim.at(item) for item in items]
+            self.pulser.fire([shot for some in shots for shot in some])
             rules = self.feed.inspector.rules
-            self.reporter.items(items, [rules.for_robot(item) for item in items], capture_s, self._fix())
+            self.reporter.items(items, shots, [rules.for_robot(item) for item in items], capture_s, self._fix())
 
     def _unseen(self, lookout: Lookout, gap: Gap | None) -> None:
         """A short stretch goes where rejects go. A long one is a fault, since closed valves pass everything."""
         if not gap:
             return
-        cleared, reject = gap.short and not self._paused, self.feed.inspector.rules.reject
+        rules = self.feed.inspector.rules
+        cleared, reject = gap.short and not self._paused and rules.clears_gaps, rules.reject
         if cleared and reject:
             self.pulser.fire(self._aim.across(reject, gap.start_mm, gap.end_mm, self._fix().speed_mm_s))
         self._count_unseen(gap.end_mm - gap.start_mm, cleared)
@@ -223,19 +226,15 @@ class Line:
         while self.pulser.reports:
             pulses, tally, *_ = self.pulser.reports.popleft()
             self.reporter.pulses(pulses, tally)
-            if tally.late:
-                self.alarms.report("late_pulses", "pulses came late, so items may have been missed")
-            if tally.limited:
-                self.alarms.report("valve_limit", "a valve reached its longest pulse or its duty limit")
+        self.reporter.air(*self.pulser.take_air())
 
     def _watch_machine(self) -> None:
         while self.pulser.faults:
             self.alarms.report(*self.pulser.faults.popleft(), fault=True)
         for writer in self.writers:
-            if writer.lost > self._lost.get(writer.name, 0) or writer.error:
+            if writer.lost > self._lost.get(writer.name, 0) or writer.failing:
                 self._lost[writer.name] = writer.lost
-                cause = writer.error.strerror if writer.error else "the disk is too slow"
-                self.alarms.report("disk", f"{writer.name} can't be written: {cause}", fault=bool(writer.error))
+                self.alarms.report("disk", f"{writer.name} can't be written: {writer.cause}", fault=writer.failing)
         before_s, self._wall_s = self._wall_s, time.time() - time.monotonic()
         if abs(self._wall_s - before_s) > CLOCK_JUMP_S:
             message = f"the wall clock jumped by {self._wall_s - before_s:+.0f} s; times just reported may be wrong"

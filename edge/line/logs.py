@@ -14,6 +14,7 @@ from ..sorting.valves import Pulse
 from ..telemetry.events import Alarm, ItemRecord, Listener
 from .alarms import Raised
 from .feed import Eye
+from .item_file import ItemFile, append, ending
 
 MAX_UNWRITTEN_BATCHES = 10_000
 MAX_UNWRITTEN_FRAMES = 16
@@ -31,8 +32,10 @@ class Logs(Listener):
         if len({path.resolve() for path in [settings, *paths]}) <= len(paths):
             raise EdgesortError("--items, --pulses, --alarms and the settings must be different files")
         for path in paths:
-            _append(path, b"")
+            append(path, b"")
             self._writer(path, MAX_UNWRITTEN_BATCHES)
+        self._item_file = ItemFile(items, self._writers[items]) if items else None
+        self.will = self._item_file.will if self._item_file else None
 
     @property
     def writers(self) -> list[Background]:
@@ -46,13 +49,26 @@ class Logs(Listener):
             eye.viewer.on_use = recorders[-1].frame
         return recorders[0]
 
-    def start(self) -> None:
+    def refuse_to_replace_live_items(self) -> None:
+        """Call it before a replay."""
+        if self._item_file and self._item_file.holds_live_items():
+            raise EdgesortError(f"{self._items} holds a live line's items; give this replay another file")
+
+    def start(self, *, keep: bool) -> None:
+        """With `keep`, this run's records follow those of earlier runs."""
         for path, heading in ((self._items, ""), (self._alarms, ""), (self._pulses, "pin,on_s,off_s\n")):
-            if path:
+            if path and keep and (last := ending(path)):
+                append(path, b"" if last.endswith(b"\n") else b"\n")  # a power cut can leave half a line
+            elif path:
                 path.write_text(heading)
 
+    def on_decided(self, records: list[ItemRecord]) -> None:
+        if self._item_file:
+            self._item_file.decided(records)
+
     def on_items(self, records: list[ItemRecord]) -> None:
-        self._log(self._items, lambda: b"".join(to_json(record) + b"\n" for record in records))
+        if self._item_file:
+            self._item_file.settled(records)
 
     def on_pulses(self, pulses: list[Pulse]) -> None:
         self._log(self._pulses, lambda: pulses_csv(pulses).encode())
@@ -66,6 +82,8 @@ class Logs(Listener):
     def close(self) -> None:
         for writer in self.writers:
             writer.close()
+        if self._item_file:
+            self._item_file.close()
 
     def _writer(self, path: Path, limit: int) -> Background:
         self._writers[path] = Background(str(path), limit, wait=isinstance(self._clock, VirtualClock))
@@ -73,10 +91,4 @@ class Logs(Listener):
 
     def _log(self, path: Path | None, text: Callable[[], bytes]) -> None:
         if path:
-            self._writers[path].do(lambda: _append(path, text()))
-
-
-def _append(path: Path, text: bytes) -> None:
-    """Opened anew each time, so that the file can be rotated."""
-    with path.open("ab") as file:
-        file.write(text)
+            self._writers[path].do(lambda: append(path, text()))

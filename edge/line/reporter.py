@@ -7,8 +7,10 @@ from collections import Counter
 from ..clock import Clock, utc_text
 from ..sorting.belt import Fix
 from ..sorting.item import Item
-from ..sorting.valves import Pulse, Tally
-from ..telemetry.events import Alarm, BeltFix, ItemRecord, Listener, Pick, State, Stats
+from ..sorting.outcomes import Misses, Waiting
+from ..sorting.valves import Air, Pulse, Shot, Tally
+from ..telemetry.events import Alarm, BeltFix, ItemOutcome, ItemRecord, Listener, Pick, State, Stats
+from .alarms import Alarms
 
 STATS_EVERY_S = 1.0
 BELT_EVERY_S = 0.1
@@ -21,12 +23,16 @@ class Reporter:
         self.state: State = "starting"
         self.stats: Stats | None = None  # the latest
         self.tally = Tally()
-        self.unseen_mm = 0.0
+        self.alarms = Alarms(clock, self._alarm)
+        self.unseen_mm = self.uninspected_mm = 0.0
         self.bad_frames = self.dropped_views = 0
         self._clock, self._replay, self._robot_mm = clock, replay, robot_mm
         self._run = secrets.token_hex(8)  # makes ids unique with no state to lose and no clock to trust
         self._labels: Counter[str] = Counter()
         self._ejected: Counter[str] = Counter()
+        self._outcomes: Counter[str] = Counter()
+        self._waiting: Waiting[ItemRecord] = Waiting()
+        self._misses = Misses()
         self._items = self._unsure = self._items_before = 0
         self._latency_s = self._stats_s = self._belt_s = 0.0
 
@@ -36,11 +42,8 @@ class Reporter:
             for listener in self.listeners:
                 listener.on_state(state)
 
-    def alarm(self, alarm: Alarm) -> None:
-        for listener in self.listeners:
-            listener.on_alarm(alarm)
-
     def uninspected(self, length_mm: float) -> None:
+        self.uninspected_mm += length_mm
         for listener in self.listeners:
             listener.on_uninspected(length_mm)
 
@@ -48,16 +51,37 @@ class Reporter:
         self.tally.add(tally)
         for listener in self.listeners if pulses else ():
             listener.on_pulses(pulses)
+        if tally.late:
+            self.alarms.report("late_pulses", "pulses came late, so items may have been missed")
+        if tally.limited:
+            self.alarms.report("valve_limit", "a valve reached its longest pulse or its duty limit")
 
-    def items(self, items: list[Item], for_robot: list[bool], capture_s: float, fix: Fix) -> None:
+    def items(
+        self, items: list[Item], shots: list[list[Shot]], for_robot: list[bool], capture_s: float, fix: Fix
+    ) -> None:
+        """`shots` and `for_robot` have an entry for each item. Those with shots wait for `air`."""
         self._latency_s = max(self._latency_s, fix.at_s - capture_s)
         time, records = self._utc(capture_s), []
-        for item, wanted in zip(items, for_robot, strict=True):
+        for item, aimed, wanted in zip(items, shots, for_robot, strict=True):
             records.append(record := self._record(item, time))
             if wanted and self._robot_mm is not None:
-                self._pick(record, item.angle_deg, item.along_mm + self._robot_mm, fix)
+                sent = self._pick(record, item.angle_deg, item.along_mm + self._robot_mm, fix)
+                record["outcome"] = "offered" if sent else "missed"
+            if aimed:
+                record["outcome"] = "unknown"
+                self._waiting.add(record, aimed, item.span_along_mm)
         for listener in self.listeners:
-            listener.on_items(records)
+            listener.on_decided(records)
+        known = [record for record, aimed in zip(records, shots, strict=True) if not aimed]
+        self._settled(known, "the robot was not told of them in time; check the broker, and robot.distance_mm")
+
+    def air(self, air: list[Air], known_mm: float) -> None:
+        """All that the nozzles gave, up to that travel."""
+        self._judge(self._waiting.settle(air, known_mm), "missed")
+
+    def cancel_waiting(self) -> None:
+        """The line has stopped, so no more air will come."""
+        self._judge(self._waiting.settle([], math.inf), "cancelled")
 
     def tick(self, fix: Fix) -> None:
         if self._robot_mm is not None and fix.at_s >= self._belt_s:
@@ -77,6 +101,7 @@ class Reporter:
             items_per_s=round((self._items - self._items_before) / max(fix.at_s - self._stats_s, 1e-3), 1),
             labels=dict(self._labels),
             ejected=dict(self._ejected),
+            outcomes=dict(self._outcomes),
             unsure=self._unsure,
             pulses=self.tally.fired,
             late_pulses=self.tally.late,
@@ -96,19 +121,46 @@ class Reporter:
             listener.on_stats(stats)
         return stats
 
+    def _alarm(self, alarm: Alarm) -> None:
+        for listener in self.listeners:
+            listener.on_alarm(alarm)
+
+    def _judge(self, settled: list[tuple[ItemRecord, bool]], otherwise: ItemOutcome) -> None:
+        records: list[ItemRecord] = []
+        for record, hit in settled:
+            records.append({**record, "outcome": "ejected" if hit else otherwise})  # listeners may hold the original
+            if hit and (ejector := record["ejector"]):
+                self._ejected[ejector] += 1
+        self._settled(records, "their air came late or not at all; feed more thinly, and see the other alarms")
+
+    def _settled(self, records: list[ItemRecord], why_missed: str) -> None:
+        if not records:
+            return
+        outcomes = [record["outcome"] for record in records]
+        self._outcomes.update(outcomes)
+        for listener in self.listeners:
+            listener.on_items(records)
+        misses, missed = self._misses, outcomes.count("missed")
+        if aimed := missed + outcomes.count("ejected") + outcomes.count("offered"):
+            misses.add(self._clock.now_s(), aimed, missed)
+        if missed:
+            message = f"{misses.missed} of the last {misses.items} items that should have left the belt stayed on it"
+            self.alarms.report("missed", f"{message}: {why_missed}", fault=misses.many)
+
     def _record(self, item: Item, time: str) -> ItemRecord:
         self._items += 1
         self._labels[item.label] += 1
         self._unsure += item.unsure
-        if item.ejector:
-            self._ejected[item.ejector] += 1
         record: ItemRecord = {
             "id": f"{self._run}-{self._items}",
             "time": time,
+            "product": item.product,
             "label": item.label,
             "score": round(item.score, 4),
             "unsure": item.unsure,
             "ejector": item.ejector,
+            "reason": item.reason,
+            "outcome": "passed",
             "along_mm": round(item.along_mm, 2),
             "across_mm": round(item.across_mm, 2),
             "length_mm": round(item.length_mm, 1),
@@ -120,9 +172,9 @@ class Reporter:
             record["replay"] = True
         return record
 
-    def _pick(self, record: ItemRecord, angle_deg: float, travel_mm: float, fix: Fix) -> None:
+    def _pick(self, record: ItemRecord, angle_deg: float, travel_mm: float, fix: Fix) -> bool:
         if travel_mm <= fix.travel_mm:
-            return
+            return False
         due_s = fix.time_at(travel_mm)
         pick = Pick(
             id=record["id"],
@@ -138,8 +190,7 @@ class Reporter:
         )
         if self._replay:
             pick["replay"] = True
-        for listener in self.listeners:
-            listener.on_pick(pick, self._clock.origin_s + due_s)
+        return False not in [listener.on_pick(pick, self._clock.origin_s + due_s) for listener in self.listeners]
 
     def _utc(self, at_s: float) -> str:
         return utc_text(self._clock.epoch_s(at_s))

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from ..sorting.belt import Fix
-from ..sorting.valves import Pulse, Schedule, Shot, Tally, Valve
+from ..sorting.valves import Air, Pulse, Schedule, Shot, Tally, Valve
 from .pins import open_output
 
 HEARTBEAT_HZ = 5
@@ -33,6 +33,8 @@ class Report(NamedTuple):
     pulses: list[Pulse]
     tally: Tally
     pending: int
+    air: list[Air]
+    known_mm: float  # no later report has air before this travel
     stalled: bool = False  # the line went quiet, and everything was switched off
 
 
@@ -49,6 +51,8 @@ class Bank:
         self._clock = clock
         self._on_s: dict[int, float] = {}
         self._pulses: list[Pulse] = []
+        self._air: list[Air] = []
+        self._air_from_mm: dict[int, float] = {}  # of the open valves
         with ExitStack() as claimed:
             self._valves = [
                 claimed.enter_context(open_output(wiring.driver, valve.pin, active_low=valve.active_low))
@@ -75,13 +79,21 @@ class Bank:
         self._signal(False, False)
 
     def report(self) -> Report:
-        report = Report(self._pulses, self.schedule.tally, self.schedule.pending)
-        self._pulses, self.schedule.tally = [], Tally()
+        now_s = self._clock()
+        for index, from_mm in self._air_from_mm.items():  # told as it goes, so that a crash loses little of it
+            self._air_from_mm[index] = to_mm = self._travel_mm(now_s + self.schedule.valves[index].delay_s)
+            self._air.append(Air(from_mm, to_mm, index))
+        report = Report(self._pulses, self.schedule.tally, self.schedule.pending, self._air, self._travel_mm(now_s))
+        self._pulses, self._air, self.schedule.tally = [], [], Tally()
         return report
 
     def close(self) -> None:
         with self._claimed:
             self.make_safe()
+
+    def _travel_mm(self, at_s: float) -> float:
+        fix = self.schedule.fix
+        return fix.travel_mm + fix.speed_mm_s * (at_s - fix.at_s)
 
     def _signal(self, *levels: bool) -> None:
         for output, level, was in zip((self._ready, self._heartbeat), levels, self._signals, strict=True):
@@ -95,11 +107,13 @@ class Bank:
             self._valves[index].value = on
             switched_s.append(self._clock())
         for (index, on, due_s), at_s in zip(edges, switched_s, strict=True):
+            travel_mm = self._travel_mm(at_s + self.schedule.valves[index].delay_s)
             if on:
-                self._on_s[index] = at_s
+                self._on_s[index], self._air_from_mm[index] = at_s, travel_mm
                 self.schedule.tally.lateness_us[_two_digits((at_s - due_s) * 1e6)] += 1
             else:
                 self._pulses.append(Pulse(self.schedule.valves[index].pin, self._on_s.pop(index), at_s))
+                self._air.append(Air(self._air_from_mm.pop(index), travel_mm, index))
 
 
 def _two_digits(value: float) -> int:

@@ -64,7 +64,7 @@ def main() -> None:
         signal.signal(number, lambda *_: sys.exit())
     link, clock = Connection(int(sys.argv[1])), Clock()
     with contextlib.suppress(EOFError, ConnectionError):  # the parent has gone
-        wiring, log_path = link.recv()
+        wiring, log_path, will = link.recv()
         try:
             bank = Bank(wiring, clock.now_s)
         except (EdgesortError, OSError) as error:
@@ -81,6 +81,8 @@ def main() -> None:
             try:
                 link.send(report)
             except ConnectionError:
+                if will:
+                    will.carry_out()
                 if log_path:
                     with log_path.open("a") as log:
                         log.write(pulses_csv(report.pulses))

@@ -1,6 +1,7 @@
 """The line's side of the pins: in real time through the pulse process, or on a virtual clock."""
 
 import contextlib
+import math
 import subprocess
 import sys
 import threading
@@ -12,14 +13,16 @@ from typing import Any
 from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
 from ..sorting.belt import Belt
-from ..sorting.valves import Shot, Tally
+from ..sorting.valves import Air, Shot, Tally
 from .bank import Bank, Orders, Report, Wiring
+from .will import Will
 
 ORDERS_EVERY_S = 0.01
 ANSWER_S = 0.25  # a pulse process that takes longer is stuck, perhaps with a valve open
 START_S = 30.0
 RETRY_S = 0.5
 STOPPING_S = 0.05  # systemd signals both processes at once, and that is no fault
+NOTHING = Tally()
 
 
 class Pulser:
@@ -33,12 +36,19 @@ class Pulser:
         self.reports: deque[Report] = deque()
         self._wiring = wiring
         self._shots: deque[Shot] = deque()
+        self._air: deque[Air] = deque()
+        self._known_mm = -math.inf
 
     def start(self, clock: Clock, belt: Belt) -> None:
         self._clock, self._belt = clock, belt
 
     def fire(self, shots: list[Shot]) -> None:
         self._shots.extend(shots)
+
+    def take_air(self) -> tuple[list[Air], float]:
+        """The air given since the last call, and the travel up to which all of it has now been told."""
+        known_mm = self._known_mm  # read first, since another thread moves it on
+        return [self._air.popleft() for _ in range(len(self._air))], known_mm
 
     @property
     def idle(self) -> bool:
@@ -54,7 +64,13 @@ class Pulser:
 
     def _closed(self, report: Report) -> None:
         report.tally.cancelled += report.pending + len(self._shots)
-        self.reports.append(report)
+        self._heard(report)
+
+    def _heard(self, report: Report) -> None:
+        if report.pulses or report.tally != NOTHING:
+            self.reports.append(report)
+        self._air.extend(report.air)
+        self._known_mm = report.known_mm
 
 
 class VirtualPulser(Pulser):
@@ -68,13 +84,11 @@ class VirtualPulser(Pulser):
     def run_until(self, until_s: float) -> None:
         bank = self._bank
         bank.obey(self._orders())
-        switched = False
         while (due_s := bank.schedule.next_s()) <= until_s:
-            self._time.time_s, switched = max(self._time.time_s, due_s), True
+            self._time.time_s = max(self._time.time_s, due_s)
             bank.advance()
         self._time.time_s = until_s
-        if switched:
-            self.reports.append(bank.report())
+        self._heard(bank.report())
 
     @property
     def idle(self) -> bool:
@@ -88,10 +102,10 @@ class VirtualPulser(Pulser):
 class ProcessPulser(Pulser):
     """Keeps a pulse process running, and starts another if it dies or sticks."""
 
-    def __init__(self, wiring: Wiring, log_path: Path | None = None) -> None:
-        """Claims the pins. If the line is killed, the pulse process adds its last pulses to `log_path`."""
+    def __init__(self, wiring: Wiring, log_path: Path | None = None, will: Will | None = None) -> None:
+        """Claims the pins. If the line is killed, its last pulses still reach `log_path`, and `will` is carried out."""
         super().__init__(wiring)
-        self._log_path = log_path
+        self._log_path, self._will = log_path, will
         self._sent: list[Shot] = []  # and still ahead: a new process needs them again
         self._pending = 0
         self._wake, self._closing = threading.Event(), threading.Event()
@@ -128,11 +142,11 @@ class ProcessPulser(Pulser):
             self.process = subprocess.Popen(
                 [sys.executable, "-m", f"{__package__}.pulse_process", str(theirs.fileno())],
                 cwd=Path(__file__).parents[2],
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *([self._will.fd] if self._will else [])],
                 start_new_session=True,
             )
         try:
-            answer = self._ask((self._wiring, self._log_path), START_S)
+            answer = self._ask((self._wiring, self._log_path, self._will), START_S)
         except (OSError, EOFError) as error:
             self.process.kill()
             answer = EdgesortError(f"the pulse process did not start: {error!r}")
@@ -157,6 +171,7 @@ class ProcessPulser(Pulser):
                 return self._talk()
             except EdgesortError as error:
                 self._fault("pulse_process", f"the pulse process can't restart: {error}")
+                self._heard(self._no_report())
                 self._closing.wait(RETRY_S)
             except (OSError, EOFError):
                 self._kill()
@@ -164,7 +179,11 @@ class ProcessPulser(Pulser):
                     self._fault("pulse_process", "the pulse process died or stuck; its pins were switched off")
                 self._shots.extend(self._sent)
                 self._sent = []
-        self._closed(Report([], Tally(), 0))
+        self._closed(self._no_report())
+
+    def _no_report(self) -> Report:
+        """With no pulse process, the belt goes by without air."""
+        return Report([], Tally(), 0, [], self._belt.fix(self._clock.now_s()).travel_mm)
 
     def _talk(self) -> None:
         self._link.send(self._clock.origin_s)
@@ -175,8 +194,7 @@ class ProcessPulser(Pulser):
             report = self._ask(orders)
             if report.stalled:
                 self._fault("stalled", "the line's process stood still, so its pins were switched off")
-            if report.pulses or report.tally != Tally():
-                self.reports.append(report)
+            self._heard(report)
             self._pending = report.pending
             self._wake.wait(ORDERS_EVERY_S)
             self._wake.clear()

@@ -21,6 +21,14 @@ class Shot(NamedTuple):
     valve: int
 
 
+class Air(NamedTuple):
+    """A nozzle really blew while the belt's travel was between these marks."""
+
+    start_mm: float
+    end_mm: float
+    valve: int
+
+
 class Pulse(NamedTuple):
     """When a pin really switched."""
 

@@ -8,15 +8,20 @@ from typing_extensions import NotRequired, TypedDict
 from ..sorting.valves import Pulse
 
 State = Literal["starting", "running", "paused", "fault", "stopped"]
+ItemOutcome = Literal["passed", "ejected", "offered", "missed", "cancelled", "unknown"]
+UNSORTED = ("missed", "cancelled", "unknown")  # it should have left the belt, and may not have
 
 
 class ItemRecord(TypedDict):
     id: str
     time: str  # UTC, of the capture
+    product: NotRequired[str]  # this, `reason` and `outcome` are absent only from what journal format 1 held
     label: str
     score: float
     unsure: bool
-    ejector: str | None
+    ejector: str | None  # what was decided
+    reason: NotRequired[str]
+    outcome: NotRequired[ItemOutcome]
     along_mm: float
     across_mm: float
     length_mm: float
@@ -79,7 +84,8 @@ class Stats(TypedDict):
     items: int
     items_per_s: float
     labels: dict[str, int]
-    ejected: dict[str, int]
+    ejected: dict[str, int]  # those that air met
+    outcomes: NotRequired[dict[str, int]]
     unsure: int
     pulses: int
     late_pulses: int
@@ -100,12 +106,16 @@ class Listener:
 
     def on_state(self, state: State) -> None: ...
 
-    def on_items(self, records: list[ItemRecord]) -> None: ...
+    def on_items(self, records: list[ItemRecord]) -> None:
+        """Each item once, when its outcome is known: for one that is aimed at, that is at the nozzles."""
+
+    def on_decided(self, records: list[ItemRecord]) -> None:
+        """Each item once, at once and in order, before `on_items`. Those aimed at have the outcome `unknown`."""
 
     def on_pulses(self, pulses: list[Pulse]) -> None: ...
 
-    def on_pick(self, pick: Pick, due_monotonic_s: float) -> None:
-        """The pick is worthless after `due_monotonic_s`."""
+    def on_pick(self, pick: Pick, due_monotonic_s: float) -> bool | None:
+        """The pick is worthless after `due_monotonic_s`. Returns False if it could not be sent to the robot."""
 
     def on_belt(self, fix: BeltFix) -> None:
         """Ten times a second, on a line with a robot."""
@@ -114,7 +124,7 @@ class Listener:
         """Once a second, and at the end."""
 
     def on_alarm(self, alarm: Alarm) -> None:
-        """When an alarm is raised, and when it clears."""
+        """When an alarm is raised, when it changes, and when it clears."""
 
     def on_uninspected(self, length_mm: float) -> None:
         """Belt passed that was neither inspected nor blown clear."""

@@ -1,6 +1,7 @@
 """A unit's own folder in the machine's state, and its claim on it."""
 
 import fcntl
+import os
 from pathlib import Path
 from typing import IO, Literal
 
@@ -18,6 +19,30 @@ class InUse(EdgesortError):
 
 def unit_folder(settings: UnitSettings, role: Role) -> Path:
     return state_folder() / "units" / settings.site / settings.unit / role
+
+
+class Voucher:
+    """Held while a journal's writes succeed. It is a lock on its folder, so it needs no room and ends with a crash."""
+
+    def __init__(self, folder: Path) -> None:
+        self._fd = os.open(folder, os.O_RDONLY)
+
+    def hold(self, held: bool) -> None:
+        fcntl.flock(self._fd, fcntl.LOCK_SH if held else fcntl.LOCK_UN)
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+
+def is_vouched_for(folder: Path) -> bool:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(fd)
+    return False
 
 
 def claim(settings: UnitSettings, lock: Path) -> IO[str]:

@@ -1,6 +1,5 @@
 """The unit's journal of items, lots and alarms, which is also its outbox."""
 
-import logging
 import math
 import sqlite3
 import threading
@@ -16,17 +15,18 @@ from pydantic_core import to_json
 from ..clock import utc_text
 from ..errors import EdgesortError
 from .events import Alarm, Record
+from .home import Voucher
 from .lots import Lot, OpenLot
 from .settings import JournalSettings
-from .store import MESSAGE_BYTES, Entry, Store, is_damage, read_lots
-
-log = logging.getLogger(__name__)
+from .store import MESSAGE_BYTES, Entry, Store, Waiting, is_damage, read_lots
 
 WRITE_EVERY_S = 0.5
 RECOUNT_EVERY_S = 30  # how often a standing alarm of loss is raised again with its new count
 DAMAGE_ALARM_S = 600
+UNWRITABLE = "the journal can't be written"
 MAX_UNWRITTEN_BYTES = 32 << 20
 ENTRY_RECORDS = 200
+LAST_ITEMS_S = 2.0  # how long the end of a lot waits for its rejects to reach the nozzles
 
 
 class Report(Protocol):
@@ -39,7 +39,7 @@ class JournalError(EdgesortError):
 
 
 class Journal:
-    """`add_items`, `add_alarm`, `mark_uninspected` and `lot` never wait for the disk. Any thread may call anything."""
+    """The `add_` methods, `mark_uninspected` and `lot` never wait for the disk. Any thread may call anything."""
 
     def __init__(
         self, path: Path | None, settings: JournalSettings, report: Report, *, outgoing: bool, replay: bool
@@ -47,18 +47,22 @@ class Journal:
         """What is added is queued for the broker if `outgoing`. A `replay` has lots of its own."""
         self.backlog = 0  # undelivered items
         self.sorting = False  # set it while a crash would let belt pass unseen
+        self.failure: str | None = None  # once closed: what never reached the disk
         self.on_written: Callable[[], None] = lambda: None
         self._path, self._settings, self._report = path, settings, report
         self._outgoing, self._replay = outgoing, replay
-        self._memory = threading.Lock()  # never held while the disk is used
+        self._memory = threading.Condition(threading.Lock())  # never held while the disk is used
         self._entries: list[Entry] = []
-        self._unwritten_bytes = self._dropped = 0
+        self._unwritten_bytes = self._dropped = self._dropped_before = 0
         self._lot: OpenLot | None = None
         self._lot_changed = False
         self._unsaved: dict[str, Lot] = {}
+        self._waiting: dict[str, tuple[Record, OpenLot | None]] = {}  # by id, until their outcome is known
+        self._voucher = Voucher(path.parent) if path else None
         self._disk = threading.RLock()
         self._store: Store | None = None
-        self._resumed = self._failing = False
+        self._resumed = self._missed_marks = False
+        self._problem: str | None = None  # of the latest write
         self._told_lost, self._told_s = 0, -math.inf
         self._closing = threading.Event()
         with suppress(JournalError), self.store():  # a full disk is reported by the first write
@@ -66,19 +70,19 @@ class Journal:
         self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
 
     def start(self) -> None:
-        """Write twice a second from now on."""
+        """Write now, so that a full disk is a fault before anything is sorted, and then twice a second."""
+        self.flush()
         self._thread.start()
+
+    def add_waiting(self, records: Sequence[Record]) -> None:
+        """Items that `add_items` will get later. They belong to the lot that is open now, and outlive a crash."""
+        with self._memory:
+            self._waiting.update((record["id"], (record, self._lot_of(record))) for record in records)
 
     def add_items(self, records: Sequence[Record]) -> None:
         with self._memory:
-            lot = self._lot
-            for counted, group in groupby(records, lot.takes if lot else lambda _: False):
-                some = list(group)
-                if lot and counted:
-                    lot.count(some)
-                    self._lot_changed = True
-                for start in range(0, len(some), ENTRY_RECORDS):
-                    self._add("items", some[start : start + ENTRY_RECORDS], lot.head["id"] if lot and counted else None)
+            for lot, group in groupby(records, self._lot_of):
+                self._add_items(list(group), lot)
 
     def add_alarm(self, alarm: Alarm) -> None:
         with self._memory:
@@ -86,12 +90,11 @@ class Journal:
 
     def mark_uninspected(self, length_mm: float = 0) -> None:
         with self._memory:
+            self._missed_marks = not self._resumed
             if lot := self._lot:
                 lot.head["uninspected_mm"] = round(lot.head["uninspected_mm"] + length_mm, 1)
                 self._lot_changed = True
-                if lot.head["fully_inspected"]:
-                    lot.head["fully_inspected"] = False
-                    self._announce(lot)
+                self._mark(lot)
 
     @property
     def lot(self) -> Lot | None:
@@ -106,7 +109,7 @@ class Journal:
     def lots(self) -> list[Lot]:
         """Every lot, oldest first."""
         with self.store() as store:
-            lots = {lot["id"]: lot for lot in store.lots()}
+            lots = {lot["id"]: lot for lot in store.lots(as_vouched=True)}
             with self._memory:
                 return list((lots | self._unsaved_lots()).values())
 
@@ -122,10 +125,14 @@ class Journal:
 
     def end_lot(self) -> Lot:
         with self._memory:
-            if not self._lot:
+            if not (ending := self._lot):
                 raise EdgesortError("no lot is open")
-            self._lot.head["ended"] = utc_text(time.time())
-            lot, self._lot = self._announce(self._lot), None
+            ending.head["ended"], self._lot = utc_text(time.time()), None
+            self._unsaved[ending.head["id"]] = ending.snapshot()
+            # Its last item announces it. If the belt stands, that comes later, as another revision.
+            if not self._awaits(ending) or not self._memory.wait_for(lambda: not self._awaits(ending), LAST_ITEMS_S):
+                self._announce(ending)
+            lot = ending.snapshot()
         self.flush()
         return lot
 
@@ -135,14 +142,16 @@ class Journal:
             try:
                 with self.store() as store:
                     self._write(store)
-            except EdgesortError as error:
-                self._failing = True
-                self._report("journal", str(error), fault=True)
-                return
-            if self._failing:
-                self._failing = False
-                self._report("journal", None)
-        self.on_written()
+                problem = None
+            except Exception as error:  # whatever it is, this thread must live to try again
+                problem = str(error) if isinstance(error, EdgesortError) else f"{UNWRITABLE}: {error!r}"
+            if self._voucher:
+                self._voucher.hold(not problem)
+            if problem or self._problem:
+                self._report("journal", problem, fault=True)
+            self._problem = problem
+        if not problem:
+            self.on_written()
 
     def finish(self) -> None:
         """Stop the writes by the clock, and write the last of it. The outbox may still be read."""
@@ -157,11 +166,17 @@ class Journal:
 
     def close(self) -> None:
         self.flush()
-        if unwritten := self._dropped + sum(entry.size for entry in self._entries if entry.kind == "items"):
-            log.error("%s can't be written, so %d items are not in it", self._path, unwritten)
+        unwritten = self._dropped + sum(entry.size for entry in self._entries if entry.kind == "items")
+        if self._problem:
+            self.failure = f"{self._path} lacks {self._dropped_before + unwritten} items, since {self._problem}"
+        elif self._dropped_before:
+            self.failure = f"{self._path} lacks {self._dropped_before} items, from a time when it could not be written"
         with self._disk:
             if self._store:
                 self._store.close()
+            if self._voucher:
+                self._voucher.close()
+                self._voucher = None
 
     @contextmanager
     def store(self) -> Iterator[Store]:
@@ -173,11 +188,41 @@ class Journal:
                 if is_damage(error):
                     with suppress(sqlite3.Error, OSError):
                         self._set_aside(error)
-                raise JournalError(f"the journal can't be written: {error}") from error
+                raise JournalError(f"{UNWRITABLE}: {error}") from error
 
     def _work(self) -> None:
         while not self._closing.wait(WRITE_EVERY_S):
             self.flush()
+
+    def _lot_of(self, record: Record) -> OpenLot | None:
+        if record["ejector"] and (waited := self._waiting.get(record["id"])):
+            return waited[1]
+        return self._lot if self._lot and self._lot.takes(record) else None
+
+    def _awaits(self, lot: OpenLot) -> bool:
+        return any(owner is lot for _, owner in self._waiting.values())
+
+    def _add_items(self, records: list[Record], lot: OpenLot | None) -> None:
+        for record in records if self._waiting else ():
+            self._waiting.pop(record["id"], None)
+        for start in range(0, len(records), ENTRY_RECORDS):
+            self._add("items", records[start : start + ENTRY_RECORDS], lot.head["id"] if lot else None)
+        if not lot:
+            return
+        if lot.count(records):
+            self._mark(lot)
+        if lot is self._lot:
+            self._lot_changed = True
+        elif self._awaits(lot):
+            self._unsaved[lot.head["id"]] = lot.snapshot()
+        else:
+            self._announce(lot)
+            self._memory.notify_all()
+
+    def _mark(self, lot: OpenLot) -> None:
+        if lot.head["fully_inspected"]:
+            lot.head["fully_inspected"] = False
+            self._announce(lot)
 
     def _add(self, kind: str, records: Sequence[Any], lot_id: str | None = None) -> None:
         if self._unwritten_bytes > MAX_UNWRITTEN_BYTES and kind != "lots":
@@ -200,14 +245,20 @@ class Journal:
 
     def _write(self, store: Store) -> None:
         with self._memory:
+            waiting, unfinished = Waiting(self._replay, {}), {self._lot} if self.sorting else set()
+            for record, lot in self._waiting.values():
+                waiting.by_lot.setdefault(lot.head["id"] if lot else None, []).append(record)
+                unfinished.add(lot)
+            vouched = sorted(lot.head["id"] for lot in unfinished if lot and lot.head["fully_inspected"])
+            self._lot_changed |= vouched != store.marks.vouched
             entries, lots, dropped = list(self._entries), self._unsaved_lots(), self._dropped
         caught_up = not store.backlog()  # on a busy line, it never is just after a write
-        sorting = store.marks.sorting if self._replay else self.sorting
-        store.write(list(_joined(entries)), lots.values(), outgoing=self._outgoing, lost=dropped, sorting=sorting)
+        entries_joined = list(_joined(entries))
+        store.write(entries_joined, lots.values(), waiting, outgoing=self._outgoing, lost=dropped, vouched=vouched)
         with self._memory:
             del self._entries[: len(entries)]
             self._unwritten_bytes -= sum(len(entry.records) for entry in entries)
-            self._dropped -= dropped
+            self._dropped, self._dropped_before = self._dropped - dropped, self._dropped_before + dropped
             self._unsaved = {key: lot for key, lot in self._unsaved.items() if lot is not lots.get(key)}
         self.backlog = store.backlog()
         self._tell_of_loss(store, caught_up)
@@ -236,12 +287,24 @@ class Journal:
         self._store = store = Store(self._path, self._settings.max_mb * 1_000_000)
         self.backlog = store.backlog()
         if not self._resumed:
-            lots = [*store.lots(only_open=True), *self._unsaved.values()]
-            lot = next((lot for lot in lots if not lot["ended"] and lot["replay"] == self._replay), None)
-            self._lot, self._resumed = OpenLot(lot) if lot else None, True
-            if (store.marks.sorting and not self._replay) or self._unsaved:  # after a crash, or damage
-                self.mark_uninspected()
+            self._resume(store)
         return store
+
+    def _resume(self, store: Store) -> None:
+        """Take up the open lot, and settle what a crash or damage left unfinished."""
+        waiting, doubted = store.waiting(self._replay), {*store.marks.vouched}
+        stored = store.lots(only_open=not (waiting or doubted))
+        lots = {lot["id"]: OpenLot(lot) for lot in (*stored, *self._unsaved.values())}
+        with self._memory:
+            ours = (lot for lot in lots.values() if not lot.head["ended"] and lot.head["replay"] == self._replay)
+            self._lot, self._resumed = next(ours, None), True
+            if self._lot and (self._unsaved or self._missed_marks):  # after damage, or a start on a full disk
+                self._mark(self._lot)
+            for lot_id in doubted & lots.keys():
+                lots[lot_id].head["fully_inspected"] = False
+                self._announce(lots[lot_id])
+            for owner, records in waiting.items():
+                self._add_items(records, lots.get(owner or ""))
 
     def _set_aside(self, error: Exception) -> None:
         """Keep the damaged file for recovery, and carry what lots can still be read over to a new one."""

@@ -10,15 +10,15 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from typing_extensions import TypedDict
+from typing_extensions import NotRequired, TypedDict
 
 from ..clock import utc_text
 from ..errors import EdgesortError
-from .events import Record
+from .events import UNSORTED, ItemOutcome, Record
 
 MAX_NAME = 100
 CSV_HEADING = ["lot", "lot_id", "started", "ended", "replay", "fully_inspected", "uninspected_mm"]
-CSV_HEADING += ["product", "label", "unsure", "ejector", "size_from_mm", "size_below_mm", "items"]
+CSV_HEADING += ["product", "label", "unsure", "ejector", "size_from_mm", "size_below_mm", "items", "outcome"]
 UTC_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
 NOT_TEXT = re.compile(r"(?i)true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\W\d]*\d")
 
@@ -29,6 +29,7 @@ class Total(TypedDict):
     unsure: bool
     ejector: str | None
     size_mm: float | None  # the lower end of the band of lengths
+    outcome: NotRequired[ItemOutcome]  # absent for grades by hand, and in what journal format 1 counted
     items: int
 
 
@@ -46,14 +47,14 @@ class Lot(TypedDict):
     totals: list[Total]
 
 
-KEYS = ("product", "label", "unsure", "ejector", "size_mm")
+KEYS = ("product", "label", "unsure", "ejector", "size_mm", "outcome")
 
 
 class OpenLot:
     def __init__(self, lot: Lot) -> None:
         self.head = lot.copy()  # whose totals are out of date
         totals: list[Any] = lot["totals"]
-        self._counts = Counter({tuple(total[key] for key in KEYS): total["items"] for total in totals})
+        self._counts = Counter({tuple(map(total.get, KEYS)): total["items"] for total in totals})
 
     @classmethod
     def named(cls, name: str, size_step_mm: float, replay: bool) -> "OpenLot":
@@ -74,12 +75,16 @@ class OpenLot:
         )
         return cls(lot)
 
-    def count(self, records: Sequence[Any]) -> None:
-        step_mm = self.head["size_step_mm"]
+    def count(self, records: Sequence[Any]) -> bool:
+        """Returns whether any of them should have left the belt, and may not have."""
+        step_mm, unsorted = self.head["size_step_mm"], False
         for each in records:
             length_mm = each.get("length_mm", math.nan)
             size_mm = round(math.floor(length_mm / step_mm + 1e-9) * step_mm, 3) if math.isfinite(length_mm) else None
-            self._counts[each.get("product"), each["label"], each["unsure"], each["ejector"], size_mm] += 1
+            outcome = each.get("outcome")
+            self._counts[each.get("product"), each["label"], each["unsure"], each["ejector"], size_mm, outcome] += 1
+            unsorted = unsorted or outcome in UNSORTED
+        return unsorted
 
     def takes(self, record: Record) -> bool:
         return record.get("replay", False) == self.head["replay"]
@@ -89,6 +94,9 @@ class OpenLot:
         lot = self.head.copy()
         rows = sorted(self._counts.items(), key=lambda row: [(part is not None, part) for part in row[0]])
         totals: list[Any] = [dict(zip(KEYS, key, strict=True), items=items) for key, items in rows]
+        for total in totals:
+            if not total["outcome"]:
+                del total["outcome"]
         lot["totals"], lot["items"] = totals, self._counts.total()
         return lot
 
@@ -105,8 +113,9 @@ def lot_rows(lot: Lot) -> list[list[object]]:
     for total in lot["totals"]:
         size_mm = total["size_mm"]
         band = [size_mm, None if size_mm is None else round(size_mm + lot["size_step_mm"], 3)]
-        rows.append([*head, total["product"], total["label"], total["unsure"], total["ejector"], *band, total["items"]])
-    return rows or [[*head, *[None] * 6, 0]]
+        kind = [total["product"], total["label"], total["unsure"], total["ejector"]]
+        rows.append([*head, *kind, *band, total["items"], total.get("outcome")])
+    return rows or [[*head, *[None] * 6, 0, None]]
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

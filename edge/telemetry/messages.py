@@ -42,6 +42,7 @@ class About(TypedDict, total=False):
 
     pack: str
     pack_sha256: str
+    shadow_pack: str  # on trial beside `pack`, which still decides
     backend: str
     min_score: float
     on_trial: bool

@@ -31,12 +31,13 @@ class Picks:
         self._unconfirmed: list[tuple[float, float]] = []  # when due, and the bytes that TCP must have delivered
         link.start()
 
-    def send_pick(self, pick: Pick, due_monotonic_s: float) -> None:
+    def send_pick(self, pick: Pick, due_monotonic_s: float) -> bool:
         if (client := self._connection()) and due_monotonic_s > time.monotonic():
             self._due_s = min(self._due_s, due_monotonic_s)
             client.publish(self._topic("picks"), encoded(pick))
-        else:
-            self.dropped += 1
+            return True
+        self.dropped += 1
+        return False
 
     def send_belt(self, fix: BeltFix) -> None:
         if client := self._connection():

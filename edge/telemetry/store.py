@@ -4,7 +4,7 @@ import json
 import secrets
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +12,14 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from ..errors import EdgesortError
+from .home import is_vouched_for
 from .lots import Lot
 from .messages import encoded
 
-FORMAT = 1
+FORMAT = 2
+HEADER_BYTES = 100  # of any SQLite file
 MESSAGE_BYTES = 100_000  # hosted brokers take 128 kB
+WAITING_TABLE = "CREATE TABLE waiting (replay INTEGER NOT NULL, lot TEXT, records BLOB NOT NULL)"
 TABLES = f"""
 BEGIN;
 CREATE TABLE marks (marks TEXT NOT NULL);
@@ -26,6 +29,7 @@ CREATE TABLE log (
     seq INTEGER, count INTEGER NOT NULL, crc32 INTEGER NOT NULL, records BLOB NOT NULL
 );
 CREATE INDEX outgoing ON log (outgoing);
+{WAITING_TABLE};
 INSERT INTO marks VALUES ('{{}}');
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -41,6 +45,13 @@ class Entry(NamedTuple):
     records: bytes  # JSON objects, with commas between
 
 
+class Waiting(NamedTuple):
+    """Items whose outcome is not known yet. Each write replaces them, and they are read only after a crash."""
+
+    replay: bool
+    by_lot: dict[str | None, list[Any]]
+
+
 class Batch(NamedTuple):
     journal: str
     last_row: int
@@ -53,7 +64,9 @@ class Marks(NamedTuple):
     next_seq: dict[str, int]
     delivered: int = 0  # the last row that the broker has taken
     lost: int = 0  # undelivered items that were dropped since the backlog was last clear
-    sorting: bool = False  # if set when the file is opened, the line stopped without warning
+    # Lots that are clean so far, but are stored as not `fully_inspected`, since a crash or a full disk would leave
+    # no way to say so later. Any that are here when the file is opened were cut short.
+    vouched: Sequence[str] = ()
 
 
 def is_damage(error: Exception) -> bool:
@@ -67,27 +80,44 @@ class Store:
     def __init__(self, path: Path | None, max_bytes: int) -> None:
         """With no path, nothing outlives the process."""
         self._max_bytes = max_bytes
+        if path and path.exists():
+            _refuse_a_stump(path)
+        elif path:
+            _create(path)
         self._db = sqlite3.connect(path or ":memory:", check_same_thread=False, timeout=1)
         try:
+            if not path:
+                self._db.executescript(TABLES)
             version = _version(self._db, path)
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = FULL")  # or a power cut could undo what was already published
             self._db.execute(f"PRAGMA journal_size_limit = {max_bytes // 8}")
             self._db.execute(f"PRAGMA wal_autocheckpoint = {min(1000, max_bytes // 8 // 4096)}")
             self._db.execute("PRAGMA secure_delete = OFF")  # Debian's default writes each deleted page again
-            if not version:
-                self._db.executescript(TABLES)
-            self._saved = json.loads(self._one("SELECT marks FROM marks"))
-            self.marks = Marks(**{"journal": secrets.token_hex(8), "next_seq": {}} | self._saved)
+            if version == 1:
+                _upgrade_from_1(self._db)
+            self._saved = _marks(self._db)
+            new: dict[str, Any] = {"journal": secrets.token_hex(8), "next_seq": {}}
+            self.marks = Marks(**new | self._saved)
         except BaseException:
             self._db.close()
             raise
         self._sent = self.marks.delivered
+        self._waiting: Waiting | None = None  # as last written
 
     def close(self) -> None:
         self._db.close()
 
-    def write(self, entries: list[Entry], lots: Iterable[Lot], *, outgoing: bool, lost: int, sorting: bool) -> None:
+    def write(
+        self,
+        entries: list[Entry],
+        lots: Iterable[Lot],
+        waiting: Waiting,
+        *,
+        outgoing: bool,
+        lost: int,
+        vouched: Sequence[str],
+    ) -> None:
         """All or nothing. `lost` is the number of items that never got this far."""
         next_seq = dict(self.marks.next_seq)
         with self._db:
@@ -100,19 +130,29 @@ class Store:
                 next_seq[kind] = seq + size * outgoing
             next_seq["items"] = next_seq.get("items", 1) + lost * outgoing  # so that subscribers see the gap
             for lot in lots:
+                doubt: Any = {"fully_inspected": False} if lot["id"] in vouched else {}
                 self._db.execute(
                     "INSERT INTO lots VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET open = excluded.open, "
                     "lot = excluded.lot",
-                    (lot["id"], not lot["ended"], to_json(lot).decode()),
+                    (lot["id"], not lot["ended"], to_json(lot | doubt).decode()),
                 )
+            if waiting != self._waiting:
+                self._db.execute("DELETE FROM waiting WHERE replay = ?", [waiting.replay])
+                for lot_id, some in waiting.by_lot.items():
+                    text = to_json(some, inf_nan_mode="null")
+                    self._db.execute("INSERT INTO waiting VALUES (?, ?, ?)", (waiting.replay, lot_id, text))
             lost += self.marks.lost + (self._trim() if entries else 0)
-            marks = self.marks._replace(next_seq=next_seq, lost=lost, sorting=sorting)
+            marks = self.marks._replace(next_seq=next_seq, lost=lost, vouched=vouched)
             if marks._asdict() != self._saved:
                 self._db.execute("UPDATE marks SET marks = ?", [json.dumps(marks._asdict())])
-        self.marks, self._saved = marks, marks._asdict()
+        self.marks, self._saved, self._waiting = marks, marks._asdict(), waiting
 
-    def lots(self, *, only_open: bool = False) -> list[Lot]:
-        return list(_lots(self._db, only_open))
+    def lots(self, *, only_open: bool = False, as_vouched: bool = False) -> list[Lot]:
+        return list(_lots(self._db, only_open, self.marks.vouched if as_vouched else ()))
+
+    def waiting(self, replay: bool) -> dict[str | None, list[Any]]:
+        rows = self._db.execute("SELECT lot, records FROM waiting WHERE replay = ?", [replay])
+        return {lot_id: json.loads(records) for lot_id, records in rows}
 
     def backlog(self) -> int:
         """Undelivered items."""
@@ -180,18 +220,57 @@ class Store:
 
 def read_lots(path: Path) -> Iterator[Lot]:
     """The lots of a journal that another process may be writing."""
+    _refuse_a_stump(path)
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
+        db.execute("BEGIN")  # the marks and the lots of one moment
         _version(db, path)
-        yield from _lots(db, only_open=False)
+        vouched = _marks(db).get("vouched", []) if is_vouched_for(path.parent) else []
+        yield from _lots(db, only_open=False, vouched=vouched)
 
 
-def _lots(db: sqlite3.Connection, only_open: bool) -> Iterator[Lot]:
+def _lots(db: sqlite3.Connection, only_open: bool, vouched: Sequence[str] = ()) -> Iterator[Lot]:
     for (text,) in db.execute("SELECT lot FROM lots WHERE open >= ? ORDER BY rowid", [only_open]):
-        yield json.loads(text)
+        lot = json.loads(text)
+        lot["fully_inspected"] |= lot["id"] in vouched
+        yield lot
+
+
+def _marks(db: sqlite3.Connection) -> dict[str, Any]:
+    return dict(json.loads(db.execute("SELECT marks FROM marks").fetchone()[0]))
+
+
+def _create(path: Path) -> None:
+    """Whole or not at all, so that a journal without tables can only be a damaged one."""
+    (new := path.with_name(f"{path.name}.new")).unlink(missing_ok=True)
+    with closing(sqlite3.connect(new)) as db:
+        db.execute("PRAGMA journal_mode = MEMORY")
+        db.executescript(TABLES)
+    for ending in ("-wal", "-shm"):  # left by a journal that was deleted
+        Path(f"{path}{ending}").unlink(missing_ok=True)
+    new.rename(path)
+
+
+def _refuse_a_stump(path: Path) -> None:
+    """SQLite would take it for a new file, and delete its WAL."""
+    if (size := path.stat().st_size) < HEADER_BYTES:
+        raise sqlite3.DatabaseError(f"it was cut to {size} bytes")
+
+
+def _upgrade_from_1(db: sqlite3.Connection) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        marks = _marks(db)
+        if marks.pop("sorting", False):  # the line stopped without warning
+            marks["vouched"] = [lot["id"] for lot in _lots(db, only_open=True) if not lot["replay"]]
+        db.execute("UPDATE marks SET marks = ?", [json.dumps(marks)])
+        db.execute(WAITING_TABLE)
+        db.execute("PRAGMA user_version = 2")
 
 
 def _version(db: sqlite3.Connection, path: Path | None) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT:
         raise EdgesortError(f"{path}: format {version} is newer than this release's {FORMAT}; upgrade edgesort")
+    if version < 1:
+        raise sqlite3.DatabaseError("it has no tables")
     return version

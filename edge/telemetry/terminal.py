@@ -2,10 +2,12 @@
 
 import logging
 import sys
+from collections.abc import Iterable
 from functools import partial
 
 from ..background import Background
-from .events import Alarm, Listener, Stats
+from .events import UNSORTED, Alarm, Listener, Stats
+from .lots import Lot
 
 log = logging.getLogger(__name__)
 
@@ -67,12 +69,25 @@ def summary(stats: Stats) -> str:
         f"{stats['items']} items in {stats['running_s']:.1f} s of belt" + (" (a replay)" if stats["replay"] else ""),
         f"labels: {_counts(stats['labels'])}; {stats['unsure']} unsure",
         f"ejected: {_counts(stats['ejected'])}",
+        f"outcomes: {_counts(stats['outcomes'])}",
         f"pulses: {stats['pulses']} fired, {stats['late_pulses']} late ({stats['missed_pulses']} of them missed), "
         f"{stats['limited_pulses']} limited, {stats['cancelled_pulses']} cancelled; "
         f"p99 lateness {stats['pulse_lateness_p99_ms']:g} ms",
         f"unseen belt: {stats['unseen_mm']:g} mm; {stats['bad_frames']} bad frames",
     ]
     return "\n".join(lines)
+
+
+def shortfalls(stats: Stats, uninspected_mm: float, standing: Iterable[Alarm], lot: Lot | None) -> list[str]:
+    """A line for each thing that the run can't vouch for."""
+    lines = []
+    if unsorted := sum(stats["outcomes"].get(outcome, 0) for outcome in UNSORTED):
+        lines.append(f"NOT SORTED: {unsorted} items that should have left the belt stayed on it")
+    if uninspected_mm:
+        lines.append(f"NOT SORTED: {uninspected_mm:.0f} mm of belt passed without being sorted or blown clear")
+    if lot and not lot["fully_inspected"]:
+        lines.append(f"NOT SORTED: lot {lot['name']!r} is marked as not fully inspected")
+    return lines + [f"ENDED IN A {_alarm_text(alarm)}" for alarm in standing if alarm["fault"]]
 
 
 def _headline(stats: Stats) -> str:

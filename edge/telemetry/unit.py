@@ -13,7 +13,7 @@ from .. import __version__
 from ..clock import utc_text
 from .actions import EndLot, StartLot
 from .commands import Answer
-from .events import Alarm, BeltFix, Listener, Pick, Record, State, Stats
+from .events import Alarm, BeltFix, ItemRecord, Listener, Pick, Record, State, Stats
 from .home import JOURNAL, InUse, Role, claim, unit_folder
 from .journal import Journal, Report
 from .lots import Lot
@@ -67,7 +67,7 @@ class Telemetry(Listener):
             kept = settings.journal if self.home else settings.journal.model_copy(update={"max_mb": 1})
             path = self.home and self.home / JOURNAL
             self.journal = Journal(path, kept, self.report, outgoing=bool(settings.mqtt), replay=replay)
-            stack.callback(self.journal.close)
+            stack.callback(self._close_journal)
             early, self._early = self._early, None
             for alarm in early:
                 self.journal.add_alarm(alarm)
@@ -79,6 +79,7 @@ class Telemetry(Listener):
             self._stack = stack.pop_all()
 
     def start(self, *, picks: bool = False) -> None:
+        self.on_state(self.state)
         self.journal.start()
         if self.publisher:
             self.publisher.start(picks=picks, replay=self._replay)
@@ -118,12 +119,15 @@ class Telemetry(Listener):
         if self.publisher:
             self.publisher.status_changed()
 
+    def on_decided(self, records: list[ItemRecord]) -> None:
+        self.journal.add_waiting([record for record in records if record["outcome"] == "unknown"])
+
     def on_items(self, records: Sequence[Record]) -> None:
         self.journal.add_items(records)
 
-    def on_pick(self, pick: Pick, due_monotonic_s: float) -> None:
-        if self.publisher and self.publisher.picks:
-            self.publisher.picks.send_pick(pick, due_monotonic_s)
+    def on_pick(self, pick: Pick, due_monotonic_s: float) -> bool:
+        picks = self.publisher.picks if self.publisher else None
+        return picks is not None and picks.send_pick(pick, due_monotonic_s)
 
     def on_belt(self, fix: BeltFix) -> None:
         if self.publisher and self.publisher.picks:
@@ -147,6 +151,11 @@ class Telemetry(Listener):
 
     def on_uninspected(self, length_mm: float) -> None:
         self.journal.mark_uninspected(length_mm)
+
+    def _close_journal(self) -> None:
+        self.journal.close()
+        if self.journal.failure and self._role != "line":  # `run` ends with it as its error
+            log.error("%s", self.journal.failure)
 
     def _obey_lot(self, action: StartLot | EndLot, answer: Answer) -> None:
         lot = self.start_lot(action.name) if isinstance(action, StartLot) else self.end_lot()

@@ -259,8 +259,8 @@ def test_a_newer_format_is_refused_and_left_as_it_is(open_unit):
     unit = open_unit()
     unit.close()
     with closing(sqlite3.connect(unit.home / "journal.db")) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(EdgesortError, match="format 2 is newer"):
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(EdgesortError, match="format 3 is newer"):
         open_unit()
     assert not list(unit.home.glob("damaged*"))
 

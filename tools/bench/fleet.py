@@ -22,7 +22,7 @@ from edge.settings import load_settings
 from edge.telemetry.access import Access
 from edge.telemetry.events import ItemRecord
 from edge.telemetry.settings import Mqtt, UnitSettings
-from edge.telemetry.store import Entry
+from edge.telemetry.store import Entry, Waiting
 from edge.telemetry.unit import Telemetry
 
 from ..fleet.feed import Feed
@@ -105,7 +105,7 @@ def _backlog(line_toml: Path, broker: Mosquitto) -> None:
     with closing(Telemetry(load_settings(publish_to(line_toml, free_port())), Path(), role="line")) as offline:
         entries = [Entry("items", None, len(some), to_json(some)[1:-1]) for some in drawn_records(BACKLOG)]
         with offline.journal.store() as store:  # the rows that hours of writes would leave, in one
-            store.write(entries, [], outgoing=True, lost=0, sorting=False)
+            store.write(entries, [], Waiting(False, {}), outgoing=True, lost=0, vouched=())
     database = line_toml.with_name("fleet.db")
     with ExitStack() as stack:
         access = Access(Mqtt(host=HOST, port=broker.port), Path())

@@ -18,7 +18,7 @@ from edge.simulator.kernels import LABELS, write_photos
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.telemetry.home import JOURNAL, unit_folder
 from edge.telemetry.settings import UnitSettings
-from edge.telemetry.store import Entry, Store
+from edge.telemetry.store import Entry, Store, Waiting
 
 from ..fleet.database import Database
 from .fleet import drawn_records
@@ -99,7 +99,7 @@ def _journal(folder: Path) -> Iterator[Row]:
         with closing(Store(home / JOURNAL, JOURNAL_MB * 1_000_000)) as store:
             for some in drawn_records(count, 1000):
                 entries = [Entry("items", None, 100, to_json(some[i : i + 100])[1:-1]) for i in range(0, 1000, 100)]
-                store.write(entries, [], outgoing=True, lost=0, sorting=False)
+                store.write(entries, [], Waiting(False, {}), outgoing=True, lost=0, vouched=())
         size = f"{count:,} items"
         yield "run --fast", f"the usual, on a journal of {size}", _edgesort(folder, "run", line, "--fast")
         yield "fleet lots", f"a journal of {size}", _edgesort(folder, "fleet", "lots", line, folder / "lots.csv")

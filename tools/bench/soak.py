@@ -63,7 +63,7 @@ def soak(minutes: float) -> None:
         camera, options = DrawnCamera(belt, motion.travel_mm, seconds), Options(items_file, pulses_file)
         with open_line(settings, scratch / "line.toml", options, [camera], _LiveEncoder(motion)) as line:
             threading.Thread(target=sample, daemon=True).start()
-            stats = sort(line)
+            stats, _ = sort(line)
         items = [json.loads(text) for text in items_file.read_text().splitlines()]
         rows = csv.reader(pulses_file.read_text().splitlines()[1:])
         pulses = [Pulse(pin, float(on_s), float(off_s)) for pin, on_s, off_s in rows]

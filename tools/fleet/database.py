@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 from edge.errors import EdgesortError
 from edge.telemetry.lots import Lot
 
-FORMAT = 1
+FORMAT = 2
 FIELDS = {"id": "TEXT", "time": "TEXT", "product": "TEXT", "label": "TEXT", "score": "FLOAT", "unsure": "BOOLEAN"}
 FIELDS |= {"ejector": "TEXT", "rule": "TEXT"} | dict.fromkeys(
     ["along_mm", "across_mm", "length_mm", "width_mm"], "FLOAT"
 )
+ADDED_IN_2 = {"reason": "TEXT", "outcome": "TEXT"}
+FIELDS |= ADDED_IN_2
 ORIGIN = "site TEXT, unit TEXT, journal TEXT, seq BIGINT"
 TABLES = [
     "CREATE TABLE edgesort (format INTEGER)",
@@ -27,6 +29,8 @@ TABLES = [
     "CREATE TABLE lots (site TEXT, unit TEXT, id TEXT, revision BIGINT, name TEXT, started TEXT, lot TEXT, "
     "PRIMARY KEY (site, unit, id))",
 ]
+UPGRADE_FROM_1 = [f"ALTER TABLE items ADD COLUMN {name} {kind}" for name, kind in ADDED_IN_2.items()]
+UPGRADE_FROM_1 += ["UPDATE edgesort SET format = 2"]
 NEWER_LOT = (
     "ON CONFLICT (site, unit, id) DO UPDATE SET revision = excluded.revision, lot = excluded.lot "
     "WHERE excluded.revision > lots.revision"
@@ -155,8 +159,10 @@ class Database:
             raise EdgesortError(f"{self.name}: not a collector's database")
         for statement in [] if exists else TABLES:
             db.execute(statement)
-        if (found := db.execute("SELECT format FROM edgesort").fetchone()[0]) != FORMAT:
+        if (found := db.execute("SELECT format FROM edgesort").fetchone()[0]) not in (1, FORMAT):
             raise EdgesortError(f"{self.name}: format {found} is not this release's {FORMAT}; upgrade edgesort")
+        for statement in UPGRADE_FROM_1 if found == 1 and self._create else []:  # to read it needs no change
+            db.execute(statement)
         db.commit()
         if self._create and self._postgres:
             db.execute("CREATE TEMPORARY TABLE arrivals (LIKE items) ON COMMIT DELETE ROWS")

@@ -49,7 +49,8 @@ def unit_metrics(telemetry: Telemetry, healthy: bool) -> Iterator[Metric]:
 def line_metrics(stats: Stats) -> Iterator[Metric]:
     yield gauge("replay", "1 if the items come from a recording.", [], {(): stats["replay"]})
     yield counter("items", "Items sorted.", ["label"], stats["labels"])
-    yield counter("ejected", "Items sent to an ejector.", ["ejector"], stats["ejected"])
+    yield counter("ejected", "Items that an ejector's air met.", ["ejector"], stats["ejected"])
+    yield counter("outcomes", "Items by what became of them.", ["outcome"], stats.get("outcomes", {}))
     values: Mapping[str, Any] = stats
     for name, about in LINE_COUNTS.items():
         yield counter(name, about, [], {(): values[name]})

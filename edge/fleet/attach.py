@@ -12,15 +12,17 @@ from ..errors import EdgesortError
 from ..line.line import Line
 from ..telemetry import actions
 from ..telemetry.commands import Answer
-from ..telemetry.events import Listener, State
+from ..telemetry.events import Listener, State, Stats
 from ..telemetry.settings import UnitSettings
 from ..telemetry.unit import Telemetry
 from .choices import Choices
+from .drift import Drift
 from .rollout import Rollout
 
 log = logging.getLogger(__name__)
 
 SNAPSHOT_PX = 960
+UNSAVED_ALARM_S = 5
 
 
 def check_broker_files(settings: UnitSettings, path: Path) -> None:
@@ -40,6 +42,8 @@ def attach(line: Line, folder: Path) -> Telemetry:
     telemetry = Telemetry(settings, folder, role="line", replay=not settings.camera.live, report=line.report)
     listeners.append(telemetry)
     listeners.append(Remote(line, folder, telemetry))  # listeners are closed last first
+    ejectors, feed = [ejector.name for ejector in settings.ejector], line.feed
+    listeners.append(Drift(ejectors, line.report, lambda: (feed.inspector, feed.inspector.min_score)))
     telemetry.start(picks=settings.robot is not None)
     return telemetry
 
@@ -48,16 +52,15 @@ class Remote(Listener):
     """Does on a line what commands say, and again after a restart."""
 
     def __init__(self, line: Line, folder: Path, telemetry: Telemetry) -> None:
-        self._line, self._telemetry = line, telemetry
+        self._line = line
         home, mqtt = telemetry.home, line.settings.mqtt
-        self._choices = choices = Choices(home and home / "choices.toml", line.settings.product)
+        self._choices = choices = Choices(home and home / "choices.toml", line.settings.product, folder)
         self._rollout = rollout = Rollout(line, folder, home, choices)
         self._writer = Background("choices", 1)
         telemetry.about = rollout.about
-        if choices.now.min_score != choices.now.written_min_score:
-            log.info("min_score is %g, by command", choices.now.min_score)
-        if choices.now.paused and mqtt and mqtt.command_keys:
-            log.warning("paused by command; `edgesort fleet send resume` starts the line")
+        # Settings that have since lost every way to resume are the later word.
+        if choices.now.paused and (line.settings.web or (mqtt and mqtt.command_keys)):
+            log.warning("paused, as it was when it stopped; resume on the page, or with `edgesort fleet send`")
             line.pause()
         if telemetry.publisher:
             commands = telemetry.publisher.commands
@@ -69,14 +72,32 @@ class Remote(Listener):
                 with suppress(OSError):
                     choices.save(unanswered=None)
         rollout.restore()
+        if (name := line.feed.inspector.pack.name) in choices.now.min_scores:
+            log.info("min_score is %g, by command", choices.now.min_scores[name])
 
     def on_state(self, state: State) -> None:
-        if state == "running" and self._choices.now.paused:  # it was resumed at the machine
-            self._writer.do(lambda: self._choices.save(paused=self._telemetry.state == "paused"))
+        self._keep_pause()
+
+    def on_stats(self, stats: Stats) -> None:
+        self._keep_pause()  # during a fault, a pause changes no state
 
     def close(self) -> None:
         self._rollout.close()
         self._writer.close()
+        self._save_pause()
+
+    def _keep_pause(self) -> None:
+        """Whoever paused or resumed the line."""
+        if self._line.paused != self._choices.now.paused:
+            self._writer.do(self._save_pause)
+
+    def _save_pause(self) -> None:
+        try:
+            if (paused := self._line.paused) != self._choices.now.paused:
+                self._choices.save(paused=paused)
+        except OSError as error:
+            message = f"a restart would forget that the line was paused or resumed: {error.strerror}"
+            self._line.report("disk", message, hold_s=UNSAVED_ALARM_S)
 
     def _pause(self, _: actions.Pause, answer: Answer) -> None:
         self._line.pause()
@@ -89,9 +110,8 @@ class Remote(Listener):
         answer("done", "resumed")
 
     def _set_min_score(self, action: actions.SetMinScore, answer: Answer) -> None:
-        self._choices.save(min_score=action.min_score)
-        self._rollout.set_min_score(action.min_score)
-        answer("done", f"min_score is {action.min_score:g}")
+        name = self._rollout.set_min_score(action.min_score)
+        answer("done", f"min_score is {action.min_score:g} for {name}")
 
     def _snapshot(self, _: actions.Snapshot, answer: Answer) -> None:
         if not (look := self._line.latest):

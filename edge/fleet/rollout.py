@@ -1,6 +1,5 @@
 """Changing a running line's pack. The choice is saved last, so a power cut before that starts on the old one."""
 
-import hashlib
 import threading
 import time
 from collections.abc import Callable
@@ -10,14 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import EdgesortError
-from ..inference.pack import Pack, load_pack
-from ..inference.store import read_reference
+from ..inference.pack import load_pack
 from ..line.inspector import Inspector
 from ..line.line import Line
 from ..telemetry.actions import RollBack, RollOut, SwitchPack
 from ..telemetry.commands import Answer
 from ..telemetry.messages import About
 from .choices import Choices
+from .fingerprint import pack_sha256
+from .shadow import Shadow
 from .trial import Trial
 
 if TYPE_CHECKING:
@@ -26,12 +26,7 @@ if TYPE_CHECKING:
 WATCH_EVERY_S = 0.05
 RETIRE_S = 2.0
 WENT_BACK_ALARM_S = 60
-
-
-def pack_sha256(pack: Pack) -> str:
-    """Of the reference graph and the pack's settings, so it is the same wherever the pack was built."""
-    settings = pack.manifest.model_dump_json(exclude={"graphs"}, exclude_defaults=True)
-    return hashlib.sha256(read_reference(pack) + settings.encode()).hexdigest()
+LIVE_TRIAL_S = 10  # at most: by then its decisions are known, and only its pace is in question
 
 
 class Rollout:
@@ -41,28 +36,34 @@ class Rollout:
         self._name = line.settings.product.pack  # of the pack in use, unless one is on trial
         self._sha256 = pack_sha256(line.feed.inspector.pack)
         self._on_trial = False
+        self._in_shadow: str | None = None
         self._lock = threading.Lock()  # a threshold must not be set on an inspector that is on its way out
         self._cancelled = threading.Event()
         self._job: threading.Thread | None = None
 
     def about(self) -> About:
         inspector = self._line.feed.inspector
-        return About(
+        about = About(
             pack=inspector.pack.name,
             pack_sha256=self._sha256,
             backend=inspector.runner.backend,
             min_score=inspector.min_score,
             on_trial=self._on_trial,
         )
+        if name := self._in_shadow:
+            about["shadow_pack"] = name
+        return about
 
     def restore(self) -> None:
         """Before the line runs, take up the chosen pack or, failing that, the one before it."""
         chosen, failure = self._choices.now, None
-        self.set_min_score(chosen.min_score)
+        self._use(self._line.feed.inspector, self._sha256)
         for name in filter(None, (chosen.pack, chosen.previous_pack)):
             try:
                 if name != self._name:
-                    self._switch(name)[0].runner.close()
+                    old = self._line.feed.inspector
+                    self._use(*self._load(name))
+                    old.runner.close()
                     self._name = name
                 break
             except EdgesortError as error:
@@ -72,12 +73,13 @@ class Rollout:
             if self._home and self._shelf().holds(chosen.pack):  # an upgrade may have outdated its engine
                 self._begin(self._rebuild, Answer(None, lambda _: None))
 
-    def set_min_score(self, min_score: float | None) -> None:
+    def set_min_score(self, min_score: float) -> str:
+        """For the pack that is deciding, whose name it returns."""
         with self._lock:
-            settings = self._line.settings  # which a later pack takes its threshold from
-            product = settings.product.model_copy(update={"min_score": min_score})
-            self._line.settings = settings.model_copy(update={"product": product})
-            self._apply_min_score()
+            name = self._line.feed.inspector.pack.name
+            self._choices.save(min_scores=self._choices.now.min_scores | {name: min_score})
+            self._line.set_min_score(min_score)
+        return name
 
     def obey(self, action: RollOut | SwitchPack | RollBack, answer: Answer) -> None:
         if self._job:
@@ -93,7 +95,7 @@ class Rollout:
     def close(self) -> None:
         self._cancelled.set()
         if job := self._job:
-            job.join(RETIRE_S + 1)
+            job.join(2 * RETIRE_S + 1)
 
     def _shelf(self) -> "Shelf":
         from .shelf import Shelf
@@ -134,47 +136,87 @@ class Rollout:
 
     def _adopt(self, name: str, trial_s: float, answer: Answer) -> str:
         line = self._line
-        trial, standing = Trial(trial_s, line.reporter.stats), set(line.alarms.active)
-        old, old_sha256 = self._switch(name)
-        new, self._on_trial = line.feed.inspector, not trial.passed
+        old, old_sha256 = line.feed.inspector, self._sha256
+        new, sha256 = self._load(name)
+        found = f"; {self._compare(old, new, trial_s, answer)}" if trial_s else ""
+        self._use(new, sha256)
         try:
-            if self._on_trial:
-                answer("working", f"{new.pack.name} is on trial for {trial_s:g} s of sorting")
-            while not trial.passed and not self._cancelled.wait(WATCH_EVERY_S):
-                standing &= line.alarms.active.keys()
-                if failure := trial.failure(line.reporter.stats, line.alarms.active.keys() - standing):
-                    raise EdgesortError(failure)
-            if self._cancelled.is_set():
-                raise EdgesortError("the change was called off")
+            if trial_s:
+                trial = Trial(live_s := min(trial_s, LIVE_TRIAL_S), line.reporter.stats)
+                answer("working", f"{new.pack.name} is on trial for {live_s:g} s of sorting{found}")
+                self._watch(trial, lambda: trial.passed)
+            self._check_wanted()
             previous = self._choices.now.previous_pack if name == self._name else self._name
             self._choices.save(pack=name, previous_pack=previous, unanswered=None)
         except (EdgesortError, OSError) as error:
-            with self._lock:
-                line.feed.inspector, self._sha256 = old, old_sha256
-                self._apply_min_score()
-            message = f"went back from {new.pack.name} to {old.pack.name}: {error}"
-            line.report("rollout", message, hold_s=WENT_BACK_ALARM_S)
+            self._use(old, old_sha256)
             self._retire(new)
-            raise EdgesortError(message) from error
+            raise self._alarm(f"went back from {new.pack.name} to {old.pack.name}: {error}") from error
         finally:
             self._on_trial = False
         self._name = name
         line.report("pack", None)
         self._retire(old)
-        return f"sorting with {new.pack.name}"
+        changed = f", whose min_score is {new.min_score:g}" if new.min_score != old.min_score else ""
+        return f"sorting with {new.pack.name}{changed}"
 
-    def _switch(self, name: str) -> tuple[Inspector, str]:
-        """Returns what it replaces."""
+    def _compare(self, old: Inspector, new: Inspector, trial_s: float, answer: Answer) -> str:
+        """Run `new` in shadow while `old` decides. Returns what that showed, or closes `new` and raises."""
+        shadow = Shadow(old, new, trial_s)
+
+        def agreed() -> bool:
+            if failure := shadow.failure:
+                hint = "; if that is meant, as for another product, send it with --trial-s 0"
+                raise EdgesortError(failure + hint * shadow.differs)
+            return shadow.agreed
+
+        self._line.feed.shadow, self._on_trial, self._in_shadow = shadow.offer, True, new.pack.name
+        try:
+            answer("working", f"{new.pack.name} runs in shadow beside {old.pack.name} for {trial_s:g} s of sorting")
+            self._watch(Trial(trial_s, self._line.reporter.stats), agreed)
+        except EdgesortError as error:
+            self._on_trial = False
+            if shadow.close(RETIRE_S):
+                new.runner.close()
+            raise self._alarm(f"kept {old.pack.name}, and refused {new.pack.name} in shadow: {error}") from error
+        finally:
+            self._line.feed.shadow = self._in_shadow = None
+        shadow.close(RETIRE_S)
+        return shadow.comparison.summary()
+
+    def _watch(self, trial: Trial, done: Callable[[], bool]) -> None:
+        """Raises if the line suffers meanwhile."""
+        line = self._line
+        standing = set(line.alarms.active)
+        while not self._cancelled.wait(WATCH_EVERY_S):
+            standing &= line.alarms.active.keys()
+            if failure := trial.failure(line.reporter.stats, line.alarms.active.keys() - standing):
+                raise EdgesortError(failure)
+            if done():
+                break
+        self._check_wanted()
+
+    def _check_wanted(self) -> None:
+        if self._cancelled.is_set():
+            raise EdgesortError("the change was called off")
+
+    def _alarm(self, message: str) -> EdgesortError:
+        self._line.report("rollout", message, hold_s=WENT_BACK_ALARM_S)
+        return EdgesortError(message)
+
+    def _load(self, name: str) -> tuple[Inspector, str]:
         pack = load_pack(name, self._folder)
         sha256 = pack_sha256(pack)
-        with self._lock:
-            before = self._line.switch_pack(pack), self._sha256
-            self._sha256 = sha256
-        return before
+        return self._with_min_score(self._line.feed.inspector.successor(pack)), sha256
 
-    def _apply_min_score(self) -> None:
-        chosen = self._line.settings.product.min_score
-        self._line.set_min_score(self._line.feed.inspector.pack.manifest.min_score if chosen is None else chosen)
+    def _use(self, inspector: Inspector, sha256: str) -> None:
+        """From the next view on."""
+        with self._lock:
+            self._line.feed.inspector, self._sha256 = self._with_min_score(inspector), sha256
+
+    def _with_min_score(self, inspector: Inspector) -> Inspector:
+        inspector.min_score = self._choices.now.min_scores.get(inspector.pack.name, inspector.min_score)
+        return inspector
 
     def _retire(self, inspector: Inspector) -> None:
         """Close its runner once the view that may be using it is done. A hung one can't be closed."""

@@ -30,7 +30,7 @@ class Trial:
         if stats["items"] > last["items"]:
             self._left_s -= stats["running_s"] - last["running_s"]
         if stats["dropped_views"] > first["dropped_views"]:
-            return "it fell behind the belt"
+            return "the line fell behind the belt"
         late, pulses = stats["late_pulses"] - first["late_pulses"], stats["pulses"] - first["pulses"]
         if late >= max(LATE_PULSES, LATE_SHARE * pulses):
             return f"{late} pulses came late"

@@ -8,7 +8,7 @@ OFFSET_ERROR_MM = 3.0  # how far apart the two cameras may place an item along t
 
 
 class TwoSides:
-    def __init__(self, worse: Callable[[Item, Item], Item] | str | None, max_length_mm: float) -> None:
+    def __init__(self, worse: Callable[[Item, Item], Item], max_length_mm: float) -> None:
         """`worse` gives the side that decides an item."""
         self._choose, self._max_length_mm = worse, max_length_mm
         self._waiting: tuple[list[Item], list[Item]] = ([], [])
@@ -30,9 +30,6 @@ class TwoSides:
 
     def _worse(self, top: Item, underside: Item) -> Item:
         """The side that condemns the item, at the place where the first camera saw it."""
-        if callable(self._choose):
-            worse = self._choose(top, underside)
-        else:
-            worse = max(top, underside, key=lambda s: (s.ejector == self._choose, s.ejector is not None, s.score))
+        worse = self._choose(top, underside)
         worse.along_mm, worse.across_mm = top.along_mm, top.across_mm
         return worse

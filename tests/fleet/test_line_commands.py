@@ -49,6 +49,19 @@ def test_a_pause_holds_across_a_restart_until_it_is_lifted(start_line, fleet, he
     assert until(lambda: running.line.pulser.ready)
 
 
+@pytest.mark.parametrize("fault", [False, True])
+def test_a_pause_at_the_machine_holds_across_a_restart(start_line, heard, fault):
+    running = start_line()
+    if fault:
+        running.line.report("disk", "full", fault=True)
+        heard.status(state="fault")
+    running.line.pause()
+    saved = running.telemetry.home / "choices.toml"
+    until(lambda: saved.exists() and "paused = true" in saved.read_text())  # so it holds across a power cut too
+    running.close()
+    assert start_line().line.reporter.state == "paused"
+
+
 def test_a_threshold_holds_until_the_settings_file_changes_it(start_line, fleet, heard):
     running = start_line()
     assert fleet("send", "one", "min-score", "1").exit_code == 0

@@ -14,7 +14,7 @@ from edge_tools.build.report import REPORT
 from edge_tools.fleet.packing import write_archive
 
 from edge.errors import EdgesortError
-from edge.fleet import archive, shelf
+from edge.fleet import archive, rollout, shelf
 from edge.fleet.trial import Trial
 from edge.simulator.belt import DrawnBelt
 from edge.vision.fit import fit_items
@@ -59,8 +59,13 @@ def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line
     before = heard.status(pack="demo")["pack_sha256"]
     result = fleet("rollout", *offer("second", crops=80, min_score=0.45), "*", "--trial-s", 1)
     assert result.exit_code == 0, result.output
-    steps = ["fetching", "building", "second is on trial for 1 s of sorting", "sorting with second"]
-    assert [line.split(": ")[2] for line in result.output.splitlines()] == steps
+    assert [line.split(": ")[2].partition(";")[0] for line in result.output.splitlines()] == [
+        "fetching",
+        "building",
+        "second runs in shadow beside demo for 1 s of sorting",
+        "second is on trial for 1 s of sorting",
+        "sorting with second, whose min_score is 0.45",
+    ]
     assert heard.status(pack="second", on_trial=False, min_score=0.45)["pack_sha256"] != before
     assert (running.line.feed.inspector.pack.folder / REPORT).is_file()
     stats = running.close()
@@ -83,7 +88,7 @@ def test_a_pack_that_cannot_be_gated_is_refused(start_line, fleet, offer):
 def test_the_rest_follow_only_a_canary_that_kept_the_pack(start_line, fleet, offer):
     lines = [start_line(name) for name in "abc"]
     result = fleet("rollout", *offer("odd", labels=["x", "y", "z"]), "*", "--canary", "b")
-    assert "the pack has no label 'skin_damaged'" in result.output
+    assert "no route for 'x', 'y', 'z'" in result.output
     assert "no other unit was touched" in result.output
     assert not {"default/a", "default/c"} & {line.split(":")[0] for line in result.output.splitlines()}
     result = fleet("rollout", *offer("good"), "*", "--trial-s", 0)
@@ -92,10 +97,12 @@ def test_the_rest_follow_only_a_canary_that_kept_the_pack(start_line, fleet, off
 
 
 @pytest.mark.usefixtures("unbuilt")
-def test_a_pack_that_fails_on_the_belt_is_dropped_unaided(start_line, fleet, offer, heard, stack):
+def test_a_pack_that_fails_on_the_belt_is_dropped_unaided(start_line, fleet, offer, heard, stack, monkeypatch):
+    monkeypatch.setattr(rollout, "LIVE_TRIAL_S", 9999)
+    monkeypatch.setattr(rollout.Rollout, "_compare", lambda *_: "")
     running = start_line()
     result = stack.enter_context(ThreadPoolExecutor()).submit(fleet, "rollout", *offer("bad"), "one", "--trial-s", 9999)
-    heard.status(on_trial=True)
+    heard.status(pack="bad")
     running.line.feed.inspector.runner.run = lambda images: np.zeros(0)[1]
     assert "went back from bad to demo: inference failed" in result.result().output
     heard.alarm("rollout")
@@ -116,7 +123,7 @@ def test_a_power_cut_at_any_step_starts_on_a_whole_pack(start_line, fleet, offer
     monkeypatch.setattr(shelf, "unpack", lambda *args: photograph("fetched") or unpack(*args))
     monkeypatch.setattr(shelf.Shelf, "build", lambda self, pack: photograph("building"))
     monkeypatch.setattr(Trial, "passed", property(lambda self: passed.is_set()))
-    result = stack.enter_context(ThreadPoolExecutor()).submit(fleet, "rollout", *offer("new"), "one")
+    result = stack.enter_context(ThreadPoolExecutor()).submit(fleet, "rollout", *offer("new"), "one", "--trial-s", 1)
     heard.status(pack="new", on_trial=True)
     photograph("on trial")
     passed.set()
@@ -151,16 +158,16 @@ def test_a_chosen_pack_that_no_longer_loads_gives_way_until_it_is_rebuilt(start_
     assert running.pack == "new"
 
 
-def test_a_switch_keeps_the_threshold_and_can_be_called_off(start_line, fleet, heard, tmp_path, stack):
+def test_a_switch_can_be_called_off(start_line, fleet, heard, tmp_path, stack):
     running = start_line()
     for name in ("first", "second"):
         copy_of_demo(tmp_path / name)
     assert "no earlier pack" in fleet("send", "one", "roll-back").output
-    assert fleet("send", "one", "min-score", "0.7").exit_code == 0
     assert fleet("send", "one", "switch-pack", "first", "--trial-s", 0).exit_code == 0
+    assert fleet("send", "one", "min-score", "0.7").exit_code == 0
     heard.status(pack="first", min_score=0.7)
     assert fleet("send", "one", "switch-pack", "second", "--trial-s", 9999, "--wait-s", 1).exit_code == 1
-    heard.status(pack="second", on_trial=True)
+    heard.status(pack="first", shadow_pack="second", on_trial=True)
     assert "another pack is on its way" in fleet("send", "one", "switch-pack", "demo").output
     assert "done: the change of pack was called off" in fleet("send", "one", "roll-back").output
     running.close()
@@ -179,7 +186,7 @@ def test_a_trial_counts_seconds_with_items_and_fails_on_missed_deadlines():
         assert trial.failure(each, ["broker"]) is None
         passed.append(trial.passed)
     assert passed == [False, False, False, True]
-    assert trial.failure(stats(14, 200, dropped_views=5), []) == "it fell behind the belt"
+    assert trial.failure(stats(14, 200, dropped_views=5), []) == "the line fell behind the belt"
     assert trial.failure(stats(14, 200, late_pulses=14, pulses=100), []) == "5 pulses came late"
     assert trial.failure(stats(14, 200, late_pulses=14, pulses=1000), []) is None
 

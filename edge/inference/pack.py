@@ -22,17 +22,57 @@ from ..errors import EdgesortError
 from ..files import write_atomically
 from ..strict import Table, read_toml, suggest, validated
 
-FORMAT = 1
+FORMAT = 2  # the newest; format 1 is the same without the keys that `Manifest.least_format` looks for
 MANIFEST = "pack.toml"
 GraphName = Annotated[str, Field(pattern=r"^[\w-][\w.-]*\.onnx$")]
+Colour = Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=3, max_length=3)]
+Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]  # x, y, as shares
+Fit = Literal["stretch", "crop", "letterbox", "cutout"]
+Resample = Literal["bilinear", "bicubic", "lanczos", "nearest", "box", "hamming", "opencv"]  # Pillow's, but the last
+
+
+class Framing(Table):
+    """How the model's photos showed an item, so that one on a belt can be shown alike.
+
+    A photo's `width` and `height` are multiples of the item's own (`box`), or both of the root of its area (`area`).
+    The point `anchor` of the item's box lies at the point `at` of the photo.
+    """
+
+    relative_to: Literal["box", "area"]
+    width: float = Field(ge=0.1, le=100)
+    height: float = Field(ge=0.1, le=100)
+    anchor: Point = [0.5, 0.5]
+    at: Point = [0.5, 0.5]
+    angle_deg: float | None = Field(None, ge=-90, le=90)  # of the item's long axis, if they all lay one way
+    backdrop_bgr: Colour
 
 
 class Input(Table):
-    """`stretch` and `letterbox` take a picture or an item's box; `cutout` takes an item without its belt."""
+    """`cutout` takes an item without its belt. The others take a picture, or an item as `framing` says.
+
+    The picture is stretched to `resize_px` (width, height), or scaled to cover it (`crop`) or to fit in it
+    (`letterbox`). That is the input's size by default; if it is larger, the middle is kept.
+    """
 
     width_px: int = Field(ge=1, le=4096)
     height_px: int = Field(ge=1, le=4096)
-    fit: Literal["stretch", "letterbox", "cutout"] = "stretch"
+    fit: Fit = "stretch"
+    resize_px: Annotated[list[Annotated[int, Field(ge=1, le=8192)]], Field(min_length=2, max_length=2)] | None = None
+    resample: Resample | None = None
+    centred: bool | None = None  # a letterbox is padded all round, not right and below
+    pad_bgr: Colour | None = None
+    round_down: bool | None = None  # a middle that falls between two pixels; otherwise it goes to the even one
+    framing: Framing | None = None
+
+    @model_validator(mode="after")
+    def _cutout_is_whole(self) -> "Input":
+        if self.fit == "cutout" and not self.is_plain:
+            raise ValueError('fit = "cutout" takes only width_px and height_px')
+        return self
+
+    @property
+    def is_plain(self) -> bool:
+        return self.fit != "crop" and self.model_dump(exclude_none=True).keys() == {"width_px", "height_px", "fit"}
 
 
 class ItemSize(Table):
@@ -49,7 +89,8 @@ class ItemSize(Table):
 
 
 class Suppression(Table):
-    method: Literal["gaussian", "linear", "hard"] = "gaussian"
+    method: Literal["gaussian", "linear", "hard", "none"] = "gaussian"
+    per_class: bool | None = None  # a box suppresses only those of its own class
     iou: float = Field(0.5, gt=0, lt=1)
     sigma: float = Field(0.3, gt=0)
 
@@ -100,7 +141,7 @@ class Defects(Table):
 
 
 class Manifest(Table):
-    format: int = FORMAT
+    format: int = 1
     task: Literal["classify", "detect"]
     labels: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1)
     min_score: float = Field(0.5, ge=0, le=1)
@@ -121,8 +162,10 @@ class Manifest(Table):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> "Manifest":
-        if self.hand_fed and (self.task, self.input.fit) != ("classify", "stretch"):
-            raise ValueError('[hand_fed] needs task = "classify" and input.fit = "stretch"')
+        if self.hand_fed and (self.task != "classify" or self.input.fit not in ("stretch", "crop")):
+            raise ValueError('[hand_fed] needs task = "classify" and input.fit = "stretch" or "crop"')
+        if (self.marbling or self.defects) and (self.input.fit == "crop" or self.input.resize_px):
+            raise ValueError('[marbling] and [defects] measure the whole photo, so they need input.fit = "stretch"')
         if bool(self.marbling) + bool(self.defects) > bool(self.hand_fed):
             raise ValueError("[marbling] or [defects] needs [hand_fed], and a pack has only one of the two")
         if self.defects:
@@ -130,6 +173,12 @@ class Manifest(Table):
                 if limits and len(limits) != len(self.labels) - 1:
                     raise ValueError(f"{len(self.labels)} labels need {len(self.labels) - 1} limits, not {len(limits)}")
         return self
+
+    @property
+    def least_format(self) -> int:
+        """A pack is saved in the oldest format that holds it, so that units on an older release can still take it."""
+        rule = self.suppression or Suppression()
+        return 1 if self.input.is_plain and rule.method != "none" and rule.per_class is None else 2
 
 
 @dataclass(frozen=True)
@@ -146,7 +195,7 @@ class Pack:
         return self.manifest.labels
 
     def save(self) -> None:
-        text = tomli_w.dumps(self.manifest.model_dump(exclude_none=True))
+        text = tomli_w.dumps(self.manifest.model_dump(exclude_none=True) | {"format": self.manifest.least_format})
         write_atomically(self.folder / MANIFEST, text.encode())
 
 
@@ -165,9 +214,9 @@ def load_pack(name: str | Path, relative_to: Path = Path()) -> Pack:
             )
         folder = bundled[str(name)]
     values = read_toml(folder / MANIFEST)
-    if values.get("format") != FORMAT:
+    if values.get("format") not in range(1, FORMAT + 1):
         raise EdgesortError(
-            f"{folder / MANIFEST}: format {values.get('format')!r} is not format {FORMAT}, which this release reads; "
-            "upgrade edgesort"
+            f"{folder / MANIFEST}: format {values.get('format')!r} is not one that this release reads "
+            f"(1 to {FORMAT}); upgrade edgesort"
         )
     return Pack(folder, validated(Manifest, values, folder / MANIFEST))

@@ -21,9 +21,16 @@ def iou(a: Floats, b: Floats) -> Floats:
     return common / np.maximum(area_a[:, None] + area_b - common, 1e-9)
 
 
-def soft_nms(boxes: Floats, scores: Floats, rule: Suppression, min_score: float) -> tuple[list[int], list[float]]:
-    """The indices that stay at or above `min_score`, best first, and their decayed scores."""
-    overlap = iou(boxes, boxes)
+def soft_nms(
+    boxes: Floats, scores: Floats, rule: Suppression, min_score: float, classes: NDArray[np.intp] | None = None
+) -> tuple[list[int], list[float]]:
+    """The indices that stay at or above `min_score`, best first, and their decayed scores.
+
+    With `classes`, a box competes only with those of its own.
+    """
+    overlap = np.zeros((len(boxes),) * 2, np.float32) if rule.method == "none" else iou(boxes, boxes)
+    if classes is not None:
+        overlap *= classes[:, None] == classes
     if rule.method == "gaussian":
         decay = np.exp(-(overlap**2) / rule.sigma)
     else:

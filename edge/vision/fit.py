@@ -6,9 +6,11 @@ from functools import cache
 
 import cv2
 import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
 
 from ..images import Image
-from ..inference.pack import Input
+from ..inference.pack import Framing, Input, Resample
 from .blob import Blob
 from .segment import find_in_photo
 
@@ -18,6 +20,11 @@ CUTOUT_FILL = 0.94  # of the input that the item spans
 # Outlines come from a coarse mask and shave off tips, which is where a sprout shows; so a cutout takes this much more.
 CUTOUT_RIM = np.ones((5, 7), np.uint8)
 BOX_MARGIN = 0.08  # of an item's box, added on each side, as in a photo of it
+MAX_OVERHANG = 100  # times the input's area
+FRAME_RIM = 2  # times what the true edge lies beyond an outline: a coarse mask shaves off tips
+FRAME_DETAIL = 3  # an item's photo is drawn at no more than this many times the input's size
+
+Pair = tuple[int, int]
 
 
 def resized(image: Image, width_px: int, height_px: int) -> Image:
@@ -28,18 +35,43 @@ def resized(image: Image, width_px: int, height_px: int) -> Image:
     return cv2.resize(image, (width_px, height_px))
 
 
-def fit_picture(picture: Image, spec: Input) -> tuple[Image, tuple[float, float]]:
-    """The whole picture as an input, and its x and y scales. A letterbox is padded right and below."""
+def placement(picture: Image, spec: Input) -> tuple[Pair, Pair]:
+    """The size that a picture is resized to, and where in the input its top left corner then lies.
+
+    The roundings are torchvision's for a crop and Ultralytics' for a letterbox: one pixel's shift changes answers.
+    """
     height, width = picture.shape[:2]
-    new_width, new_height = spec.width_px, spec.height_px
-    if spec.fit == "letterbox":
-        scale = min(new_width / width, new_height / height)
+    new_width, new_height = spec.resize_px or (spec.width_px, spec.height_px)
+    if spec.fit == "crop" and new_width == new_height:
+        new_width, new_height = (new_width * side // min(width, height) for side in (width, height))
+    elif spec.fit in ("crop", "letterbox"):
+        scale = (max if spec.fit == "crop" else min)(new_width / width, new_height / height)
         new_width, new_height = max(1, round(width * scale)), max(1, round(height * scale))
-    fitted = resized(picture, new_width, new_height)
-    below, right = spec.height_px - new_height, spec.width_px - new_width
-    if below or right:
-        fitted = cv2.copyMakeBorder(fitted, 0, below, 0, right, cv2.BORDER_CONSTANT, value=PAD_BGR)
-    return fitted, (new_width / width, new_height / height)
+    if spec.fit == "letterbox" and not spec.centred:
+        return (new_width, new_height), (0, 0)
+    left, top = (
+        int(spare / 2) if spare >= 0 or spec.round_down else round(spare / 2)
+        for spare in (spec.width_px - new_width, spec.height_px - new_height)
+    )
+    return (new_width, new_height), (left, top)
+
+
+def fit_picture(picture: Image, spec: Input) -> tuple[Image, tuple[float, float]]:
+    """The picture as an input, and its x and y scales."""
+    (width, height), (left, top) = placement(picture, spec)
+    scales = width / picture.shape[1], height / picture.shape[0]
+    if width * height > MAX_OVERHANG * spec.width_px * spec.height_px:  # a sliver, enlarged whole, would fill memory
+        x, y = (int(max(0, -start) / scale) for start, scale in zip((left, top), scales, strict=True))
+        middle = picture[y : picture.shape[0] - y, x : picture.shape[1] - x]
+        return _resampled(middle, spec.width_px, spec.height_px, spec.resample), scales
+    fitted = _resampled(picture, width, height, spec.resample)
+    fitted = fitted[max(0, -top) : spec.height_px - top, max(0, -left) : spec.width_px - left]
+    pads = [max(0, pad) for pad in (top, spec.height_px - top - height, left, spec.width_px - left - width)]
+    if any(pads):
+        above, below, before, after = pads
+        colour = spec.pad_bgr or PAD_BGR
+        fitted = cv2.copyMakeBorder(fitted, above, below, before, after, cv2.BORDER_CONSTANT, value=colour)
+    return np.ascontiguousarray(fitted), scales
 
 
 def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input) -> Image:
@@ -49,7 +81,8 @@ def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input) -> Image:
         _cut_out(picture, blobs, batch)
     else:
         for blob, out in zip(blobs, batch, strict=True):
-            out[:] = fit_picture(_boxed(picture, blob), spec)[0]
+            photo = _framed(picture, blob, spec, spec.framing) if spec.framing else _boxed(picture, blob, spec)
+            out[:] = fit_picture(photo, spec)[0]
     return batch
 
 
@@ -66,10 +99,44 @@ def _blank(width_px: int, height_px: int) -> Image:
     return np.full((height_px, width_px, 3), BLANK_BGR, np.uint8)
 
 
-def _boxed(picture: Image, blob: Blob) -> Image:
+def _resampled(image: Image, width_px: int, height_px: int, resample: Resample | None) -> Image:
+    if resample is None:
+        return resized(image, width_px, height_px)
+    if resample == "opencv":
+        return cv2.resize(image, (width_px, height_px))
+    return np.array(PIL.Image.fromarray(image).resize((width_px, height_px), PIL.Image.Resampling[resample.upper()]))
+
+
+def _boxed(picture: Image, blob: Blob, spec: Input) -> Image:
     x1, y1, x2, y2 = blob.box
     dx, dy = BOX_MARGIN * (x2 - x1), BOX_MARGIN * (y2 - y1)
-    return picture[max(0, int(y1 - dy)) : math.ceil(y2 + dy), max(0, int(x1 - dx)) : math.ceil(x2 + dx)]
+    if spec.fit != "crop" and not spec.resize_px:
+        return picture[max(0, int(y1 - dy)) : math.ceil(y2 + dy), max(0, int(x1 - dx)) : math.ceil(x2 + dx)]
+    # Only the middle will be kept, so take as much more as leaves the item whole.
+    scales = np.array([(x2 - x1 + 2 * dx) / spec.width_px, (y2 - y1 + 2 * dy) / spec.height_px])
+    size = (scales.max() if spec.fit == "crop" else scales) * np.array(
+        spec.resize_px or (spec.width_px, spec.height_px)
+    )
+    return cv2.getRectSubPix(picture, np.ceil(size).astype(int).tolist(), ((x1 + x2) / 2, (y1 + y2) / 2))
+
+
+def _framed(picture: Image, blob: Blob, spec: Input, framing: Framing) -> Image:
+    """A photo of the item alone, like those that the model learnt from."""
+    by_deg = 0 if framing.angle_deg is None else blob.angle_deg - framing.angle_deg
+    turn = cv2.getRotationMatrix2D((0, 0), by_deg, 1)
+    outline = blob.outline @ turn[:, :2].T
+    rim_px = float(blob.outline[:, 0].min()) - blob.box[0]
+    corner, box = outline.min(0) - rim_px, np.ptp(outline, axis=0) + 2 * rim_px
+    size = np.array([framing.width, framing.height]) * (box if framing.relative_to == "box" else blob.area_px**0.5)
+    scale = min(1, FRAME_DETAIL * max(spec.width_px, spec.height_px) / max(1, size.max()))
+    turn[:, 2] = size * framing.at - corner - box * framing.anchor
+    width, height = (max(1, round(side)) for side in scale * size)
+    photo, belt = np.empty((height, width, 3), np.uint8), np.ones((height, width), np.uint8)
+    _draw(picture, blob, scale * turn, scale, photo, belt)
+    reach = 2 * round(FRAME_RIM * scale * rim_px) + 1
+    belt = cv2.erode(belt, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
+    backdrop = cv2.rectangle(np.empty_like(photo), (0, 0), (width, height), framing.backdrop_bgr, cv2.FILLED)
+    return cv2.copyTo(backdrop, belt, photo)
 
 
 def _cut_out(picture: Image, blobs: Sequence[Blob], batch: Image) -> None:
@@ -92,6 +159,11 @@ def _lay_lengthwise(picture: Image, blob: Blob, out: Image, belt: Image) -> None
     cos, sin = scale * math.cos(math.radians(blob.angle_deg)), scale * math.sin(math.radians(blob.angle_deg))
     x, y = blob.middle
     turn = np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
+    _draw(picture, blob, turn, scale, out, belt)
+
+
+def _draw(picture: Image, blob: Blob, turn: NDArray[np.floating], scale: float, out: Image, belt: Image) -> None:
+    height, width, _ = out.shape
     cv2.fillPoly(belt, [cv2.transform(blob.outline[None], turn).astype(np.int32)], 0)
     if scale < 0.4:  # sampling so sparsely would alias, so shrink the item's box first
         rim_px = max(CUTOUT_RIM.shape) / scale

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import onnx
+from edge_tools.build.hints import Hints
 from onnx import numpy_helper
 
 from edge.inference.pack import Input, Manifest, Pack
@@ -96,6 +97,85 @@ def detector():
         sides=np.eye(4),
         **arrays,
     )
+
+
+def ultralytics(model, task, labels=LABELS, **more):
+    """With the metadata that its exporter writes."""
+    height, width = (dim.dim_value for dim in model.graph.input[0].type.tensor_type.shape.dim[2:])
+    stated = {"names": dict(enumerate(labels)), "stride": 32, "task": task, "imgsz": [height, width]} | more
+    onnx.helper.set_model_props(model, {key: str(value) for key, value in stated.items()})
+    return model
+
+
+def yolo_detector(end_to_end=False, side=32):
+    """A box on each 8x8 cell that has a colour. The old head gives them all; the other, the best 8."""
+    text, arrays = trunk()
+    cells = (side // 8) ** 2
+    centres = np.array([[x + 4.0, y + 4.0] for y in range(0, side, 8) for x in range(0, side, 8)])
+    head = "output0 = Concat<axis=1>(places, sure)"
+    if end_to_end:
+        head = """
+            rows = Transpose<perm=[0,2,1]>(sure)
+            best, kind = TopK<axis=2>(rows, one)
+            kinds = Cast<to=1>(kind)
+            table = Concat<axis=2>(places, best, kinds)
+            flat_best = Flatten(best)
+            top, at = TopK<axis=1>(flat_best, eight)
+            chosen = Reshape(at, eight)
+            output0 = Gather<axis=1>(table, chosen)"""
+        arrays |= {"places": np.hstack([centres - 4, centres + 4])[None], "one": [1], "eight": [8]}
+    else:
+        arrays["places"] = np.hstack([centres, np.full_like(centres, 8)]).T[None]
+    model = parse(
+        f"""(float[1,3,{side},{side}] x) => (float[1,{"8,6" if end_to_end else f"7,{cells}"}] output0) {{
+            {text}
+            cells = AveragePool<kernel_shape=[8,8], strides=[8,8]>(features)
+            logits = Conv(cells, head, bias)
+            flat = Reshape(logits, by_class)
+            sure = Sigmoid(flat)
+            {head}
+        }}""",
+        head=20 * np.eye(3, 8).reshape(3, 8, 1, 1),
+        bias=[-14.0] * 3,
+        by_class=[1, 3, cells],
+        **arrays,
+    )
+    return ultralytics(model, "detect")
+
+
+def halved(model):
+    """As an exporter's `half=True` leaves it: FP16 weights, input and output."""
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), tensor.name))
+    for each in (*model.graph.input, *model.graph.output):
+        each.type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
+    return model
+
+
+def _saved(make, hints):
+    def save(folder):
+        onnx.save(make(), folder / "net.onnx")
+        return folder / "net.onnx", hints
+
+    return save
+
+
+FLAGS = Hints(LABELS, (0,), (1,))
+# Each kind of export: a function from a folder to the model's path and the flags that it needs.
+IMPORTED = {
+    "classifier": _saved(classifier, FLAGS),
+    "fixed batch": _saved(lambda: classifier(batch=1), FLAGS),
+    "channels last": _saved(
+        lambda: classifier(given=f"float[N,{HEIGHT},{WIDTH},3] i", before="x = Transpose<perm=[0,3,1,2]>(i)"), FLAGS
+    ),
+    "fp16": _saved(lambda: halved(classifier()), FLAGS),
+    "ultralytics classifier": _saved(
+        lambda: ultralytics(classifier(batch=1, after="y = Softmax(logits)"), "classify"), Hints()
+    ),
+    "yolo": _saved(yolo_detector, Hints()),
+    "yolo end to end": _saved(lambda: yolo_detector(end_to_end=True), Hints()),
+}
 
 
 def reference(batch="N", **shape):

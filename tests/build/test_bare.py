@@ -6,8 +6,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from edge_tools.build.bare import Hints, import_model
+from edge_tools.build.bare import import_model
 from edge_tools.build.graph import MAX_MODEL_BYTES
+from edge_tools.build.hints import Hints
 from edge_tools.build.lint import lint
 
 from edge.inference.cpu import CpuRunner
@@ -151,7 +152,7 @@ def test_torchvision_faster_rcnn_runs_on_the_cpu_and_the_way_to_tensorrt_is_name
 
 def test_one_command_makes_a_pack_and_a_second_keeps_its_item_sizes(edgesort, tmp_path, images):
     onnx.save(classifier(), tmp_path / "net.onnx")
-    (tmp_path / "labels.txt").write_bytes("\ufeffgreen\r\nred\r\n[b]蓝\r\n\r\n".encode())
+    (tmp_path / "labels.txt").write_bytes("\ufeffred\r\ngreen\r\n[b]蓝\r\n\r\n".encode())
     assert (
         edgesort(
             "build", tmp_path / "net.onnx", "--images", images, *BARE, "--labels", tmp_path / "labels.txt"
@@ -159,10 +160,12 @@ def test_one_command_makes_a_pack_and_a_second_keeps_its_item_sizes(edgesort, tm
         == 0
     )
     pack, item = load_pack(tmp_path / "net"), ItemSize(min_length_mm=5, max_length_mm=9)
-    assert pack.labels == ["green", "red", "[b]蓝"]
+    assert pack.labels == ["red", "green", "[b]蓝"]
     Pack(pack.folder, pack.manifest.model_copy(update={"item": item})).save()
-    result = edgesort("build", tmp_path / "net.onnx", "--images", images, *BARE, "--labels", "green, red, blue")
-    assert "check the order of the labels" in result.stdout
+    assert (
+        edgesort("build", tmp_path / "net.onnx", "--images", images, *BARE, "--labels", "red, green, blue").exit_code
+        == 0
+    )
     assert load_pack(tmp_path / "net").manifest.item == item
 
 

@@ -1,8 +1,9 @@
 """Making a pack's graph from a bare ONNX export. What can't be read from the model is asked for, never guessed."""
 
-import ast
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,28 +16,21 @@ from edge.inference.pack import FORMAT, Manifest
 from edge.strict import validated
 
 from . import heads
-from .graph import Editor, constants, nested_nodes, opset_of, read_model
+from .graph import Editor, constants, nested_nodes, opset_of, read_model, widen_fp16
+from .hints import Hints, label_key
+from .opset import OPSET
+from .stated import METADATA, export_argument, is_ultralytics, read_stated
 
-MIN_OPSET, OPSET = 13, 17  # per-channel Q/DQ needs 13
+MIN_OPSET = 13  # per-channel Q/DQ needs 13
 MAX_SIDE_PX = 4096
 MAX_FIXED_BATCH = 64
 OUR_NAMES = ("images", "boxes", "scores")
-INPUT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.UINT8)
+INPUT_TYPES = (TensorProto.FLOAT, TensorProto.UINT8)
+YOLO_MIN_SCORE, YOLO_SUPPRESSION = 0.25, {"method": "hard", "iou": 0.7, "per_class": True}  # Ultralytics' defaults
 SCALING_HELP = (
     "they apply to RGB in 0..1: ImageNet's are --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225; "
     "a model that takes 0..1 needs --mean 0 --std 1, and one that takes 0..255 needs --mean 0 --std 1/255"
 )
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says about the model."""
-
-    labels: list[str] | None = None
-    mean: tuple[float, ...] | None = None
-    std: tuple[float, ...] | None = None
-    size_px: tuple[int, int] | None = None  # width, height
-    bgr: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,56 +42,98 @@ class _Layout:
     height_px: int
 
 
-def import_model(path: Path, hints: Hints) -> tuple[Manifest, bytes]:
-    """The manifest and the reference graph for a classifier, a YOLO detector or a torchvision Faster R-CNN."""
-    model = read_model(path)
-    try:
-        settings, graph = _import(model, hints)
-    except EdgesortError as error:
-        raise EdgesortError(f"{path}: {error}") from error
-    return validated(Manifest, settings, path), graph.SerializeToString()
+class BareModel:
+    """A classifier, a YOLO detector or a torchvision Faster R-CNN, and what its files say about it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        model = read_model(path)
+        with self._named():
+            open_session(model.SerializeToString())  # refuses what is malformed, so the code below needn't
+            self.was_fp16 = widen_fp16(model)
+            self._model = _tidied(model)
+            if len(self._model.graph.input) != 1:
+                raise EdgesortError(
+                    f"the model has {len(self._model.graph.input)} inputs; export it with one, the image"
+                )
+            self.sources = read_stated(path, self._model)
+        self.stated = reduce(Hints.over, self.sources.values(), Hints())
+        if heads.is_faster_rcnn(self._model):  # it scales RGB in 0..1 itself
+            self.stated = Hints(mean=(0,), std=(1,), fit="letterbox", resample="opencv").over(self.stated)
+
+    def convert(self, flags: Hints) -> tuple[Manifest, bytes]:
+        """The manifest and the reference graph. `flags` outrank the files."""
+        with self._named():
+            if flags.labels and (stated := self.stated.labels):
+                if self.sources.get(METADATA, Hints()).labels:
+                    heads.check_count(len(stated), flags.labels)
+                _refuse_another_order(flags.labels, stated)
+            hints = flags.over(self.stated)
+            layout = _layout(self._model, hints.size_px, overrides=flags.size_px is not None)
+            settings, graph = _import(self._model, layout, hints)
+        return validated(Manifest, settings, self.path), graph.SerializeToString()
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except EdgesortError as error:
+            raise EdgesortError(f"{self.path}: {error}") from error
 
 
-def _import(model: ModelProto, hints: Hints) -> tuple[dict[str, Any], ModelProto]:
-    open_session(model.SerializeToString())  # refuses what is malformed, so the code below needn't
-    model = _tidied(model)
-    metadata = {pair.key: pair.value for pair in model.metadata_props}
-    if metadata.get("task", "detect") not in ("detect", "classify"):
-        raise EdgesortError(f"a {metadata['task']} model is not supported; export a detector or a classifier")
-    layout = _layout(model, hints.size_px or _stated_size(metadata), overrides=hints.size_px is not None)
-    is_yolo = "names" in metadata and "stride" in metadata
-    is_rcnn = heads.is_faster_rcnn(model)
-    stated = _stated_labels(metadata)
-    labels = hints.labels or stated
-    if stated and labels:
-        heads.check_count(len(stated), labels)
-        if labels != stated and set(labels) == set(stated):
-            raise EdgesortError(f"the model lists these labels in another order: {','.join(stated)}; drop --labels")
-    mean, std = hints.mean, hints.std
-    if is_yolo or is_rcnn:  # both define their input as RGB in 0..1
-        mean, std = mean or (0,), std or (1,)
+def import_model(path: Path, flags: Hints) -> tuple[Manifest, bytes]:
+    return BareModel(path).convert(flags)
+
+
+def _refuse_another_order(labels: list[str], stated: list[str]) -> None:
+    given, wanted = list(map(label_key, labels)), list(map(label_key, stated))
+    if given != wanted and sorted(given) == sorted(wanted):
+        raise EdgesortError(f"its files list these labels in another order: {','.join(stated)}; drop --labels")
+
+
+def _import(model: ModelProto, layout: _Layout, hints: Hints) -> tuple[dict[str, Any], ModelProto]:
+    labels, mean, std = hints.labels, hints.mean, hints.std
     if not (labels and mean and std):
         missing = [f"--{name}" for name, value in (("labels", labels), ("mean", mean), ("std", std)) if not value]
         help_ = "list the classes in the order of its outputs" if missing == ["--labels"] else SCALING_HELP
         raise EdgesortError(f"the model does not say what to use for {' and '.join(missing)}; {help_}")
     editor = Editor(model, "edgesort")
-    _add_scaling(editor, layout, mean, std, hints.bgr)
+    _add_scaling(editor, layout, mean, std, bool(hints.bgr))
     probe = _noise(layout, 2 if layout.batch is None else layout.batch or 1)
     outputs = run_session(open_session(editor.finish().SerializeToString()), {"images": probe})
-    settings: dict[str, Any] = {"format": FORMAT, "task": "detect"}
-    if is_rcnn:
+    settings: dict[str, Any] = {"format": FORMAT, "task": "detect", "input": _input(layout, hints)}
+    if heads.is_faster_rcnn(model):
         labels = heads.add_faster_rcnn(editor, outputs, labels)
-        settings["suppression"] = {"method": "hard", "iou": 0.5}
-    elif is_yolo and outputs[0].ndim == 3:
+        settings["suppression"] = {"method": "none"}  # it has done its own
+    elif is_ultralytics(model) and outputs[0].ndim == 3:
         heads.add_yolo(editor, outputs, labels)
-        settings["suppression"] = {"method": "hard", "iou": 0.7}
+        settings["suppression"] = {"method": "none"} if heads.is_end_to_end(model) else YOLO_SUPPRESSION
+        settings["min_score"] = export_argument(model, "conf") or YOLO_MIN_SCORE
     else:
         heads.add_classifier(editor, outputs, labels, len(probe))
         settings["task"] = "classify"
-    fit = "stretch" if settings["task"] == "classify" else "letterbox"
-    settings |= {"labels": labels, "input": {"width_px": layout.width_px, "height_px": layout.height_px, "fit": fit}}
     graph = editor.finish()
-    return settings, _with_free_batch(graph, layout) if fit == "stretch" and layout.batch else graph
+    frees_batch = settings["task"] == "classify" and layout.batch
+    return settings | {"labels": labels}, _with_free_batch(graph, layout) if frees_batch else graph
+
+
+def _input(layout: _Layout, hints: Hints) -> dict[str, Any]:
+    size = [layout.width_px, layout.height_px]
+    shares = zip(size, hints.kept_share or (1, 1), strict=True)
+    resize = list(hints.resize_px or (int(side / share + 1e-6) for side, share in shares))
+    if hints.resize_px and min(resize) < min(size):
+        raise EdgesortError(f"--resize is the size before the middle is kept, so it can't be under {size[0]}x{size[1]}")
+    fit = hints.fit or ("crop" if hints.resize_px and resize[0] == resize[1] else "stretch")
+    return {
+        "width_px": layout.width_px,
+        "height_px": layout.height_px,
+        "fit": fit,
+        "resize_px": None if resize == size else resize,
+        "resample": hints.resample or "bilinear",
+        "centred": fit == "letterbox" or None,
+        "pad_bgr": hints.pad_bgr,
+        "round_down": hints.round_down,
+    }
 
 
 def _tidied(model: ModelProto) -> ModelProto:
@@ -119,8 +155,6 @@ def _tidied(model: ModelProto) -> ModelProto:
 
 
 def _layout(model: ModelProto, size_px: tuple[int, int] | None, overrides: bool) -> _Layout:
-    if len(model.graph.input) != 1:
-        raise EdgesortError(f"the model has {len(model.graph.input)} inputs; export it with one, the image")
     kind = model.graph.input[0].type.tensor_type
     shape = [max(0, dim.dim_value) for dim in kind.shape.dim]
     shown = f"{TensorProto.DataType.Name(kind.elem_type).lower()} {[size or '?' for size in shape]}"
@@ -197,24 +231,3 @@ def _noise(layout: _Layout, count: int) -> np.ndarray:
     """Images that differ in brightness too, so that a model gives them different scores."""
     tops = np.linspace(256, 32, count).astype(int).reshape(-1, 1, 1, 1)
     return np.random.default_rng(0).integers(0, tops, (count, layout.height_px, layout.width_px, 3), np.uint8)
-
-
-def _literal(metadata: dict[str, str], key: str) -> Any:
-    """Ultralytics stores its metadata as Python literals."""
-    try:
-        return ast.literal_eval(metadata.get(key, "None"))
-    except (ValueError, SyntaxError, TypeError):
-        return None
-
-
-def _stated_labels(metadata: dict[str, str]) -> list[str] | None:
-    names = _literal(metadata, "names")
-    names = list(names.values()) if isinstance(names, dict) else names
-    return [str(name) for name in names] if isinstance(names, list) else None
-
-
-def _stated_size(metadata: dict[str, str]) -> tuple[int, int] | None:
-    match _literal(metadata, "imgsz"):
-        case [int(height), int(width)]:
-            return width, height
-    return None

@@ -12,16 +12,16 @@ import click
 
 from edge.commands.options import backend_option
 from edge.errors import EdgesortError
-from edge.inference.pack import MANIFEST, Pack, load_pack
+from edge.inference.pack import MANIFEST, Fit, Pack, Resample, load_pack
 from edge.inference.store import check_images, read_reference, sha256
 
-from .bare import Hints, import_model
+from .bare import BareModel
 from .engine import WORKSPACE_MB
 from .gate import MIN_AGREEMENT
+from .hints import Hints, parse_labels, read_text
 from .pipeline import Settings, build_pack, is_ready
+from .study import study_import, study_pack
 from .trial import Precision
-
-MAX_LABELS_BYTES = 1 << 20
 
 
 def _labels(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
@@ -32,12 +32,10 @@ def _labels(_: click.Context, __: click.Parameter, text: str | None) -> list[str
         if path.suffix == ".txt":
             raise click.BadParameter(f"{path}: no such file")
         return [label.strip() for label in next(csv.reader([text], skipinitialspace=True), [])]
-    if path.stat().st_size > MAX_LABELS_BYTES:
-        raise click.BadParameter(f"{path}: larger than the limit of 1 MB")
     try:
-        return [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-    except UnicodeDecodeError as error:
-        raise click.BadParameter(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        return parse_labels(read_text(path))
+    except EdgesortError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 def _channels(_: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
@@ -78,6 +76,15 @@ def _size(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
 @click.option("--std", callback=_channels, metavar="R,G,B", help="What it then divides by; 1/255 gives it 0..255.")
 @click.option("--size", callback=_size, metavar="WxH", help="A bare model's input size, if that is free.")
 @click.option("--bgr", is_flag=True, help="The bare model takes its channels as blue, green, red.")
+@click.option(
+    "--fit",
+    type=click.Choice(["stretch", "crop", "letterbox"]),
+    help="How a bare model's photos were made its shape. Default: what its files say, or else stretch.",
+)
+@click.option(
+    "--resize", callback=_size, metavar="N|WxH", help="The size that they were given before their middle was kept."
+)
+@click.option("--resample", type=click.Choice(get_args(Resample)), help="The filter that resized them.")
 @click.option("--out", type=click.Path(path_type=Path), help="The pack to make. Default: the model's path, less .onnx.")
 @click.option(
     "--min-agreement",
@@ -103,33 +110,43 @@ def build(
     std: tuple[float, ...] | None,
     size: tuple[int, int] | None,
     bgr: bool,
+    fit: Fit | None,
+    resize: tuple[int, int] | None,
+    resample: Resample | None,
     out: Path | None,
     if_needed: bool,
     **chosen: Any,
 ) -> None:
     """Convert a model to FP16 or INT8, and keep it only if it decides as the original does on your images."""
-    settings, hints, path = Settings(**chosen), Hints(labels, mean, std, size, bgr), Path(source)
+    settings, path = Settings(**chosen), Path(source)
+    hints = Hints(labels, mean, std, size, bgr or None, fit, resize, resample=resample)
     if math.isnan(settings.min_agreement):
         raise click.BadParameter("give a number from 0.9 to 1", param_hint="--min-agreement")
     if path.is_file() or (path.suffix.lower() == ".onnx" and not path.is_dir()):
-        manifest, reference = import_model(path, hints)
+        model = BareModel(path)
+        manifest, reference = model.convert(hints)
         pack = _new_pack(Pack(out or path.with_suffix(""), manifest), path)
-        report = build_pack(pack, images, settings, reference=reference)
+        pack, notes = study_import(pack, reference, images, model, hints)
+        report = build_pack(pack, images, settings, reference=reference, notes=notes)
     else:
         pack = load_pack(source)
         if hints != Hints():
-            raise click.UsageError("--labels, --mean, --std, --size and --bgr are for a bare model; a pack has its own")
+            raise click.UsageError(
+                "the options for labels, scaling and fitting are for a bare model; a pack has its own"
+            )
         if out and out.resolve() != pack.folder.resolve():
             graphs = pack.manifest.graphs.model_copy(update={"cpu": None})
             copy = _new_pack(Pack(out, pack.manifest.model_copy(update={"graphs": graphs})), path)
             reference = read_reference(pack)
-            report = build_pack(copy, images or check_images(pack, sha256(reference)), settings, reference=reference)
+            notes, images = study_pack(pack, images), images or check_images(pack, sha256(reference))
+            report = build_pack(copy, images, settings, reference=reference, notes=notes)
         elif if_needed and is_ready(pack, settings.backend):
             print(f"{pack.name} already runs on this machine")
             return
         else:
             # A bundled pack that is called by its name belongs to the installation, not to the user.
-            report = build_pack(pack, images, settings, in_place=(path / MANIFEST).is_file())
+            in_place = (path / MANIFEST).is_file()
+            report = build_pack(pack, images, settings, in_place=in_place, notes=study_pack(pack, images))
     print(f"{report}\n\nSaved in {' and '.join(map(str, report.folders))}")
 
 

@@ -178,6 +178,24 @@ def store_weights_as_fp16(model: ModelProto) -> ModelProto:
     return editor.finish()
 
 
+def widen_fp16(model: ModelProto) -> bool:
+    """Turn all of a model's FP16 into FP32, in place and with no loss. Says whether it had any."""
+    nodes = list(nested_nodes([*model.graph.node, *(node for each in model.functions for node in each.node)]))
+    attributes = [each for node in nodes for each in node.attribute]
+    graphs = [model.graph, *(each.g for each in attributes)]
+    tensors = [*(each.t for each in attributes), *(each for graph in graphs for each in graph.initializer)]
+    halves = [each for each in tensors if each.data_type == TensorProto.FLOAT16]
+    for tensor in halves:
+        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float32), tensor.name))
+    for each in attributes:
+        if each.name in ("to", "dtype") and each.i == TensorProto.FLOAT16:
+            each.i = TensorProto.FLOAT
+    for info in (each for graph in graphs for each in (*graph.input, *graph.output, *graph.value_info)):
+        if info.type.tensor_type.elem_type == TensorProto.FLOAT16:
+            info.type.tensor_type.elem_type = TensorProto.FLOAT
+    return bool(halves)
+
+
 def simplified(model: ModelProto) -> ModelProto:
     """The same arithmetic with constants, stored FP16 weights and batch norms folded, and every node named."""
     options = onnxruntime.SessionOptions()

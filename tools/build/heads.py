@@ -41,7 +41,7 @@ def add_yolo(editor: Editor, outputs: list[np.ndarray], labels: list[str]) -> No
         raise EdgesortError("it has outputs besides boxes; export a YOLO detection model")
     _, rows, columns = outputs[0].shape
     table = editor.add("Cast", editor.graph.output[0].name, to=TensorProto.FLOAT)
-    if any(node.op_type in ("TopK", "NonMaxSuppression") for node in nested_nodes(editor.graph.node)):
+    if is_end_to_end(editor.model):
         if columns != 6:
             raise EdgesortError(f"its boxes have {columns} values, not 6; export a YOLO detection model")
         boxes = _columns(editor, table, 0, 4)  # then the score and the class
@@ -60,6 +60,11 @@ def add_yolo(editor: Editor, outputs: list[np.ndarray], labels: list[str]) -> No
         if has_objectness:
             scores = editor.add("Mul", scores, _columns(editor, table, 4, 5))
     _set_outputs(editor, boxes=(boxes, [rows, 4]), scores=(scores, [rows, len(labels)]))
+
+
+def is_end_to_end(model: ModelProto) -> bool:
+    """Whether a YOLO graph picks its final boxes itself."""
+    return any(node.op_type in ("TopK", "NonMaxSuppression") for node in nested_nodes(model.graph.node))
 
 
 def is_faster_rcnn(model: ModelProto) -> bool:

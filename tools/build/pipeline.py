@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -29,7 +30,6 @@ from .sample import MIN_IMAGES, Sample, read_sample
 from .trial import CPU, PREVIEW, Candidate, Precision, Target, Trial
 
 CPU_GRAPH = "model.int8.onnx"
-MIN_PLAUSIBLE_ACCURACY = 0.6
 OTHER_RCNN = "`edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
 
 
@@ -48,11 +48,13 @@ def build_pack(
     *,
     reference: bytes | None = None,
     in_place: bool = True,
+    notes: Sequence[str] = (),
 ) -> Report:
     """Build and gate a pack on `images` or, by default, on those that an earlier build kept.
 
     `reference` is a new model for the pack, whose folder need not exist yet. The results go to this machine's state
-    instead of the pack if it is read-only, or if `in_place` is false. A refusal raises EdgesortError.
+    instead of the pack if it is read-only, or if `in_place` is false. `notes` go into the report.
+    A refusal raises EdgesortError.
     """
     settings = settings or Settings()
     gpu = open_gpu() if uses_tensorrt(settings.backend) else None
@@ -62,10 +64,11 @@ def build_pack(
     model_sha256 = store.sha256(reference)
     if not (folder := images or store.check_images(pack, model_sha256)):
         raise EdgesortError(f"{pack.name} keeps no images to check it on; give a folder of yours with --images")
-    is_kept = not images or (folder.name == store.CHECK and (folder.parent / REPORT).is_file())
+    is_kept = not images or is_kept_sample(folder)
     needs_verdict = gpu is not None or settings.precision != "fp32"
     sample = read_sample(folder, pack.manifest, kept=is_kept, least=MIN_IMAGES if needs_verdict else 1)
     report = _try(Trial(pack.manifest, reference, sample, settings.min_agreement), pack, sample, settings, gpu)
+    report.notes[:0] = notes
 
     local = store.local_folder(model_sha256)
     home = pack.folder if is_new or (in_place and os.access(pack.folder, os.W_OK)) else local
@@ -89,6 +92,11 @@ def build_pack(
         _save_for_cpu(pack, cpu, model_sha256, is_new)
     write_atomically(home / REPORT, f"{report}\n".encode())
     return report
+
+
+def is_kept_sample(folder: Path) -> bool:
+    """Whether an earlier build wrote the folder, so that its images are already fitted."""
+    return folder.name == store.CHECK and (folder.parent / REPORT).is_file()
 
 
 def is_ready(pack: Pack, backend: Backend = "auto") -> bool:
@@ -166,11 +174,6 @@ def _warnings(trial: Trial, manifest: Manifest) -> list[str]:
     if unchecked := unchecked_labels(trial.source, manifest):
         names = ", ".join(unchecked[:5]) + (f" and {len(unchecked) - 5} more" if unchecked[5:] else "")
         notes.append(f"Not checked, since the source found none in these images: {names}.")
-    if (accuracy := trial.accuracy(trial.source)) is not None and accuracy < MIN_PLAUSIBLE_ACCURACY:
-        notes.append(
-            f"The source itself gets only {accuracy:.0%} of the folders' labels right: check the order of the labels, "
-            "the mean and the std."
-        )
     return notes
 
 

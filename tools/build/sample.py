@@ -6,6 +6,7 @@ import logging
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -16,6 +17,8 @@ from edge.images import Image, ImageError, decode_image, list_images, read_image
 from edge.inference.pack import Input, Manifest
 from edge.progress import track
 from edge.vision.fit import fit_photo
+
+from .hints import label_of
 
 log = logging.getLogger(__name__)
 
@@ -61,15 +64,15 @@ def read_sample(folder: Path, manifest: Manifest, *, kept: bool = False, least: 
     """Draw evenly from the sub-folders. `kept` says that `Sample.save` wrote the folder."""
     spec = manifest.input
     paths = list_images(folder, recursive=True)
-    paths = sorted(paths, key=lambda path: path.name) if kept else _mixed(paths)
+    paths = sorted(paths, key=lambda path: path.name) if kept else mixed(paths)
     wanted = int(np.clip(PIXEL_BUDGET // (spec.width_px * spec.height_px), *IMAGE_COUNTS))
     suffix = ".png" if spec.fit == "cutout" else ".jpg"  # JPEG would smear a cutout's edge
     sources: dict[bytes, str] = {}
     skipped = []
+    label_in = cache(partial(label_of, labels=manifest.labels))
     for path in track(paths, "Reading images"):
         try:
-            name = path.parent.name
-            sources.setdefault(_fitted_file(path, spec, suffix, kept), name if name in manifest.labels else "")
+            sources.setdefault(_fitted_file(path, spec, suffix, kept), label_in(path.parent.name) or "")
         except ImageError as error:
             skipped.append(error)
         if len(sources) == wanted:
@@ -85,7 +88,7 @@ def read_sample(folder: Path, manifest: Manifest, *, kept: bool = False, least: 
     return Sample(np.stack([decode_image(data) for data in sources]), list(sources.values()), list(sources), suffix)
 
 
-def _mixed(paths: list[Path]) -> list[Path]:
+def mixed(paths: list[Path]) -> list[Path]:
     """Each folder in turn, shuffled by name: neighbours are often near copies."""
     groups = defaultdict(list)
     for path in sorted(paths, key=lambda path: hashlib.sha256(bytes(Path(*path.parts[-2:]))).digest()):

@@ -23,6 +23,7 @@ from .graph import simplified
 from .half import overflowing, to_fp16
 from .int8 import Quantizer
 from .network import Network
+from .portable import portable
 from .sample import Sample
 from .sensitivity import most_sensitive
 from .timing import time_ms
@@ -69,7 +70,7 @@ class Trial:
             self.source = run_all(runner, self._images, "Running the source")
         if not all(np.isfinite(values).all() for values in self.source.values()):
             raise EdgesortError("the source model gives NaN or infinite values on these images; train it again")
-        self.model = simplified(ModelProto.FromString(reference))
+        self.model = portable(simplified(ModelProto.FromString(reference)))
 
     def accuracy(self, outputs: Outputs) -> float | None:
         """On the held-out images, if their folders name their classes."""

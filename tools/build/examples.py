@@ -1,0 +1,65 @@
+"""Some of the user's photos as they were taken, with what their folders or label files say is in them."""
+
+import itertools
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from edge.errors import EdgesortError
+from edge.images import Image, ImageError, list_images, read_image
+from edge.inference.pack import Manifest
+from edge.vision.boxes import Floats
+from edge.vision.fit import resized
+
+from ..labels.folder import read_labelled
+from .sample import mixed
+
+log = logging.getLogger(__name__)
+
+MAX_PHOTOS = {"classify": 200, "detect": 60}
+MIN_SIDE_PX = 256  # large photos are shrunk, but no further than an item can still be outlined
+
+
+@dataclass(frozen=True)
+class Example:
+    photo: Image
+    names: list[str]  # that of its folder, or that of each box
+    boxes: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+
+
+def read_examples(folder: Path, manifest: Manifest) -> list[Example]:
+    """Drawn evenly from the sub-folders. For a detector, only photos with labelled boxes."""
+    side_px = max(MIN_SIDE_PX, manifest.input.width_px, manifest.input.height_px)
+    examples = (_with_boxes if manifest.task == "detect" else _in_folders)(folder, side_px)
+    return list(itertools.islice(examples, MAX_PHOTOS[manifest.task]))
+
+
+def _in_folders(folder: Path, side_px: int) -> Iterator[Example]:
+    for path in mixed(list_images(folder, recursive=True)):
+        with suppress(ImageError):  # reading the sample reports it
+            yield Example(_shrunk(read_image(path, short_side_px=side_px), side_px), [path.absolute().parent.name])
+
+
+def _with_boxes(folder: Path, side_px: int) -> Iterator[Example]:
+    try:
+        labelled = read_labelled(folder)
+    except EdgesortError as error:  # a build needs no labels
+        log.debug("No boxes to check against: %s", error)
+        return
+    photos = {each.path: each for each in labelled.train + labelled.val if each.shapes}
+    for each in map(photos.__getitem__, mixed(list(photos))):
+        with suppress(ImageError):
+            photo = _shrunk(each.read(side_px), side_px)
+            boxes = np.array([shape.box for shape in each.shapes]) * np.tile(
+                np.divide(photo.shape[1::-1], each.size_px), 2
+            )
+            yield Example(photo, [shape.label for shape in each.shapes], boxes.astype(np.float32))
+
+
+def _shrunk(photo: Image, side_px: int) -> Image:
+    by = min(photo.shape[:2]) // side_px
+    return resized(photo, photo.shape[1] // by, photo.shape[0] // by) if by > 1 else photo

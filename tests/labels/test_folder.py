@@ -141,7 +141,7 @@ def test_real_labelimg_files(shared):
         ("a.json", '{"shapes": [{"label": "a"}]}', "'points' is missing"),
         ("a.json", '{"shapes": 3}', "not laid out"),
         ("all.json", coco(category_id=1), "category_id 1"),
-        ("all.json", coco(bbox=[50, 50, -9, 9]), "negative size"),
+        ("all.json", coco(bbox=[50, 50, 9, 9, 1]), "not x, y, width, height"),
         ("a.txt", "0 .5 .5 .1 .1\n2 .5 .5 .1 .1", "line 2: class 2"),
         ("a.txt", "0 50 50 20 20", "from 0 to 1"),
         ("a.txt", "0 .5 .5 .1", "has 4 numbers"),

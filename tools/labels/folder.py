@@ -13,13 +13,14 @@ from edge.errors import EdgesortError
 from edge.images import list_images
 
 from ..datasets import TRAIN_NAMES, VAL_NAMES, hold_out
-from .formats import blaming, read_json, read_voc, read_yolo, yolo_names
+from .formats import blaming, read_json, read_xml, read_yolo, yolo_names
 from .photo import LabelledPhoto, Sheet
-from .placing import Claim, place_labels
+from .placing import Claim, place_labels, sizes_of
+from .table import Sizes, read_table
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".json", ".xml", ".txt")  # the richest format first
+SUFFIXES = (".json", ".xml", ".txt", ".csv", ".tsv")  # the richest format first
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def read_labelled(data: Path) -> LabelledSet:
         if claims.setdefault(claim.picture, claim) is not claim:
             doubled.append(claim.source)
     if not claims:
-        raise EdgesortError(f"{data}: no photo has a Pascal VOC, YOLO, COCO or LabelMe label file of its name")
+        raise EdgesortError(f"{data}: no photo has a label in a Pascal VOC, YOLO, COCO, LabelMe, CVAT XML or CSV file")
     _warn(doubled, "label files whose photo has labels in another file")
     _warn([path for path in pictures if path not in claims], "photos with no label file (an empty one means no item)")
 
@@ -70,21 +71,36 @@ def _claims(data: Path, pictures: list[Path]) -> Iterator[Claim]:
     for path in pictures:
         namesakes[_key(path)].append(path)
     names_in = functools.cache(yolo_names)
-    orphans = []
+    sizes = functools.cache(lambda key: [size for path in namesakes.get(key, []) for size in sizes_of(path)])
+    orphans, has_own_files = [], False
     for source in _label_files(data):
         suffix = source.suffix.lower()
         with blaming(source):
             if suffix == ".txt":
                 is_labels = _key(source) in namesakes and source.name != "classes.txt"
                 sheets = read_yolo(source, names_in(source.parent)) if is_labels else []
+            elif suffix in (".xml", ".json"):
+                sheets = read_xml(source) if suffix == ".xml" else read_json(source)
             else:
-                sheets = read_voc(source) if suffix == ".xml" else read_json(source)
+                sheets = _from_table(source, lambda picture: sizes(_key(picture)), has_own_files)
+            has_own_files |= bool(sheets) and suffix in SUFFIXES[:3]
             for sheet in sheets:
                 if candidates := namesakes.get(_key(sheet.picture)):
                     yield Claim(_nearest(sheet, candidates, data), source, sheet)
                 else:
                     orphans.append(sheet.picture)
     _warn(orphans, "labels whose photo is missing")
+
+
+def _from_table(source: Path, sizes: Sizes, is_spare: bool) -> list[Sheet]:
+    """Beside label files of other kinds, a table that makes no sense as boxes is likely about something else."""
+    try:
+        return read_table(source, sizes)
+    except EdgesortError as error:
+        if not is_spare:
+            raise
+        log.warning("Left out %s", error)
+        return []
 
 
 def _label_files(data: Path) -> list[Path]:
@@ -119,7 +135,8 @@ def _nearest(sheet: Sheet, candidates: list[Path], data: Path) -> Path:
 
 def _side(picture: Path, claim: Claim) -> str:
     """As in train/, images/val/ and val2017/ or, where one file labels many photos, instances_val.json."""
-    names = [*picture.parts[:-1], *(_words(Path(claim.source.stem)) if claim.source != claim.sheet.picture else ())]
+    in_name = _words(Path(claim.source.stem)) if claim.source != claim.sheet.picture else ()
+    names = [*picture.parts[:-1], claim.sheet.subset, *in_name]
     bare = (re.sub(r"\d{4}$", "", name.lower()) for name in names)
     return next((name for name in bare if name in TRAIN_NAMES + VAL_NAMES), "")
 

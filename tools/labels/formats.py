@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,10 +14,12 @@ import yaml
 
 from edge.errors import EdgesortError
 
-from .photo import Shape, Sheet
+from .cvat import cvat_sheets
+from .photo import Shape, Sheet, named_in, stated_size
 
 CLASS_LISTS = ("classes.txt", "*.names", "*.yaml", "*.yml")
 CLASS_LIST_REACH = 3  # folders: from labels/train up to the data set's own
+MIN_SCORE = 0.05
 
 
 @contextmanager
@@ -38,18 +39,24 @@ def blaming(place: Path | str) -> Iterator[None]:
         raise EdgesortError(f"{place}: {error}") from error
 
 
-def read_voc(path: Path) -> list[Sheet]:
+def read_xml(path: Path) -> list[Sheet]:
     root = ElementTree.fromstring(path.read_bytes())
+    if root.tag == "annotations":
+        return cvat_sheets(path, root)
     if root.tag != "annotation":
         return []
-    shapes = [
-        Shape.from_box(
-            _field(item, "name"), *(float(_field(item, f"bndbox/{key}")) for key in ("xmin", "ymin", "xmax", "ymax"))
-        )
-        for item in root.findall("object")
-    ]
-    size_px = _size(root.findtext("size/width"), root.findtext("size/height"))
+    shapes = [_voc_shape(item) for item in root.findall("object")]
+    size_px = stated_size(root.findtext("size/width"), root.findtext("size/height"))
     return [Sheet(path, shapes, size_px, usually_upright=False)]  # older LabelImg ignores EXIF
+
+
+def _voc_shape(item: ElementTree.Element) -> Shape:
+    label = _field(item, "name")
+    if item.find("robndbox") is not None:  # roLabelImg's
+        x, y, width, height, angle = (float(_field(item, f"robndbox/{key}")) for key in ("cx", "cy", "w", "h", "angle"))
+        return Shape.from_centre(label, x, y, width, height).turned(math.degrees(angle))
+    box = Shape.from_box(label, *(float(_field(item, f"bndbox/{key}")) for key in ("xmin", "ymin", "xmax", "ymax")))
+    return box.turned(float(item.findtext("attributes/attribute[name='rotation']/value") or 0))  # CVAT's
 
 
 def _field(item: ElementTree.Element, name: str) -> str:
@@ -58,19 +65,13 @@ def _field(item: ElementTree.Element, name: str) -> str:
     return text
 
 
-def _size(width: Any, height: Any) -> tuple[int, int] | None:
-    """Tools write 0 for a size that they could not read."""
-    size_px = round(float(width or 0)), round(float(height or 0))
-    return size_px if all(size_px) else None
-
-
 def read_json(path: Path) -> list[Sheet]:
     content = json.loads(path.read_bytes())
     if not isinstance(content, dict):
         return []
     if "shapes" in content:
         shapes = [_labelme_shape(shape) for shape in content["shapes"]]
-        return [Sheet(path, shapes, _size(content.get("imageWidth"), content.get("imageHeight")))]
+        return [Sheet(path, shapes, stated_size(content.get("imageWidth"), content.get("imageHeight")))]
     return _coco_sheets(path, content) if "annotations" in content else []
 
 
@@ -81,8 +82,7 @@ def _labelme_shape(shape: dict[str, Any]) -> Shape:
     if kind in ("rectangle", "mask", "rotation", "oriented_rectangle"):
         return Shape.from_box(label, *points.min(0), *points.max(0))
     if kind == "circle":
-        angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
-        return Shape.from_outline(label, points[0] + math.dist(*points) * np.c_[np.cos(angles), np.sin(angles)])
+        return Shape.from_ellipse(label, points[0], math.dist(*points))
     raise ValueError(f"a {label!r} has the shape_type {kind!r}, which is no known area; draw a polygon or a rectangle")
 
 
@@ -98,19 +98,21 @@ def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:
             shapes[note["image_id"]].append(_coco_shape(names[note["category_id"]], note))
     return [
         Sheet(
-            path.with_suffix("").joinpath(*re.split(r"[\\/]", image["file_name"])),
+            named_in(path, image["file_name"]),
             shapes[image["id"]],
-            _size(image.get("width"), image.get("height")),
+            stated_size(image.get("width"), image.get("height")),
         )
         for image in content["images"]
     ]
 
 
 def _coco_shape(label: str, note: dict[str, Any]) -> Shape:
-    x, y, width, height = map(float, note["bbox"])
-    if min(width, height) < 0:
-        raise ValueError(f"annotation {note.get('id')} has a negative size; a bbox is x, y, width, height")
-    box = Shape.from_box(label, x, y, x + width, y + height)
+    if len(note["bbox"]) != 4:
+        raise ValueError(f"annotation {note.get('id')} has a bbox that is not x, y, width, height")
+    x, y, width, height = map(float, note["bbox"])  # a box that was drawn upwards has a negative height
+    attributes = note.get("attributes")
+    angle_deg = float(attributes.get("rotation") or 0) if isinstance(attributes, dict) else 0
+    box = Shape.from_box(label, x, y, x + width, y + height).turned(angle_deg)
     parts = note.get("segmentation")
     if isinstance(parts, list) and len(parts) == 1 and len(parts[0]) >= 6:
         outline = Shape.from_outline(label, parts[0])
@@ -130,16 +132,22 @@ def read_yolo(path: Path, names: Mapping[int, str]) -> list[Sheet]:
 
 def _yolo_shape(numbers: list[float], names: Mapping[int, str]) -> Shape:
     index, *values = numbers
-    if len(values) < 4 or len(values) % 2:
+    if len(values) < 4:
         raise ValueError(f"has {len(numbers)} numbers; a box is class, x, y, width, height")
     if not index.is_integer() or int(index) not in names:
         raise ValueError(f"class {index:g} is not among the {len(names)} in the class list, which counts from 0")
+    score = values.pop() if len(values) % 2 else None  # a model's predictions end in one
     if not all(-0.5 <= value <= 1.5 for value in values):
         raise ValueError("YOLO coordinates are shares of the picture's size, from 0 to 1, and these are not")
-    if len(values) > 4:
-        return Shape.from_outline(names[int(index)], values)
-    x, y, width, height = values
-    return Shape.from_box(names[int(index)], x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    label = names[int(index)]
+    shape = Shape.from_outline(label, values) if values[4:] else Shape.from_centre(label, *values)
+    if score is not None:
+        # Predictions are clipped to the picture, so one that sticks out has its columns in another order.
+        if not 0 <= score <= 1 or np.abs(shape.box - 0.5).max() > 0.55:
+            raise ValueError(f"has {len(numbers)} numbers, which are not class, x, y, width, height and a score")
+        if score < MIN_SCORE:
+            raise ValueError(f"its score of {score:g} is a model's guess, not a label; keep only the sure boxes")
+    return shape
 
 
 def yolo_names(folder: Path) -> dict[int, str]:

@@ -1,19 +1,22 @@
 """A labelled photo, whatever format its labels came in."""
 
-from dataclasses import dataclass
+import math
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edge.images import Image, read_image
+from edge.images import SUFFIXES, Image, read_image
 from edge.vision.boxes import Floats
 
 
 @dataclass(frozen=True)
 class Shape:
     label: str
-    points: Floats  # [N, 2]: x, y in pixels; an outline, or the four corners of a box
+    points: Floats  # [N, 2]: x, y in pixels; an outline, or the four corners of a box, which may be turned
     outlined: bool
 
     @classmethod
@@ -22,11 +25,29 @@ class Shape:
         if len(corners) < 3:
             raise ValueError(f"the outline of a {label!r} has fewer than three points")
         is_box = all(len(set(values)) <= 2 for values in corners.T)  # converters write boxes as outlines, too
+        if len(corners) == 4:  # and turned boxes, whose diagonals halve each other
+            is_box |= np.abs(corners[::2].sum(0) - corners[1::2].sum(0)).max() < 0.02 * np.ptp(corners, axis=0).max()
         return cls(label.strip(), corners, outlined=not is_box)
+
+    @classmethod
+    def from_ellipse(cls, label: str, centre: ArrayLike, radii: ArrayLike) -> "Shape":
+        angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+        return cls.from_outline(label, np.c_[np.cos(angles), np.sin(angles)] * radii + centre)
 
     @classmethod
     def from_box(cls, label: str, x1: float, y1: float, x2: float, y2: float) -> "Shape":
         return cls(label.strip(), np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], np.float32), outlined=False)
+
+    @classmethod
+    def from_centre(cls, label: str, x: float, y: float, width: float, height: float) -> "Shape":
+        return cls.from_box(label, x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+    def turned(self, angle_deg: float) -> "Shape":
+        """Clockwise about its centre, as labelling tools turn a box."""
+        if not angle_deg:
+            return self
+        cos, sin, centre = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg)), self.points.mean(0)
+        return replace(self, points=(self.points - centre) @ np.array([[cos, sin], [-sin, cos]], np.float32) + centre)
 
     @property
     def box(self) -> Floats:
@@ -42,6 +63,19 @@ class Sheet:
     size_px: tuple[int, int] | None = None  # width and height, where the file states them
     relative: bool = False  # points are in shares of the picture's size
     usually_upright: bool = True  # whether the tool applies EXIF rotation, for when the size can't tell
+    subset: str = ""  # such as "train", where the file says
+
+
+def named_in(source: Path, name: str) -> Path:
+    """The hint for a picture that a file of many pictures' labels names, by any system's path."""
+    path = source.with_suffix("").joinpath(*re.split(r"[\\/:]", name))
+    return path if path.suffix.lower() in SUFFIXES else path.with_name(f"{path.name}.jpg")
+
+
+def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
+    """Tools write 0 for a size that they could not read."""
+    size_px = round(float(width or 0)), round(float(height or 0))
+    return size_px if all(size_px) else None
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,11 @@ def place_labels(claims: list[Claim]) -> list[LabelledPhoto]:
     return photos
 
 
+def sizes_of(picture: Path) -> list[tuple[int, int]]:
+    """As stored, and upright."""
+    return [header.size_px(False), header.size_px(True)] if (header := _header(picture)) else []
+
+
 def _header(path: Path) -> _Header | None:
     try:
         with PIL.Image.open(path) as image:

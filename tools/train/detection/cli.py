@@ -13,7 +13,7 @@ from .recipe import Recipe
 SIZE_PX = (416, 320)
 COARSEST_STRIDE_PX = 32
 CPU_BATCH, GPU_BATCH = 8, 32
-DATA_HELP = "DATA holds photos with Pascal VOC, YOLO, COCO or LabelMe labels. If stopped, run it again to resume."
+DATA_HELP = "DATA holds photos with VOC, YOLO, COCO, LabelMe, CVAT or CSV labels. If stopped, run it again to resume."
 
 
 def _whole_cells(_context: click.Context, _option: click.Parameter, size_px: tuple[int, int]) -> tuple[int, int]:

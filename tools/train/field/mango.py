@@ -22,6 +22,7 @@ from edge.progress import track
 from edge.strict import suggest
 from edge.vision.fit import resized
 
+from ...spreadsheet import read_columns
 from ..export import check_out
 from .finish import as_graph, report, save
 from .fruit import BACKGROUND, DEFECT, Fruit, draw_fruit, lift_mango
@@ -31,7 +32,6 @@ from .names import SMALL_BACKBONE, SMALL_SIDE_PX
 from .networks import INPUT, MaskNet, Transfer
 from .photos import read_others
 from .scenes import draw_many, not_product
-from .spreadsheet import read_columns
 from .tables import pick
 
 log = logging.getLogger(__name__)

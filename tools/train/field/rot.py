@@ -18,9 +18,9 @@ from edge.strict import validated
 
 from ...build.graph import read_model
 from ...build.opset import OPSET
+from ...spreadsheet import read_columns
 from ..export import CARD, IR_VERSION, check_out
 from .finish import report, save
-from .spreadsheet import read_columns
 
 Doubles = NDArray[np.float64]
 

@@ -1,15 +1,21 @@
-"""Reading named columns from a CSV file, as spreadsheets save one."""
+"""Reading a CSV file, as spreadsheets save one."""
 
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from edge.errors import EdgesortError
 
 DELIMITERS = ",;\t|"
 SUMMARIES = {"total", "sum", "mean", "average", "合计", "总计", "平均", "平均值"}
+
+
+class Row(NamedTuple):
+    place: str  # for a message
+    cells: list[str]
 
 
 def read_columns(path: Path, names: Sequence[str]) -> list[tuple[str, dict[str, str], dict[str, str]]]:
@@ -18,6 +24,16 @@ def read_columns(path: Path, names: Sequence[str]) -> list[tuple[str, dict[str, 
     A heading matches if its first word is the name, so `Defect ratio (%)` is `defect`.
     Titles above the header, empty rows and other columns are passed over.
     """
+    for _, rows in ways_to_split(path):
+        for number, (place, header) in enumerate(rows):
+            if columns := _columns(header, names, place):
+                below = [row for row in rows[number + 1 :] if any(row.cells) and row.cells != header]
+                return [_picked(*row, header, columns) for row in below]
+    raise EdgesortError(f"{path}: found no header row with the columns {' and '.join(names)}")
+
+
+def ways_to_split(path: Path) -> Iterator[tuple[str, list[Row]]]:
+    """Each usual delimiter, with the rows that it gives."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -27,15 +43,10 @@ def read_columns(path: Path, names: Sequence[str]) -> list[tuple[str, dict[str, 
     for delimiter in DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            rows = [(f"{path}, line {reader.line_num}", [cell.strip() for cell in row]) for row in reader]
+            rows = [Row(f"{path}, line {reader.line_num}", [cell.strip() for cell in row]) for row in reader]
         except csv.Error as error:
             raise EdgesortError(f"{path}, line {reader.line_num}: {error}") from error
-        for number, (place, header) in enumerate(rows):
-            if columns := _columns(header, names, place):
-                return [
-                    _picked(*row, header, columns) for row in rows[number + 1 :] if any(row[1]) and row[1] != header
-                ]
-    raise EdgesortError(f"{path}: found no header row with the columns {' and '.join(names)}")
+        yield delimiter, rows
 
 
 def _columns(header: list[str], names: Sequence[str], place: str) -> dict[str, int] | None:

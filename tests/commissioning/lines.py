@@ -13,7 +13,7 @@ def write_live_line(folder, **tables):
         "unit": "test",
         "camera": {"source": CAMERA, "mm_per_px": 0.25, "travel": "up", "latency_ms": 0},
         "belt": {"speed_mm_s": 100},
-        "product": {"pack": "demo", "backend": "cpu"},
+        "product": {"pack": "demo", "backend": "cpu", "reject": "high"},
         "gpio": {"driver": "gpiod", "ready": "GPIO21"},
         "ejector": [
             {"name": "high", "takes": ["broken"], "distance_mm": 300, "pins": ["GPIO4", "BOARD29"]},

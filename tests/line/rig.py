@@ -98,6 +98,7 @@ def sort(sources=None, encoder=None, options=None, before=lambda line: None, fol
         line.reporter.listeners.append(run)
         before(line)
         run.stats = line.run()
+    run.items.sort(key=lambda item: int(item["id"].rpartition("-")[2]))  # rejects are heard of late
     return run
 
 

@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 from edge_tools.datasets import class_photos
-from edge_tools.labels.formats import read_voc
+from edge_tools.labels.formats import read_xml
 
 from edge.errors import EdgesortError
 from edge.field import history, station
@@ -124,5 +124,5 @@ def test_corrections_export_as_training_reads_them(open_field, tmp_path):
     assert [(name, (folder / "fruit" / file).exists(), grade) for name, file, grade in rows] == [
         (both["id"], True, "2")
     ] * 2
-    (sheet,) = read_voc(folder / f"shells/{boxed['id']}.xml")
+    (sheet,) = read_xml(folder / f"shells/{boxed['id']}.xml")
     assert [shape.label for shape in sheet.shapes] == ["red", "green"]

@@ -39,14 +39,6 @@ class Camera(Device):
     kind: Literal["area", "line-scan"] = "area"
     mm_per_px: float = Field(ge=0.001, le=100)
     travel: Travel | None = None
-    # The belt's part of the picture: the first pixel across the belt, and the last plus one.
-    region_px: list[Annotated[int, Field(ge=0)]] | None = Field(default=None, min_length=2, max_length=2)
-
-    @model_validator(mode="after")
-    def _region(self) -> "Camera":
-        if self.region_px and self.region_px[0] >= self.region_px[1]:
-            raise ValueError("region_px is the belt's first pixel across the picture, then its last: the two must rise")
-        return self
 
     @model_validator(mode="after")
     def _direction(self) -> "Camera":

@@ -6,6 +6,7 @@ import random
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -24,13 +25,13 @@ ANSWER_S = 5
 RETRY_S = (0.25, 8.0)  # the first wait, and the longest
 MAX_INCOMING_BYTES = 16 << 20
 SESSION_S = 30 * 86_400
+TOO_NEW = "Unsupported protocol version"
 
 
 class Link:
     """Each connection has a new paho client, since an old one would send its stale messages first.
 
-    A guarded broker is first asked for MQTT 5, in which it says when it refuses a message or has retained one.
-    An open one gets 3.1.1 at once, since some that lack MQTT 5 hang on its greeting.
+    A broker is first asked for MQTT 5, since only there does it say when it refuses a message.
     Set the callbacks before `start`. They run on the network's thread.
     """
 
@@ -42,6 +43,8 @@ class Link:
         self.client: paho.Client | None = None  # while connected
         self.problem: str | None = None  # why it is not
         self.failures = 0
+        self.resumed = False  # the broker still had this link's session when it last connected
+        self.kept_s = SESSION_S  # how long it will keep it, as far as it says
         self.tried = threading.Event()  # the first attempt has ended, one way or the other
         self.on_connect: Callable[[paho.Client], object] = lambda client: None
         self.on_message: Callable[[paho.Client, paho.MQTTMessage], object] = lambda client, message: None
@@ -49,6 +52,7 @@ class Link:
         self.will: Callable[[], tuple[str, bytes]] | None = None  # its topic and payload; it is retained
         self._access, self._client_id, self._durable = access, client_id, durable
         self._eager = eager
+        self._has_5 = False  # once it has spoken MQTT 5, silence is no reason to settle for less
         self._closing, self._ended = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_up, name="mqtt", daemon=True)
 
@@ -76,9 +80,7 @@ class Link:
         wait_s = RETRY_S[0]
         while not self._closing.is_set():
             try:
-                answer = self._converse(paho.MQTTv5) if self._access.guarded else None
-                if (answer is None or answer == "Unsupported protocol version") and not self._closing.is_set():
-                    answer = self._converse(paho.MQTTv311)
+                answer = self._converse_in_the_best()
                 if answer is None:
                     cause = "it hung up without an answer; check its port, TLS and the client certificate"
                 elif answer.is_failure:
@@ -97,14 +99,39 @@ class Link:
             self._closing.wait(wait_s * random.uniform(0.75, 1.25))  # a fleet should not return in step
             wait_s = min(2 * wait_s, RETRY_S[1] / (8 if self._eager else 1))
 
+    def _converse_in_the_best(self) -> ReasonCode | None:
+        if self._has_5 or self._access.guarded or not self._refuses_5():
+            answer = self._converse(paho.MQTTv5)
+            if answer is not None:
+                self._has_5 = answer != TOO_NEW
+            if self._has_5 or self._closing.is_set():
+                return answer
+        return self._converse(paho.MQTTv311)
+
+    def _refuses_5(self) -> bool:
+        """Asks with the barest greeting: some brokers that lack MQTT 5 hang on one with a will or properties."""
+        answers: list[ReasonCode] = []
+        client = paho.Client(
+            paho.CallbackAPIVersion.VERSION2, f"{self._client_id}v", protocol=paho.MQTTv5, reconnect_on_failure=False
+        )
+        client.on_connect = lambda _, __, ___, reason, ____: answers.append(reason)
+        client.connect(self._access.host, self._access.port, KEEPALIVE_S)
+        until_s = time.monotonic() + ANSWER_S
+        with suppress(Exception):  # whatever paho makes of a malformed answer, the real greeting will tell
+            while not answers and time.monotonic() < until_s and not self._closing.is_set() and not client.loop(0.1):
+                pass
+        client.disconnect()
+        return answers == [TOO_NEW]
+
     def _converse(self, protocol: paho.MQTTProtocolVersion) -> ReasonCode | None:
         """Connect, and return when the connection ends, with the broker's answer if it gave one."""
         answers: list[ReasonCode] = []
         self._ended = ended = threading.Event()
 
-        def connected(client: paho.Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
+        def connected(client: paho.Client, _: Any, flags: paho.ConnectFlags, reason: ReasonCode, told: Any) -> None:
             answers.append(reason)
             if not reason.is_failure and not self._closing.is_set():
+                self.resumed, self.kept_s = flags.session_present, getattr(told, "SessionExpiryInterval", SESSION_S)
                 self.client, self.problem = client, None
                 _guarded(self.on_connect, client)
                 self.tried.set()

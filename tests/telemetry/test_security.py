@@ -144,3 +144,15 @@ def test_tls_is_verified_both_ways(secure, open_unit, mqtt, told):
     link = open_unit(secure.port, mqtt=mqtt).publisher.outbox.link
     assert told in until(lambda: link.problem)
     assert "New client connected" not in secure.log.read_text()
+
+
+def test_items_that_an_open_brokers_acl_refuses_are_not_marked_delivered(tmp_path, stack, open_unit, monkeypatch):
+    monkeypatch.setattr(publisher, "GRACE_S", 0)
+    monkeypatch.setattr(publisher, "TICK_S", 0.02)
+    (tmp_path / "acl").write_text("topic readwrite edgesort/+/+/status\n")
+    broker = stack.enter_context(closing(Mosquitto(tmp_path, f"allow_anonymous true\nacl_file {tmp_path}/acl")))
+    unit = open_unit(broker.port)
+    unit.on_items(records(360))
+    assert "refuses edgesort/default/one/items: Not authorized" in until(lambda: unit.alarms)[0]["message"]
+    unit.close()
+    assert unit.journal.backlog == 360

@@ -22,6 +22,7 @@ CUTOUT_RIM = np.ones((5, 7), np.uint8)
 BOX_MARGIN = 0.08  # of an item's box, added on each side, as in a photo of it
 MAX_OVERHANG = 100  # times the input's area
 FRAME_RIM = 2  # times what the true edge lies beyond an outline: a coarse mask shaves off tips
+MIN_CONTRAST = 60  # between item and belt, summed over the channels: noise is not to pass for an item
 FRAME_DETAIL = 3  # an item's photo is drawn at no more than this many times the input's size
 
 Pair = tuple[int, int]
@@ -133,10 +134,29 @@ def _framed(picture: Image, blob: Blob, spec: Input, framing: Framing) -> Image:
     width, height = (max(1, round(side)) for side in scale * size)
     photo, belt = np.empty((height, width, 3), np.uint8), np.ones((height, width), np.uint8)
     _draw(picture, blob, scale * turn, scale, photo, belt)
-    reach = 2 * round(FRAME_RIM * scale * rim_px) + 1
-    belt = cv2.erode(belt, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (reach, reach)))
-    backdrop = cv2.rectangle(np.empty_like(photo), (0, 0), (width, height), framing.backdrop_bgr, cv2.FILLED)
-    return cv2.copyTo(backdrop, belt, photo)
+    return _on_backdrop(photo, 1 - belt, max(1, round(FRAME_RIM * scale * rim_px)), framing.backdrop_bgr)
+
+
+def _on_backdrop(photo: Image, item: Image, rim_px: int, backdrop_bgr: list[int]) -> Image:
+    """Swap the belt for a plain backdrop. A model takes a fringe of another belt's colour for a blemish.
+
+    The true edge is within `rim_px` of the mask's, so each pixel there changes by as much of it as looks like belt.
+    """
+    out = cv2.rectangle(np.empty_like(photo), (0, 0), photo.shape[1::-1], backdrop_bgr, cv2.FILLED)
+    x, y, width, height = cv2.boundingRect(item)
+    window = np.s_[max(0, y - 2 * rim_px) : y + height + 2 * rim_px, max(0, x - 2 * rim_px) : x + width + 2 * rim_px]
+    photo, item = photo[window], item[window]
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim_px + 1,) * 2)
+    near = cv2.dilate(item, disc)
+    if len(around := photo[::4, ::4][near[::4, ::4] == 0]):
+        belt = np.median(around, axis=0)
+        contrast = max(MIN_CONTRAST, np.abs(cv2.mean(photo, item)[:3] - belt).sum())
+        gaps = cv2.transform(cv2.absdiff(photo, (*belt, 0)), np.full((1, 3), 255 / contrast))
+        share = cv2.bitwise_not(cv2.max(gaps, 255 * cv2.erode(item, disc)))
+        shift = cv2.transform(share.astype(np.float32), (backdrop_bgr - belt)[:, None] / 255)
+        photo = cv2.add(photo, shift, dtype=cv2.CV_8U)
+    np.copyto(out[window], photo, where=near[..., None].view(bool))
+    return out
 
 
 def _cut_out(picture: Image, blobs: Sequence[Blob], batch: Image) -> None:

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.inference.pack import Input
+from edge.inference.pack import Framing, Input
 from edge.vision.blob import Blob
 from edge.vision.fit import BLANK_BGR, PAD_BGR, fit_items, fit_picture
 
@@ -35,3 +35,17 @@ def test_a_letterbox_keeps_the_shape_and_pads_below():
     assert scales == (0.1, 0.1)
     assert not fitted[:10].any()
     assert (fitted[10:] == PAD_BGR).all()
+
+
+@pytest.mark.parametrize("belt_bgr", [(25, 25, 25), (60, 150, 40)])
+def test_a_framed_item_keeps_no_fringe_of_its_belt(belt_bgr):
+    framing = Framing(relative_to="box", width=1.5, height=1.5, backdrop_bgr=[255, 0, 0])
+    spec = Input(width_px=96, height_px=96, framing=framing)
+    outline = cv2.ellipse2Poly((100, 100), (40, 24), 0, 0, 360, 5)
+    blob = Blob.around(outline.astype(np.float32), 2)
+
+    def shown(colour):
+        picture = cv2.fillPoly(np.full((200, 200, 3), colour, np.uint8), [outline], (150, 180, 220))
+        return fit_items(picture, [blob], spec)[0].astype(int)
+
+    assert (np.abs(shown(belt_bgr) - shown((255, 0, 0))).max(2) > 30).mean() < 0.01

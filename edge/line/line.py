@@ -12,7 +12,6 @@ from functools import partial
 from ..background import Background
 from ..capture.views import Health
 from ..clock import Clock
-from ..inference.pack import Pack
 from ..outputs.pulser import Pulser, VirtualPulser
 from ..settings import LineSettings
 from ..sorting.aim import Aim
@@ -22,7 +21,6 @@ from ..sorting.item import Item
 from ..sorting.sides import TwoSides
 from ..telemetry.events import Stats
 from .feed import Began, Ended, Failed, Feed, Look, News
-from .inspector import Inspector
 from .lookout import Lookout
 from .reporter import Reporter
 
@@ -32,7 +30,7 @@ CLOCK_JUMP_S = 1.0
 
 
 class Line:
-    """`stop`, `pause`, `resume`, `report`, `set_min_score` and `switch_pack` may be called from any thread."""
+    """`stop`, `pause`, `resume`, `report` and `set_min_score` may be called from any thread."""
 
     def __init__(
         self, settings: LineSettings, feed: Feed, belt: Belt, pulser: Pulser, clock: Clock, reporter: Reporter
@@ -83,15 +81,6 @@ class Line:
 
     def set_min_score(self, min_score: float) -> None:
         self.feed.inspector.min_score = min_score
-
-    def switch_pack(self, pack: Pack) -> Inspector:
-        """Load `pack` on the caller's thread and use it from the next view on. Returns the inspector that it replaces.
-
-        Raises EdgesortError, and changes nothing, if the pack does not load or does not suit this line.
-        """
-        before = self.feed.inspector
-        self.feed.inspector = before.successor(pack)
-        return before
 
     def run(self) -> Stats:
         """Sort until a recording's last pulse, or until stopped. However it ends, every pin is off."""

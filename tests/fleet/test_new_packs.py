@@ -13,7 +13,7 @@ from edge.inference.pack import ItemSize, load_pack
 from edge.line.inspector import Inspector
 from edge.sorting.settings import Product
 from tests.fleet.rig import copy_of_demo, loop
-from tests.line.rig import loaded, sort
+from tests.line.rig import loaded, sort, switch_pack
 
 LABELS = load_pack("demo").labels
 
@@ -24,7 +24,7 @@ def sizes(least_mm, most_mm=26):
 
 def sort_after_switch(pack, **tables):
     belt, camera = loaded(0.4)
-    return belt, sort([camera], before=lambda line: line.switch_pack(pack), **tables)
+    return belt, sort([camera], before=lambda line: switch_pack(line, pack), **tables)
 
 
 def assert_undisturbed(running):

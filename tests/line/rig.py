@@ -102,6 +102,13 @@ def sort(sources=None, encoder=None, options=None, before=lambda line: None, fol
     return run
 
 
+def switch_pack(line, pack):
+    """As a rollout does once the trial is over. Returns the inspector that it replaces."""
+    before = line.feed.inspector
+    line.feed.inspector = before.successor(pack)
+    return before
+
+
 def assert_each_once(belt, items, within_mm=3):
     assert len(items) == len(belt.kernels)
     assert all(match(belt.kernels, items, within_mm))

@@ -15,7 +15,7 @@ from edge.simulator.kernels import MM_PER_PX, Sprite
 from edge.simulator.motion import Ramps
 from edge.simulator.outcome import match
 from edge.sorting.belt import TrackedBelt
-from tests.line.rig import assert_each_once, loaded, sort, steady, strips, write_frames
+from tests.line.rig import assert_each_once, loaded, sort, steady, strips, switch_pack, write_frames
 
 TURNS = {
     "up": lambda picture: picture,
@@ -216,7 +216,7 @@ def test_a_pack_is_switched_between_views_without_missing_an_item():
 
     def switch_once(picture):
         if lines and lines[0].latest and not switched:
-            switched.append(lines[0].switch_pack(load_pack("demo")))
+            switched.append(switch_pack(lines[0], load_pack("demo")))
         return picture
 
     run = sort([Changed(camera, switch_once)], before=lines.append)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import EdgesortError
-from .telemetry.events import Listener, State, Stats
+from .journal.events import Listener, State, Stats
 
 if TYPE_CHECKING:  # the reset must start quickly
     from .settings import LineSettings

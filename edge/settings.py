@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import Field, model_validator
 
 from .capture.settings import Camera, SecondCamera
-from .outputs.settings import Ejector, Encoder, Gpio
+from .hardware.settings import Ejector, Encoder, Gpio
+from .journal.settings import UnitSettings
 from .sorting.settings import RIDE_ON, Product, Robot, Rule
 from .strict import Table, read_toml, suggest, validated
-from .telemetry.settings import UnitSettings
 from .web.settings import Web
 
 

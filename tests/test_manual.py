@@ -15,10 +15,10 @@ import torch
 from edge_tools.bench.fleet_faults import query
 from edge_tools.bench.mosquitto import HOST, Mosquitto, free_port, until
 
-from edge.field.settings import FieldSettings
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import write_photos
+from edge.station.settings import FieldSettings
 from edge.strict import read_toml, validated
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -35,7 +35,7 @@ def test_the_runtime_needs_neither_the_tools_nor_torch():
 
 
 def test_the_pulse_process_stays_small():
-    code = "import sys, edge.outputs.pulse_process; print(*sys.modules)"
+    code = "import sys, edge.hardware.pulse_process; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "cv2", "pydantic"} & set(loaded)
 

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..files import state_folder
+from ..hardware.headers import board_property, is_jetson
+from ..hardware.pulse_process import PRIORITY
 from ..inference.gpu import has_tensorrt, open_gpu
 from ..inference.runner import Backend
-from ..outputs.headers import board_property, is_jetson
-from ..outputs.pulse_process import PRIORITY
 from .finding import Finding
 
 L4T_RELEASE = Path("/etc/nv_tegra_release")

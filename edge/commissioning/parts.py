@@ -13,13 +13,13 @@ import numpy as np
 from ..capture.frame import Frame, Source
 from ..capture.settings import Camera
 from ..capture.views import BLACK_BELOW
-from ..inference.pack import load_pack
 from ..inference.runner import open_runner
+from ..journal.settings import Mqtt
 from ..line.assemble import Options, open_line
+from ..mqtt.access import Access
+from ..mqtt.link import Link
+from ..packs.pack import load_pack
 from ..settings import LineSettings
-from ..telemetry.access import Access
-from ..telemetry.link import Link
-from ..telemetry.settings import Mqtt
 from .finding import Finding
 
 FRAMES = 10

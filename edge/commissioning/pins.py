@@ -9,11 +9,11 @@ from gpiozero import OutputDevice
 
 from ..clock import Clock
 from ..errors import EdgesortError
-from ..outputs.encoder import EncoderBelt
-from ..outputs.headers import find_header, is_jetson
-from ..outputs.lines import find_line, find_lines, list_chips, user_of
-from ..outputs.pins import BOUNCE_S, open_input, open_output
-from ..outputs.settings import Encoder
+from ..hardware.encoder import EncoderBelt
+from ..hardware.headers import find_header, is_jetson
+from ..hardware.lines import find_line, find_lines, list_chips, user_of
+from ..hardware.pins import BOUNCE_S, open_input, open_output
+from ..hardware.settings import Encoder
 from ..service import real_outputs
 from ..settings import LineSettings
 from .finding import Finding

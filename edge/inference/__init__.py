@@ -1,1 +1,1 @@
-"""Packs, and the back ends that run them."""
+"""The back ends that run a graph."""

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..errors import EdgesortError
 from ..files import write_atomically
+from ..packs.pack import Input, Pack
 from .gpu import USE_CPU, Gpu
-from .pack import Input, Pack
 from .store import TENSORRT, build_command, check_images, local_folder, sha256
 
 MAX_BATCH = 32

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..errors import EdgesortError
 from ..images import Image
+from ..packs.pack import MANIFEST, Manifest, Pack
 from . import store
 from .batching import Outputs
 from .engines import load_engine
 from .gpu import has_tensorrt, open_gpu
-from .pack import MANIFEST, Manifest, Pack
 
 Backend = Literal["auto", "cpu", "tensorrt"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import EdgesortError
 from ..files import state_folder
-from .pack import Pack, bundled_packs
+from ..packs.pack import Pack, bundled_packs
 
 CHECK = "check"  # the folder of images to calibrate and gate on
 TENSORRT = "tensorrt"  # the folder of engines, and of the graphs for them

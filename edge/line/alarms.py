@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from ..clock import Clock, utc_text
-from ..telemetry.events import Alarm
+from ..journal.events import Alarm
 
 HOLD_S = 2.0  # so that a fault that comes and goes does not rattle the feeder
 NEW_CAUSE_S = 1.0  # the least time before listeners hear that a standing alarm has another cause

@@ -16,16 +16,16 @@ from ..capture.sources import open_source
 from ..capture.views import AreaViewer, LineScanViewer
 from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
-from ..inference.pack import load_pack
-from ..outputs.bank import Wiring
-from ..outputs.encoder import EncoderBelt
-from ..outputs.pins import check_pins
-from ..outputs.pulser import ProcessPulser, VirtualPulser
+from ..hardware.bank import Wiring
+from ..hardware.encoder import EncoderBelt
+from ..hardware.pins import check_pins
+from ..hardware.pulser import ProcessPulser, VirtualPulser
+from ..journal.events import Listener
+from ..packs.pack import load_pack
 from ..settings import LineSettings
 from ..sorting.belt import Belt, SteadyBelt
 from ..sorting.valves import Valve
-from ..telemetry.events import Listener
-from .feed import Eye, Feed
+from .feed import CameraRig, Feed
 from .inspector import Inspector
 from .layout import lay_out
 from .line import Line
@@ -129,7 +129,7 @@ def _open_feed(settings: LineSettings, path: Path, sources: list[Source] | None,
         with _place(str(path)):
             geometry = lay_out(settings, camera, source, pack)
         viewer = (AreaViewer if camera.kind == "area" else LineScanViewer)(geometry, source.shape, camera.live)
-        eyes.append(Eye(source, geometry, viewer))
+        eyes.append(CameraRig(source, geometry, viewer))
     with _place(str(path)):
         inspector = Inspector(settings, [eye.geometry for eye in eyes], pack)
     reaches_mm = [each.distance_mm - speed * each.valve_delay_ms / 1000 for each in settings.ejector]

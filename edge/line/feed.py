@@ -13,9 +13,9 @@ from ..capture.frame import CameraError, Frame, Source
 from ..capture.views import Health, View, Viewer
 from ..clock import Clock, VirtualClock
 from ..sorting.belt import Belt
+from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
 from ..sorting.item import Item
-from ..sorting.ledger import Ledger
 from .inspector import Inspector
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ MAX_WAITING_VIEWS = 8
 MAX_LAG_S = 1.0  # a recording that can't be read as fast as it plays loses frames, as a camera would
 
 
-class Eye(NamedTuple):
+class CameraRig(NamedTuple):
     source: Source
     geometry: Geometry
     viewer: Viewer
@@ -55,28 +55,28 @@ class Ended:
     error: Exception | None = None
 
 
-News = Began | Health | Look | Failed | Ended
-Tell = Callable[[float, int, News], None]  # the time on a virtual clock, the camera, and what happened
+FeedEvent = Began | Health | Look | Failed | Ended
+Notify = Callable[[float, int, FeedEvent], None]  # the time on a virtual clock, the camera, and what happened
 
 
 class Feed:
-    def __init__(self, eyes: list[Eye], inspector: Inspector, nearest_mm: float) -> None:
+    def __init__(self, eyes: list[CameraRig], inspector: Inspector, nearest_mm: float) -> None:
         """`nearest_mm` is the distance to the first nozzles or robot: belt past them is not worth a look."""
         self.eyes = eyes
         self.inspector = inspector  # may be replaced at any time; it is read once a view
         # Given each view, the ledger as it was before, and the items decided. It must neither wait nor raise.
-        self.shadow: Callable[[int, View, Ledger, list[Item]], None] | None = None
+        self.shadow: Callable[[int, View, ItemCounter, list[Item]], None] | None = None
         self.busy_since_s: float | None = None
         self.dropped_views = 0
         self.nearest_mm = nearest_mm
-        self._ledgers = [Ledger(eye.geometry) for eye in eyes]
+        self._ledgers = [ItemCounter(eye.geometry) for eye in eyes]
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
-        self._waiting: queue.Queue[tuple[float, int, View | News] | None] = queue.Queue()
+        self._waiting: queue.Queue[tuple[float, int, View | FeedEvent] | None] = queue.Queue()
         self._room = threading.Semaphore(MAX_WAITING_VIEWS)
         self._newest: dict[int, View] = {}
 
-    def start(self, clock: Clock, belt: Belt, tell: Tell) -> None:
+    def start(self, clock: Clock, belt: Belt, tell: Notify) -> None:
         self._clock, self._belt, self._tell = clock, belt, tell
         self._virtual = isinstance(clock, VirtualClock)
         cameras = list(range(len(self.eyes)))
@@ -115,7 +115,7 @@ class Feed:
         except Exception as error:  # the line must end safely, not wait for ever
             self._tell(0, cameras[0], Ended(0, error))
 
-    def _watch(self, camera: int) -> Iterator[tuple[float, int, View | News]]:
+    def _watch(self, camera: int) -> Iterator[tuple[float, int, View | FeedEvent]]:
         source, _, viewer = self.eyes[camera]
         frame = None
         for index, frame in enumerate(source.frames(self._clock.origin_s)):

@@ -9,13 +9,13 @@ from ..capture.frame import CameraError
 from ..capture.views import View
 from ..errors import EdgesortError
 from ..images import Image
-from ..inference.detector import detect, one_box_each
-from ..inference.pack import Pack
 from ..inference.runner import open_runner
+from ..packs.detector import detect, one_box_each
+from ..packs.pack import Pack
 from ..settings import LineSettings
+from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
 from ..sorting.item import Item
-from ..sorting.ledger import Ledger
 from ..sorting.rules import Rules
 from ..vision.blob import Blob
 from ..vision.fit import fit_items
@@ -48,7 +48,7 @@ class Inspector:
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
         if pack.manifest.defects:
-            from ..inference.defects import DefectRunner  # loads onnxruntime, which a line on TensorRT can do without
+            from ..packs.defects import DefectRunner  # loads onnxruntime, which a line on TensorRT can do without
 
             self.runner = DefectRunner(pack, self.runner)
 
@@ -60,7 +60,7 @@ class Inspector:
         inspector._started = self._started
         return inspector
 
-    def inspect(self, camera: int, view: View, ledger: Ledger) -> list[Item]:
+    def inspect(self, camera: int, view: View, ledger: ItemCounter) -> list[Item]:
         """The view's new items, decided."""
         geometry = self.geometries[camera]
         detects = self.pack.manifest.task == "detect"

@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from ..background import Background
-from ..outputs.will import Will
-from ..telemetry.events import ItemRecord
+from ..hardware.will import Will
+from ..journal.events import ItemRecord
 
 END_BYTES = 8192  # holds a few records
 

@@ -5,7 +5,7 @@ import math
 from ..capture.frame import Source
 from ..capture.settings import Camera, SecondCamera
 from ..errors import EdgesortError
-from ..inference.pack import Pack
+from ..packs.pack import Pack
 from ..settings import LineSettings
 from ..sorting.geometry import Geometry
 

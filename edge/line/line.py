@@ -12,16 +12,16 @@ from functools import partial
 from ..background import Background
 from ..capture.views import Health
 from ..clock import Clock
-from ..outputs.pulser import Pulser, VirtualPulser
+from ..hardware.pulser import Pulser, VirtualPulser
+from ..journal.events import Stats
 from ..settings import LineSettings
 from ..sorting.aim import Aim
-from ..sorting.belt import Belt, Fix
+from ..sorting.belt import Belt, Position
 from ..sorting.coverage import Coverage, Gap
 from ..sorting.item import Item
 from ..sorting.sides import TwoSides
-from ..telemetry.events import Stats
-from .feed import Began, Ended, Failed, Feed, Look, News
-from .lookout import Lookout
+from .camera_watch import CameraWatch
+from .feed import Began, Ended, Failed, Feed, FeedEvent, Look
 from .reporter import Reporter
 
 TICK_S = 0.01
@@ -44,7 +44,7 @@ class Line:
         self._aim = Aim(settings.ejector, geometry.width_mm)
         sides = TwoSides(lambda a, b: feed.inspector.rules.worse(a, b), geometry.max_length_mm)  # the pack may change
         self._sides = sides if feed.eyes[1:] else None
-        self._lookouts: dict[int, Lookout] = {}  # by camera, from its first frame to its last
+        self._lookouts: dict[int, CameraWatch] = {}  # by camera, from its first frame to its last
         self._playing = len(feed.eyes)  # cameras whose recording has not ended
         self._lost: dict[str, int] = {}
         self._inbox: queue.SimpleQueue[tuple[float, Callable[[], None]]] = queue.SimpleQueue()
@@ -102,10 +102,10 @@ class Line:
             stats = self.reporter.send_stats(self._fix())
         return stats
 
-    def _post(self, at_s: float, camera: int, news: News) -> None:
+    def _post(self, at_s: float, camera: int, news: FeedEvent) -> None:
         self._inbox.put((at_s, partial(self._hear, camera, news)))
 
-    def _fix(self) -> Fix:
+    def _fix(self) -> Position:
         return self._belt.fix(self._clock.now_s())
 
     def _finished(self) -> bool:
@@ -127,11 +127,11 @@ class Line:
         act()
         self._supervise()
 
-    def _hear(self, camera: int, news: News) -> None:
+    def _hear(self, camera: int, news: FeedEvent) -> None:
         match news:
             case Began():
                 coverage = Coverage(news.start_mm, self.settings.belt.max_unseen_mm)
-                self._lookouts[camera] = Lookout(self.feed, camera, coverage, self.alarms)
+                self._lookouts[camera] = CameraWatch(self.feed, camera, coverage, self.alarms)
             case Health():
                 self.reporter.bad_frames += news.problem is not None
                 self._lookouts[camera].checked(news.problem, self._clock.now_s())
@@ -171,7 +171,7 @@ class Line:
             rules = self.feed.inspector.rules
             self.reporter.items(items, shots, [rules.for_robot(item) for item in items], capture_s, self._fix())
 
-    def _unseen(self, lookout: Lookout, gap: Gap | None) -> None:
+    def _unseen(self, lookout: CameraWatch, gap: Gap | None) -> None:
         """A short stretch goes where rejects go. A long one is a fault, since closed valves pass everything."""
         if not gap:
             return
@@ -201,7 +201,7 @@ class Line:
         )
         self.reporter.tick(fix)
 
-    def _watch_cameras(self, fix: Fix) -> None:
+    def _watch_cameras(self, fix: Position) -> None:
         # Belt is given up just before it reaches the nozzles, while it can still be blown clear.
         lost_mm = fix.travel_mm + fix.speed_mm_s * 1.5 * TICK_S - self.feed.nearest_mm
         for lookout in self._lookouts.values():

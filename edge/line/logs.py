@@ -9,11 +9,11 @@ from ..background import Background
 from ..capture.recording import Recorder
 from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
-from ..outputs.bank import pulses_csv
+from ..hardware.bank import pulses_csv
+from ..journal.events import Alarm, ItemRecord, Listener
 from ..sorting.valves import Pulse
-from ..telemetry.events import Alarm, ItemRecord, Listener
 from .alarms import Raised
-from .feed import Eye
+from .feed import CameraRig
 from .item_file import ItemFile, append, ending
 
 MAX_UNWRITTEN_BATCHES = 10_000
@@ -41,7 +41,7 @@ class Logs(Listener):
     def writers(self) -> list[Background]:
         return list(self._writers.values())
 
-    def record(self, folder: Path, eyes: list[Eye]) -> Recorder:
+    def record(self, folder: Path, eyes: list[CameraRig]) -> Recorder:
         """Returns the first camera's recorder, which also takes the encoder's samples."""
         recorders = []
         for eye, each in zip(eyes, (folder, folder / "second"), strict=False):

@@ -5,11 +5,11 @@ import secrets
 from collections import Counter
 
 from ..clock import Clock, utc_text
-from ..sorting.belt import Fix
+from ..journal.events import Alarm, BeltFix, ItemOutcome, ItemRecord, Listener, Pick, State, Stats
+from ..sorting.belt import Position
 from ..sorting.item import Item
 from ..sorting.outcomes import Misses, Waiting
 from ..sorting.valves import Air, Pulse, Shot, Tally
-from ..telemetry.events import Alarm, BeltFix, ItemOutcome, ItemRecord, Listener, Pick, State, Stats
 from .alarms import Alarms
 
 STATS_EVERY_S = 1.0
@@ -57,7 +57,7 @@ class Reporter:
             self.alarms.report("valve_limit", "a valve reached its longest pulse or its duty limit")
 
     def items(
-        self, items: list[Item], shots: list[list[Shot]], for_robot: list[bool], capture_s: float, fix: Fix
+        self, items: list[Item], shots: list[list[Shot]], for_robot: list[bool], capture_s: float, fix: Position
     ) -> None:
         """`shots` and `for_robot` have an entry for each item. Those with shots wait for `air`."""
         self._latency_s = max(self._latency_s, fix.at_s - capture_s)
@@ -83,7 +83,7 @@ class Reporter:
         """The line has stopped, so no more air will come."""
         self._judge(self._waiting.settle([], math.inf), "cancelled")
 
-    def tick(self, fix: Fix) -> None:
+    def tick(self, fix: Position) -> None:
         if self._robot_mm is not None and fix.at_s >= self._belt_s:
             self._belt_s = fix.at_s + BELT_EVERY_S
             travel_mm, speed = round(fix.travel_mm, 2), round(fix.speed_mm_s, 2)
@@ -92,7 +92,7 @@ class Reporter:
         if fix.at_s - self._stats_s >= STATS_EVERY_S:
             self.send_stats(fix)
 
-    def send_stats(self, fix: Fix) -> Stats:
+    def send_stats(self, fix: Position) -> Stats:
         self.stats = stats = Stats(
             time=self._utc(fix.at_s),
             state=self.state,
@@ -172,7 +172,7 @@ class Reporter:
             record["replay"] = True
         return record
 
-    def _pick(self, record: ItemRecord, angle_deg: float, travel_mm: float, fix: Fix) -> bool:
+    def _pick(self, record: ItemRecord, angle_deg: float, travel_mm: float, fix: Position) -> bool:
         if travel_mm <= fix.travel_mm:
             return False
         due_s = fix.time_at(travel_mm)

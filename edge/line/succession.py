@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..errors import EdgesortError
-from ..inference.pack import Pack
+from ..packs.pack import Pack
 from ..settings import LineSettings
 from ..sorting.geometry import Geometry
 from .layout import DEFAULT_MIN_LENGTH_PX

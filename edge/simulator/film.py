@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from ..errors import EdgesortError
+from ..hardware.settings import Ejector
 from ..images import Image
-from ..outputs.settings import Ejector
+from ..journal.events import ItemRecord
 from ..sorting.valves import Pulse
-from ..telemetry.events import ItemRecord
 from .belt import DrawnBelt
 from .kernels import MM_PER_PX
 

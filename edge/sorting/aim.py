@@ -2,7 +2,7 @@
 
 import math
 
-from ..outputs.settings import Ejector
+from ..hardware.settings import Ejector
 from .item import Item
 from .valves import Shot
 

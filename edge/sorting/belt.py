@@ -9,7 +9,7 @@ SPEED_WINDOW_S = 0.015  # long enough to average an encoder's jitter, short enou
 MAX_SAMPLES = 40_000
 
 
-class Fix(NamedTuple):
+class Position(NamedTuple):
     """Where the belt is and how fast it moves, at one moment."""
 
     at_s: float
@@ -22,14 +22,14 @@ class Fix(NamedTuple):
 
 
 class Belt(Protocol):
-    def fix(self, at_s: float) -> Fix: ...
+    def fix(self, at_s: float) -> Position: ...
 
 
 class SteadyBelt(NamedTuple):
     speed_mm_s: float
 
-    def fix(self, at_s: float) -> Fix:
-        return Fix(at_s, at_s * self.speed_mm_s, self.speed_mm_s)
+    def fix(self, at_s: float) -> Position:
+        return Position(at_s, at_s * self.speed_mm_s, self.speed_mm_s)
 
 
 class TrackedBelt:
@@ -46,19 +46,19 @@ class TrackedBelt:
             self._samples = self._samples[MAX_SAMPLES // 2 :]
         self._samples.extend(samples)
 
-    def fix(self, at_s: float) -> Fix:
+    def fix(self, at_s: float) -> Position:
         known_s, travel_mm, speed = self._measured(min(at_s, self.known_to_s))
-        return Fix(at_s, travel_mm + speed * (at_s - known_s), speed)
+        return Position(at_s, travel_mm + speed * (at_s - known_s), speed)
 
-    def _measured(self, at_s: float) -> Fix:
+    def _measured(self, at_s: float) -> Position:
         samples = self._samples
         last = bisect_right(samples, (at_s, math.inf)) - 1
         if last < 1:
-            return Fix(at_s, samples[0][1] if samples else 0.0, 0.0)
+            return Position(at_s, samples[0][1] if samples else 0.0, 0.0)
         last_s, last_mm = samples[last]
         first_s, first_mm = samples[max(0, bisect_right(samples, (last_s - SPEED_WINDOW_S, math.inf)) - 1)]
         speed = max(0.0, (last_mm - first_mm) / max(last_s - first_s, 1e-9))
         # With no new sample, the belt can't have gone much further than it did between the last two.
         reach_mm = abs(last_mm - samples[last - 1][1]) + speed * SPEED_WINDOW_S
         ahead_mm = speed * (at_s - last_s)
-        return Fix(at_s, last_mm + ahead_mm, speed) if ahead_mm <= reach_mm else Fix(at_s, last_mm, 0.0)
+        return Position(at_s, last_mm + ahead_mm, speed) if ahead_mm <= reach_mm else Position(at_s, last_mm, 0.0)

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from ..errors import EdgesortError
-from ..outputs.settings import Ejector
+from ..hardware.settings import Ejector
 from ..strict import suggest
 from .settings import RIDE_ON, Robot, Rule
 

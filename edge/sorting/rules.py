@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..outputs.settings import Ejector
+from ..hardware.settings import Ejector
 from .item import Item
 from .routes import Routes, Way, check_labels, ejector_named
 from .settings import Robot, Rule

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, model_validator
 
-from ..inference.pack import ItemSize
 from ..inference.runner import Backend
+from ..packs.pack import ItemSize
 from ..strict import Table
 
 Measure = Literal["length_mm", "width_mm", "area_mm2", "aspect"]

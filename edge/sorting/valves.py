@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .belt import Fix
+from .belt import Position
 
 DUTY_WINDOW_S = 5.0
 MAX_SHOTS = 100_000
@@ -51,7 +51,7 @@ class Valve:
     heat_s: float = 0.0  # open time beyond the duty's share, as of `off_s`
     off_s: float = 0.0
 
-    def window(self, shot: Shot, fix: Fix) -> tuple[float, float]:
+    def window(self, shot: Shot, fix: Position) -> tuple[float, float]:
         """When the pin should be on, so that the air is centred on the shot."""
         half_s = min(self.max_s, max(self.min_s, (shot.end_mm - shot.start_mm) / fix.speed_mm_s)) / 2
         centre_s = fix.time_at((shot.start_mm + shot.end_mm) / 2) - self.delay_s
@@ -93,7 +93,7 @@ class Schedule:
 
     def __init__(self, valves: list[Valve]) -> None:
         self.valves = valves
-        self.fix = Fix(0, 0, 0)
+        self.fix = Position(0, 0, 0)
         self.tally = Tally()
         self._shots: list[Shot] = []
         self._busy: set[int] = set()

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inference.pack import Suppression
+from ..packs.pack import Suppression
 
 Floats = NDArray[np.float32]
 

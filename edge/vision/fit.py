@@ -10,7 +10,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from ..images import Image
-from ..inference.pack import Framing, Input, Resample
+from ..packs.pack import Framing, Input, Resample
 from .blob import Blob
 from .segment import find_in_photo
 

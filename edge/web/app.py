@@ -18,12 +18,12 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ..capture.frame import CameraError
+from ..control.unit import Telemetry
 from ..errors import EdgesortError
+from ..journal.journal import JournalError
+from ..journal.lots import Lot, lots_csv
+from ..journal.settings import UnitSettings
 from ..strict import Table, validated
-from ..telemetry.journal import JournalError
-from ..telemetry.lots import Lot, lots_csv
-from ..telemetry.settings import UnitSettings
-from ..telemetry.unit import Telemetry
 from .guard import cookie_name, error_response, names_loopback
 from .metrics import unit_metrics
 

@@ -14,14 +14,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from ..field.entry import Entry
-from ..field.exports import corrected_lot, history_csv, write_training_zip
-from ..field.history import PICTURES, NotKept, jpeg_within
-from ..field.stand import Stand
-from ..field.station import Region, Station
+from ..journal.home import unit_folder
+from ..journal.lots import Lot
+from ..station.entry import Entry
+from ..station.exports import corrected_lot, history_csv, write_training_zip
+from ..station.history import PICTURES, NotKept, jpeg_within
+from ..station.stand import Stand
+from ..station.station import Region, Station
 from ..strict import Table, validated
-from ..telemetry.home import unit_folder
-from ..telemetry.lots import Lot
 from .app import Unit, attachment, csv_response, read_body
 from .guard import MAX_UPLOAD_BYTES
 from .live import LivePicture

@@ -8,12 +8,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from ..control.unit import Telemetry
 from ..images import Image
+from ..journal.events import Listener
+from ..journal.home import unit_folder
 from ..line.line import Line
 from ..sorting.item import Item
-from ..telemetry.events import Listener
-from ..telemetry.home import unit_folder
-from ..telemetry.unit import Telemetry
 from .app import Unit
 from .live import LivePicture
 from .metrics import line_metrics

@@ -6,8 +6,8 @@ from typing import Any, get_args
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from ..telemetry.events import State, Stats
-from ..telemetry.unit import Telemetry
+from ..control.unit import Telemetry
+from ..journal.events import State, Stats
 
 LINE_COUNTS = {
     "unsure": "Items that the model was unsure of.",

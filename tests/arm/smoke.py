@@ -15,9 +15,9 @@ import onnxruntime
 import tomli_w
 
 import edge
+from edge.hardware.bank import Pulse
+from edge.hardware.pulser import ProcessPulser
 from edge.line.assemble import wiring_of
-from edge.outputs.bank import Pulse
-from edge.outputs.pulser import ProcessPulser
 from edge.settings import load_settings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.line import SPEED_MM_S, line_values

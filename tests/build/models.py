@@ -6,7 +6,7 @@ import onnx
 from edge_tools.build.hints import Hints
 from onnx import numpy_helper
 
-from edge.inference.pack import Input, Manifest, Pack
+from edge.packs.pack import Input, Manifest, Pack
 
 LABELS = ["red", "green", "blue"]
 WIDTH, HEIGHT = 24, 16

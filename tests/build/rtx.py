@@ -8,7 +8,7 @@ import pytest
 from edge_tools.build.engine import WORKSPACE_MB, build_plan
 
 from edge.inference.gpu import Gpu, _logger
-from edge.inference.pack import Input, Manifest
+from edge.packs.pack import Input, Manifest
 
 
 class Builder(Gpu):

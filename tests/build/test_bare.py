@@ -12,7 +12,7 @@ from edge_tools.build.hints import Hints
 from edge_tools.build.lint import lint
 
 from edge.inference.cpu import CpuRunner
-from edge.inference.pack import ItemSize, Pack, load_pack
+from edge.packs.pack import ItemSize, Pack, load_pack
 from tests.build import models
 from tests.build.models import BARE, HEIGHT, LABELS, WIDTH, classifier
 

@@ -12,8 +12,8 @@ from edge_tools.build.pipeline import Settings, build_pack
 
 from edge.errors import EdgesortError
 from edge.files import state_folder
-from edge.inference.pack import load_pack
 from edge.inference.runner import open_runner
+from edge.packs.pack import load_pack
 from tests.build import models
 
 OUTLIER = [1, 1, 1, 1, 1, 1, 1, 3000]  # one channel takes up all of INT8's levels

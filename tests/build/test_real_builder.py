@@ -9,8 +9,8 @@ from edge_tools.build.int8 import Quantizer
 from edge_tools.build.lint import lint
 from edge_tools.build.network import Network
 
-from edge.inference.pack import bundled_packs, load_pack
 from edge.inference.runner import open_runner
+from edge.packs.pack import bundled_packs, load_pack
 from tests.build import models, rtx
 
 GRAPHS = [path for folder in bundled_packs().values() for path in sorted(folder.glob("*.onnx"))]

@@ -18,7 +18,7 @@ from edge.capture.live import LiveCamera
 from edge.capture.settings import Camera, Device
 from edge.errors import EdgesortError
 from edge.sorting.belt import SteadyBelt
-from tests.outputs.wires import wait_for
+from tests.hardware.wires import wait_for
 
 PASSWORD = 'p@ss w/rd! "x" name=y'
 

@@ -14,7 +14,7 @@ from edge.cli import main
 from edge.commissioning.disc import watch_area, watch_line_scan
 from edge.commissioning.latency import measure_latency_ms
 from edge.errors import EdgesortError
-from edge.outputs.pins import open_output
+from edge.hardware.pins import open_output
 from edge.settings import load_settings
 from tests.commissioning.lines import write_live_line
 
@@ -161,7 +161,7 @@ def test_the_same_pass_measures_the_encoder(edgesort, wires, tmp_path, monkeypat
         def close(self):
             pass
 
-    monkeypatch.setattr("edge.commands.calibrate.open_source", lambda *_: Camera())
+    monkeypatch.setattr("edge.cli.calibrate.open_source", lambda *_: Camera())
     path = write_live_line(tmp_path, belt={"encoder": {"pin": "GPIO6"}})
     assert edgesort("calibrate", path, "--disc-mm", DISC_MM).exit_code == 0
     assert load_settings(path).belt.encoder.mm_per_pulse == pytest.approx(375 / 500, rel=0.01)

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from edge.outputs.pins import open_output
+from edge.hardware.pins import open_output
 from tests.commissioning.lines import CAMERA, write_live_line
-from tests.outputs.wires import wait_for
+from tests.hardware.wires import wait_for
 
 
 @pytest.fixture(autouse=True)

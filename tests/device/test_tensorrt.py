@@ -11,8 +11,8 @@ from edge_tools.build.sample import read_sample
 from edge.errors import EdgesortError
 from edge.inference.cpu import CpuRunner
 from edge.inference.gpu import open_gpu
-from edge.inference.pack import bundled_packs, load_pack
 from edge.inference.runner import open_runner
+from edge.packs.pack import bundled_packs, load_pack
 from tests.build import models
 
 pytestmark = [pytest.mark.device, pytest.mark.timeout(3 * 3600)]

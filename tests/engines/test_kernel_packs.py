@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from edge.images import list_images, read_image
-from edge.inference.grader import Grader
-from edge.inference.pack import load_pack
 from edge.inference.runner import open_runner
+from edge.packs.grader import Grader
+from edge.packs.pack import load_pack
 from edge.simulator.kernels import write_photos
 
 BELT_BGR = (235, 50, 20)

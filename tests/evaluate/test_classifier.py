@@ -8,7 +8,7 @@ import pytest
 from edge_tools.evaluate.metrics import Results
 from edge_tools.evaluate.picture import FULL_RGB, confusion_png
 
-from tests.commands.colours import write_colour_pack, write_patches
+from tests.cli.colours import write_colour_pack, write_patches
 
 
 def test_figures_match_a_worked_example():

@@ -5,9 +5,9 @@ import pytest
 from edge_tools.evaluate.detector import evaluate_detector
 
 from edge.errors import EdgesortError
-from edge.inference.pack import Pack
-from tests.inference.spots import MANIFEST, SpotRunner, spotted
+from edge.packs.pack import Pack
 from tests.labels.files import voc, write
+from tests.packs.spots import MANIFEST, SpotRunner, spotted
 
 LEFT, RIGHT = (20, 20, 60, 60), (120, 20, 160, 60)
 

@@ -18,12 +18,12 @@ from edge_tools.fleet.collector import Collector
 from edge_tools.fleet.database import Database
 from edge_tools.fleet.keys import public_text
 
-from edge.telemetry.access import Access
-from edge.telemetry.settings import Mqtt
-from tests.fleet.rig import LoopingCamera, loop
+from edge.journal.settings import Mqtt
+from edge.mqtt.access import Access
+from tests.control.rig import LoopingCamera, loop
+from tests.journal.test_journal import GRADE
 from tests.line.rig import write_frames, write_line
-from tests.telemetry.rig import ids, records
-from tests.telemetry.test_journal import GRADE
+from tests.mqtt.rig import ids, records
 
 ITEMS = "edgesort/default/one/items"
 

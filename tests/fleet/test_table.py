@@ -6,8 +6,8 @@ from edge_tools.bench.mosquitto import HOST, Relay, free_port, until
 from edge_tools.fleet import roster
 from edge_tools.fleet.feed import Feed
 
-from edge.telemetry.access import Access
-from edge.telemetry.settings import Mqtt
+from edge.journal.settings import Mqtt
+from edge.mqtt.access import Access
 
 STATUS = {"schema": 1, "time": "t", "state": "running", "versions": {}, "lot": None, "alarms": [], "replay": False}
 

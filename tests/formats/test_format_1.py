@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from edge_tools.fleet.database import Database
 
-from edge.telemetry.store import Store, read_lots
+from edge.journal.store import Store, read_lots
 
 HERE = Path(__file__).parent
 

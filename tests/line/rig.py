@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import tomli_w
 
+from edge.journal.events import Listener
 from edge.line.assemble import Options, open_line
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
@@ -13,7 +14,6 @@ from edge.simulator.kernels import MM_PER_PX
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.simulator.outcome import blown_off, match
 from edge.strict import validated
-from edge.telemetry.events import Listener
 
 
 def steady(at_s):

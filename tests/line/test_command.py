@@ -11,7 +11,7 @@ import sys
 import cv2
 import pytest
 
-from edge.outputs import bank
+from edge.hardware import bank
 from tests.line.rig import loaded, write_frames, write_line
 
 FRAMES = {"source": "frames"}

@@ -10,8 +10,8 @@ import pytest
 
 from edge.simulator.belt import DrawnBelt
 from edge.simulator.kernels import LABELS
+from tests.hardware.wires import wait_for, wires  # noqa: F401
 from tests.line.rig import strips, write_frames, write_line
-from tests.outputs.wires import wait_for, wires  # noqa: F401
 
 PULSE_S = 2.0  # so long that one cut short can't be mistaken for one that ended by itself
 VALVE, READY, HEARTBEAT = "GPIO4", "GPIO2", "GPIO3"

@@ -8,8 +8,8 @@ import pytest
 
 from edge.capture.frame import Frame
 from edge.errors import EdgesortError
-from edge.inference.pack import load_pack
 from edge.line.assemble import Options
+from edge.packs.pack import load_pack
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import MM_PER_PX, Sprite
 from edge.simulator.motion import Ramps

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.errors import EdgesortError
-from edge.outputs.settings import Ejector
+from edge.hardware.settings import Ejector
 from edge.sorting.aim import Aim
 from edge.sorting.belt import TrackedBelt
+from edge.sorting.counting import ItemCounter
 from edge.sorting.geometry import Geometry
 from edge.sorting.item import Item
-from edge.sorting.ledger import Ledger
 from edge.sorting.rules import Rules
 from edge.sorting.settings import Robot
 
@@ -97,7 +97,7 @@ def test_pixels_map_to_the_belt(travel, mirrored, along_mm, across_mm, angle_deg
     st.lists(st.floats(0, 68), min_size=1, max_size=9),
 )
 def test_however_the_views_fall_each_item_is_claimed_once_and_whole(things, steps_mm):
-    ledger, claimed, start_mm = Ledger(Geometry("up", 1, 999, 100, 68, 1.5, 5, 28)), [], 0
+    ledger, claimed, start_mm = ItemCounter(Geometry("up", 1, 999, 100, 68, 1.5, 5, 28)), [], 0
     for step_mm in [*steps_mm, 68] * 8:
         ends = [(max(at - size / 2, start_mm), min(at + size / 2, start_mm + 100)) for at, size in things]
         seen = [item_at((a + b) / 2, 40 * lane, b - a) for lane, (a, b) in enumerate(ends) if b > a]

@@ -5,14 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.clock import VirtualClock
-from edge.outputs.bank import Bank, Orders, Wiring
-from edge.sorting.belt import Fix
+from edge.hardware.bank import Bank, Orders, Wiring
+from edge.sorting.belt import Position
 from edge.sorting.valves import Schedule, Shot, Valve
 
 
 def schedule_of(shots, delay_s=0.0, min_s=0.002, max_s=0.25, max_duty=1.0):
     schedule = Schedule([Valve(pin, False, delay_s, min_s, max_s, max_duty) for pin in "AB"])
-    schedule.fix = Fix(0, 0, 1000)
+    schedule.fix = Position(0, 0, 1000)
     schedule.add(Shot(*shot) for shot in shots)
     return schedule
 
@@ -62,9 +62,9 @@ def test_a_late_shot_fires_for_what_is_left_and_a_missed_one_not_at_all():
 
 def test_a_shot_waits_while_the_belt_stands():
     schedule = schedule_of([(100, 110, 0)])
-    schedule.fix = Fix(0.09, 90, 0)
+    schedule.fix = Position(0.09, 90, 0)
     assert (schedule.next_s(), schedule.advance(5)) == (math.inf, [])
-    schedule.fix = Fix(5, 90, 500)
+    schedule.fix = Position(5, 90, 500)
     assert edges_of(schedule) == [(5020, 0, True), (5040, 0, False)]
 
 
@@ -91,7 +91,7 @@ def test_the_heartbeat_beats_only_while_ready_and_all_goes_low_when_made_safe():
 
     def levels_at(at_s, ready, shots=()):
         clock.time_s = at_s
-        bank.obey(Orders(Fix(0, 0, 1000), list(shots), ready))
+        bank.obey(Orders(Position(0, 0, 1000), list(shots), ready))
         bank.advance()
         return [int(pin.state) for pin in pins]
 

@@ -1,1 +1,1 @@
-from tests.outputs.wires import wires  # noqa: F401
+from tests.hardware.wires import wires  # noqa: F401

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from edge.outputs.pins import open_output
-from edge.outputs.pulse_process import PRIORITY
+from edge.hardware.pins import open_output
+from edge.hardware.pulse_process import PRIORITY
 from edge.service import Notifier
 from tests.commissioning.lines import write_live_line
-from tests.outputs.wires import wait_for
+from tests.hardware.wires import wait_for
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"
 

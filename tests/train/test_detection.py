@@ -16,7 +16,7 @@ from edge_tools.train.detection.scenes import Scenes
 from edge_tools.train.detection.stock import load_stock
 
 from edge.inference.cpu import CpuRunner
-from edge.inference.pack import Input, load_pack
+from edge.packs.pack import Input, load_pack
 from edge.vision.boxes import iou
 from tests.build import rtx
 from tests.labels.files import labelme, write

@@ -8,7 +8,7 @@ from edge_tools.train.networks import KernelNet, median_3x3
 
 from edge.errors import EdgesortError
 from edge.inference.cpu import CpuRunner
-from edge.inference.pack import Input, Manifest
+from edge.packs.pack import Input, Manifest
 
 SPEC = Input(width_px=32, height_px=16)
 MANIFEST = Manifest(task="classify", labels=["r", "g", "b"], input=SPEC)

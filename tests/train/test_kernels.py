@@ -10,7 +10,7 @@ from edge_tools.train.augment import vary_cutouts
 from edge_tools.train.cutouts import draw_weights
 from edge_tools.train.loop import as_planes
 
-from edge.inference.pack import load_pack
+from edge.packs.pack import load_pack
 from edge.vision.fit import BLANK_BGR
 from tests.train.beans import SOUND, SPOTTED, bean_photo, write_beans
 

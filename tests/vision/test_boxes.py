@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from edge.inference.pack import Suppression
+from edge.packs.pack import Suppression
 from edge.vision.boxes import iou, soft_nms
 
 

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.inference.pack import Framing, Input
+from edge.packs.pack import Framing, Input
 from edge.vision.blob import Blob
 from edge.vision.fit import BLANK_BGR, PAD_BGR, fit_items, fit_picture
 

@@ -1,2 +1,2 @@
-from tests.telemetry.rig import brisk, broker, heard, stack  # noqa: F401
+from tests.mqtt.rig import brisk, broker, heard, stack  # noqa: F401
 from tests.web.rig import open_field, packs, running_line  # noqa: F401

@@ -18,21 +18,21 @@ from edge_tools.bench.mosquitto import HOST, until
 from edge_tools.bench.page import EndlessCamera, form_data
 
 from edge.capture.frame import Frame
-from edge.field.settings import FieldSettings
-from edge.field.stand import Stand
-from edge.field.station import Station
-from edge.fleet.attach import attach
-from edge.inference.pack import Defects, HandFed, Input, Manifest, Marbling, Pack
+from edge.control.attach import attach
+from edge.journal.home import unit_folder
 from edge.line.assemble import Options, open_line
+from edge.packs.pack import Defects, HandFed, Input, Manifest, Marbling, Pack
 from edge.settings import LineSettings
 from edge.simulator.line import line_values
+from edge.station.settings import FieldSettings
+from edge.station.stand import Stand
+from edge.station.station import Station
 from edge.strict import validated
-from edge.telemetry.home import unit_folder
 from edge.web.field_unit import FieldUnit
 from edge.web.line_unit import LinePage
 from edge.web.server import Server
 from edge.web.settings import Web
-from tests.commands.colours import BGR, GRAPH, write_colour_pack
+from tests.cli.colours import BGR, GRAPH, write_colour_pack
 
 HEIC = Path(__file__).with_name("turned.heic")  # drawn: a red oval, top left of 160x96, marked to turn clockwise
 HOSTILE = ["<img src=x onerror=alert(1)>", '=1+1"\\', "../../up"]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import edge
-from edge.fleet.drift import CODES
+from edge.control.drift import CODES
 from edge.web.app import STATIC
 
 RAISERS = {"report", "_report", "_fault", "Failed", "Trouble"}  # whose first argument is a code

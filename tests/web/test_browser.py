@@ -10,8 +10,8 @@ import pytest
 from edge_tools.bench.mosquitto import until
 from playwright.sync_api import expect, sync_playwright
 
-from edge.inference.grades import REASONS
-from edge.telemetry.events import State
+from edge.journal.events import State
+from edge.packs.grades import REASONS
 from edge.web.app import STATIC
 from tests.web.rig import HEIC, HOSTILE, beans, encoded, fruit, steak, table
 

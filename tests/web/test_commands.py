@@ -9,8 +9,8 @@ import pytest
 import tomli_w
 from edge_tools.bench.mosquitto import HOST, until
 
-from edge.field.settings import FieldSettings
-from edge.inference.pack import bundled_packs
+from edge.packs.pack import bundled_packs
+from edge.station.settings import FieldSettings
 from edge.strict import read_toml, validated
 from tests.line.rig import loaded, write_frames, write_line
 from tests.web.rig import Client
@@ -47,7 +47,7 @@ def test_run_serves_the_page_only_if_asked(tmp_path):
     tables = {"camera": {"source": "frames", "fps": 0.1}, "belt": {"speed_mm_s": 1}, "web": {"port": 0}}
     with command("run", write_line(tmp_path, **tables)) as line:
         assert line.get("/api/about").json["kind"] == "line"
-    code = "import sys, edge.commands.run; print(*sys.modules)"
+    code = "import sys, edge.cli.run; print(*sys.modules)"
     loaded_modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"starlette", "uvicorn", "prometheus_client"} & set(loaded_modules)
 

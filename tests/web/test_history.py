@@ -9,9 +9,9 @@ from edge_tools.datasets import class_photos
 from edge_tools.labels.formats import read_xml
 
 from edge.errors import EdgesortError
-from edge.field import history, station
 from edge.images import read_image
-from edge.inference.grades import Grade, Graded
+from edge.packs.grades import Grade, Graded
+from edge.station import history, station
 from tests.web.rig import HOSTILE, beans, fruit
 
 

@@ -3,8 +3,8 @@ import pytest
 from edge_tools.bench.mosquitto import until
 
 from edge.capture.frame import CameraError
-from edge.field import stand
-from edge.field.settle import Settling
+from edge.station import stand
+from edge.station.settle import Settling
 from tests.web.rig import beans, fruit, steak, table
 
 LAMPS = [{"pin": "1", "grades": ["red"]}, {"pin": "2", "grades": ["green", "blue"]}, {"pin": "3", "doubt": True}]

@@ -11,8 +11,8 @@ import onnxruntime
 
 from edge.errors import EdgesortError
 from edge.images import Image, list_images, read_image
-from edge.inference.pack import Input, Pack, load_pack
 from edge.inference.runner import open_runner
+from edge.packs.pack import Input, Pack, load_pack
 from edge.progress import track
 from edge.vision.fit import fit_picture
 

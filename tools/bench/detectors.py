@@ -10,9 +10,9 @@ import numpy as np
 
 from edge.errors import EdgesortError
 from edge.images import Image, list_images, read_image
-from edge.inference.detector import detect
-from edge.inference.pack import Pack, load_pack
 from edge.inference.runner import Runner, open_runner
+from edge.packs.detector import detect
+from edge.packs.pack import Pack, load_pack
 from edge.progress import track
 
 from .peer import SETTLE_S, peer_turns, yolo_python_option

@@ -14,23 +14,23 @@ import numpy as np
 
 from edge.errors import EdgesortError
 from edge.images import Image, decode_image, list_images, read_image
-from edge.inference.grader import Grader
-from edge.inference.masks import MaskGraph
-from edge.inference.pack import load_pack
 from edge.inference.runner import open_runner
+from edge.packs.grader import Grader
+from edge.packs.masks import MaskGraph
+from edge.packs.pack import load_pack
 from edge.vision.fit import fit_picture
 from edge.vision.marbling import meat_region
 from edge.vision.masks import disc
 
 from ..datasets import read_classes
-from ..train.field.fat import FAT, paler_than_lean
-from ..train.field.fruit import lift_mango
-from ..train.field.mango import read_mangoes, score_mangoes
-from ..train.field.masked import read_masked
-from ..train.field.paper_defects import paper_ratio
-from ..train.field.scenes import photograph
-from ..train.field.stages import score_stages
-from ..train.field.tables import draw_table
+from ..train.produce.fat import FAT, paler_than_lean
+from ..train.produce.fruit import lift_mango
+from ..train.produce.mango import read_mangoes, score_mangoes
+from ..train.produce.masked import read_masked
+from ..train.produce.paper_defects import paper_ratio
+from ..train.produce.scenes import photograph
+from ..train.produce.stages import score_stages
+from ..train.produce.tables import draw_table
 
 Graders = dict[str, Grader]
 

@@ -15,15 +15,15 @@ import click
 from pydantic_core import to_json
 
 from edge.clock import utc_text
+from edge.control.attach import attach
+from edge.control.unit import Telemetry
 from edge.files import temporary_state
-from edge.fleet.attach import attach
+from edge.journal.events import ItemRecord
+from edge.journal.settings import Mqtt, UnitSettings
+from edge.journal.store import Entry, Waiting
 from edge.line.assemble import Options, open_line
+from edge.mqtt.access import Access
 from edge.settings import load_settings
-from edge.telemetry.access import Access
-from edge.telemetry.events import ItemRecord
-from edge.telemetry.settings import Mqtt, UnitSettings
-from edge.telemetry.store import Entry, Waiting
-from edge.telemetry.unit import Telemetry
 
 from ..fleet.feed import Feed
 from .fleet_faults import BROKER, end, publish_to, query, run_rounds, start_collector

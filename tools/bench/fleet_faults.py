@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from edge.files import state_folder
+from edge.journal.home import JOURNAL
 from edge.progress import track
 from edge.strict import read_toml
-from edge.telemetry.home import JOURNAL
 
 from .mosquitto import HOST, Mosquitto, Relay, until
 from .process import Run

@@ -24,19 +24,19 @@ import numpy as np
 import tomli_w
 
 from edge.capture.frame import Frame
+from edge.control.attach import attach
 from edge.errors import EdgesortError
 from edge.files import temporary_state
-from edge.fleet.attach import attach
 from edge.images import read_image
-from edge.inference.pack import load_pack
+from edge.journal.events import ItemRecord, Listener
 from edge.line.assemble import Options, open_line
 from edge.line.line import Line
+from edge.packs.pack import load_pack
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt
 from edge.simulator.kernels import MM_PER_PX
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.strict import validated
-from edge.telemetry.events import ItemRecord, Listener
 from edge.web.line_unit import LinePage
 from edge.web.settings import Web
 

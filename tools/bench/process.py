@@ -14,7 +14,7 @@ from typing_extensions import Self
 
 from edge.errors import EdgesortError
 from edge.images import list_images
-from edge.inference.pack import load_pack
+from edge.packs.pack import load_pack
 from edge.strict import read_toml
 
 POLL_S = 0.01

@@ -13,12 +13,12 @@ import tomli_w
 from pydantic_core import to_json
 
 from edge.files import temporary_state
+from edge.journal.home import JOURNAL, unit_folder
+from edge.journal.settings import UnitSettings
+from edge.journal.store import Entry, Store, Waiting
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import LABELS, write_photos
 from edge.simulator.line import SPEED_MM_S, line_values
-from edge.telemetry.home import JOURNAL, unit_folder
-from edge.telemetry.settings import UnitSettings
-from edge.telemetry.store import Entry, Store, Waiting
 
 from ..fleet.database import Database
 from .fleet import drawn_records

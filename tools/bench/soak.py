@@ -8,7 +8,8 @@ import time
 
 import click
 
-from edge.commands.run import sort
+from edge.cli.run import sort
+from edge.cli.terminal import summary
 from edge.files import temporary_state
 from edge.line.assemble import Options, open_line
 from edge.settings import LineSettings
@@ -16,9 +17,8 @@ from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.simulator.motion import RAMP, Ramps
 from edge.simulator.outcome import blown_off, match
-from edge.sorting.belt import Fix, TrackedBelt
+from edge.sorting.belt import Position, TrackedBelt
 from edge.sorting.valves import Pulse
-from edge.telemetry.terminal import summary
 
 from .process import resident_mb
 
@@ -33,7 +33,7 @@ class _LiveEncoder(TrackedBelt):
         super().__init__([(0.0, 0.0)])
         self._motion, self._known_s, self._lock = motion, 0.0, threading.Lock()
 
-    def fix(self, at_s: float) -> Fix:
+    def fix(self, at_s: float) -> Position:
         with self._lock:
             if at_s > self._known_s:
                 self.extend(self._motion.edges(self._known_s, at_s))

@@ -12,7 +12,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper, version_converte
 
 from edge.errors import EdgesortError
 from edge.inference.cpu import CpuRunner, open_session, run_session
-from edge.inference.pack import FORMAT, Manifest
+from edge.packs.pack import FORMAT, Manifest
 from edge.strict import validated
 
 from . import heads

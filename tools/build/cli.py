@@ -10,10 +10,10 @@ from typing import Any, get_args
 
 import click
 
-from edge.commands.options import backend_option
+from edge.cli.options import backend_option
 from edge.errors import EdgesortError
-from edge.inference.pack import MANIFEST, Fit, Pack, Resample, load_pack
 from edge.inference.store import check_images, read_reference, sha256
+from edge.packs.pack import MANIFEST, Fit, Pack, Resample, load_pack
 
 from .bare import BareModel
 from .engine import WORKSPACE_MB

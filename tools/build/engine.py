@@ -9,8 +9,8 @@ from edge.errors import EdgesortError
 from edge.files import state_folder, write_atomically
 from edge.inference.engines import max_batch
 from edge.inference.gpu import Gpu
-from edge.inference.pack import Manifest
 from edge.inference.store import sha256
+from edge.packs.pack import Manifest
 
 from .lint import lint
 from .portable import portable

@@ -11,7 +11,7 @@ import numpy as np
 
 from edge.errors import EdgesortError
 from edge.images import Image, ImageError, list_images, read_image
-from edge.inference.pack import Manifest
+from edge.packs.pack import Manifest
 from edge.vision.boxes import Floats
 from edge.vision.fit import resized
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.images import Image
-from edge.inference.pack import Framing
+from edge.packs.pack import Framing
 from edge.vision.blob import Blob
 from edge.vision.segment import find_in_photo
 

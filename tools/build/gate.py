@@ -9,9 +9,9 @@ import numpy as np
 
 from edge.images import Image
 from edge.inference.batching import Outputs, joined
-from edge.inference.detector import decode
-from edge.inference.pack import Manifest
 from edge.inference.runner import Runner
+from edge.packs.detector import decode
+from edge.packs.pack import Manifest
 from edge.progress import track
 from edge.vision.boxes import Floats, iou
 

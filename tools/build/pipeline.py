@@ -17,9 +17,9 @@ from edge.files import write_atomically
 from edge.inference import store
 from edge.inference.engines import engine_key, save_engine
 from edge.inference.gpu import USE_CPU, Gpu, open_gpu
-from edge.inference.pack import MANIFEST, Manifest, Pack
 from edge.inference.runner import Backend, open_runner, uses_tensorrt
 from edge.inference.tensorrt_runner import TensorRtRunner
+from edge.packs.pack import MANIFEST, Manifest, Pack
 
 from .engine import WORKSPACE_MB, build_plan, usual_batch
 from .gate import MIN_AGREEMENT, NEAR_TIE, SCORE_SLACK, unchecked_labels

@@ -14,7 +14,7 @@ import numpy as np
 
 from edge.errors import EdgesortError
 from edge.images import Image, ImageError, decode_image, list_images, read_image
-from edge.inference.pack import Input, Manifest
+from edge.packs.pack import Input, Manifest
 from edge.progress import track
 from edge.vision.fit import fit_photo
 

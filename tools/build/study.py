@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from edge.inference.pack import MANIFEST, Framing, Input, Pack, load_pack
 from edge.inference.store import read_reference
+from edge.packs.pack import MANIFEST, Framing, Input, Pack, load_pack
 
 from .bare import BareModel
 from .examples import read_examples

@@ -14,8 +14,8 @@ from onnx import ModelProto
 from edge.errors import EdgesortError
 from edge.inference.batching import Outputs, joined
 from edge.inference.cpu import CpuRunner
-from edge.inference.pack import Manifest
 from edge.inference.runner import Runner, check_contract
+from edge.packs.pack import Manifest
 
 from .engine import usual_batch
 from .gate import Verdict, judge, run_all

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from edge.errors import EdgesortError
 from edge.inference.cpu import CpuRunner
-from edge.inference.detector import detect
-from edge.inference.pack import Manifest
 from edge.inference.runner import check_contract
+from edge.packs.detector import detect
+from edge.packs.pack import Manifest
 from edge.vision.boxes import iou
 from edge.vision.fit import fit_photo
 

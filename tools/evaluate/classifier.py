@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from edge.errors import EdgesortError
-from edge.inference.grader import Grader
-from edge.inference.pack import Pack
 from edge.inference.runner import Runner
+from edge.packs.grader import Grader
+from edge.packs.pack import Pack
 from edge.vision.fit import fit_photo
 
 from ..datasets import Photo, read_each

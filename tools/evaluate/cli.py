@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from edge.commands.options import backend_option
+from edge.cli.options import backend_option
 from edge.errors import EdgesortError
 from edge.files import write_atomically
-from edge.inference.pack import Pack, load_pack
 from edge.inference.runner import Backend, Runner, open_runner
+from edge.packs.pack import Pack, load_pack
 from edge.strict import suggest
 
 from ..datasets import class_photos, split_folders

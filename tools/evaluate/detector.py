@@ -21,9 +21,9 @@ from rich.table import Table
 
 from edge.errors import EdgesortError
 from edge.files import write_atomically
-from edge.inference.detector import Detections, detect
-from edge.inference.pack import Manifest, Pack
 from edge.inference.runner import Runner
+from edge.packs.detector import Detections, detect
+from edge.packs.pack import Manifest, Pack
 from edge.progress import track
 from edge.strict import suggest
 from edge.vision.boxes import Floats, iou

@@ -9,16 +9,16 @@ from typing import get_args
 
 import click
 
+from edge.control.actions import Resend
 from edge.errors import EdgesortError
 from edge.files import write_atomically
+from edge.journal.home import JOURNAL, Role, unit_folder
+from edge.journal.lots import CSV_HEADING, Lot, csv_text, lot_rows
+from edge.journal.settings import UnitSettings
+from edge.journal.store import read_lots
+from edge.mqtt.access import Access
+from edge.mqtt.commands import printable
 from edge.strict import read_toml, validated
-from edge.telemetry.access import Access
-from edge.telemetry.actions import Resend
-from edge.telemetry.commands import printable
-from edge.telemetry.home import JOURNAL, Role, unit_folder
-from edge.telemetry.lots import CSV_HEADING, Lot, csv_text, lot_rows
-from edge.telemetry.settings import UnitSettings
-from edge.telemetry.store import read_lots
 
 from .collector import Collector
 from .commanding import insist, open_sender

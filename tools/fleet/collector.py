@@ -4,9 +4,9 @@ import hashlib
 import logging
 import threading
 
-from edge.telemetry.access import Access
-from edge.telemetry.commands import printable
-from edge.telemetry.messages import topic
+from edge.journal.messages import topic
+from edge.mqtt.access import Access
+from edge.mqtt.commands import printable
 
 from .database import Database, Delivery, Unavailable, Unstorable
 from .feed import Feed

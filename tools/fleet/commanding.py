@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
+from edge.control import actions
 from edge.errors import EdgesortError
+from edge.journal.messages import ReplyMessage
+from edge.mqtt.access import Access
+from edge.mqtt.commands import printable
 from edge.strict import validated
-from edge.telemetry import actions
-from edge.telemetry.access import Access
-from edge.telemetry.commands import printable
-from edge.telemetry.messages import ReplyMessage
 
 from .keys import make_key, public_text, read_key
 from .options import FILE, broker_options, key_option
@@ -108,7 +108,7 @@ def _save_snapshot(place: Place, reply: ReplyMessage) -> None:
 @click.argument("archive", metavar="ARCHIVE.zip", type=FILE)
 def pack(name: str, archive: Path) -> None:
     """Put a built pack into an archive, to be served over HTTP, and print the archive's SHA-256."""
-    from edge.inference.pack import load_pack
+    from edge.packs.pack import load_pack
 
     from .packing import write_archive
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edge.errors import EdgesortError
-from edge.telemetry.lots import Lot
+from edge.journal.lots import Lot
 
 FORMAT = 2
 FIELDS = {"id": "TEXT", "time": "TEXT", "product": "TEXT", "label": "TEXT", "score": "FLOAT", "unsure": "BOOLEAN"}

@@ -12,10 +12,10 @@ from paho.mqtt.reasoncodes import ReasonCode
 from pydantic import ValidationError
 
 from edge.errors import EdgesortError
-from edge.telemetry.access import Access
-from edge.telemetry.commands import printable
-from edge.telemetry.link import ANSWER_S, Link
-from edge.telemetry.messages import ROOT
+from edge.journal.messages import ROOT
+from edge.mqtt.access import Access
+from edge.mqtt.commands import printable
+from edge.mqtt.link import ANSWER_S, Link
 
 from .schemas import adapter
 

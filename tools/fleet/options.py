@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from edge.journal.settings import Mqtt, topic_name
+from edge.mqtt.access import Access
 from edge.strict import Table, read_toml, validated
-from edge.telemetry.access import Access
-from edge.telemetry.settings import Mqtt, topic_name
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 key_option = click.option("--key", type=FILE, default="fleet.key", show_default=True, help="The key that signs.")

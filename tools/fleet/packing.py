@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 
 import tomli_w
 
+from edge.control.archive import MAX_ARCHIVE_BYTES, unpack
 from edge.errors import EdgesortError
 from edge.files import write_atomically
-from edge.fleet.archive import MAX_ARCHIVE_BYTES, unpack
 from edge.images import list_images
 from edge.inference import store
-from edge.inference.pack import MANIFEST, Pack
+from edge.packs.pack import MANIFEST, Pack
 
 
 def write_archive(pack: Pack, path: Path) -> str:

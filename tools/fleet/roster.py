@@ -8,9 +8,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from edge.errors import EdgesortError
-from edge.telemetry.commands import printable
-from edge.telemetry.messages import StatsMessage, StatusMessage, topic
-from edge.telemetry.publisher import STATUS_EVERY_S
+from edge.journal.messages import StatsMessage, StatusMessage, topic
+from edge.mqtt.commands import printable
+from edge.mqtt.publisher import STATUS_EVERY_S
 
 from .feed import MAX_WAITING, Feed, Heard
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from edge.telemetry import messages
-from edge.telemetry.actions import Command
+from edge.control.actions import Command
+from edge.journal import messages
 
 TYPES: dict[str, Any] = {
     "status": messages.StatusMessage,

@@ -8,9 +8,9 @@ from datetime import datetime, timedelta, timezone
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from edge.clock import utc_text
-from edge.telemetry.access import Access
-from edge.telemetry.actions import Action, Command, sign
-from edge.telemetry.messages import ReplyMessage, encoded, topic
+from edge.control.actions import Action, Command, sign
+from edge.journal.messages import ReplyMessage, encoded, topic
+from edge.mqtt.access import Access
 
 from .feed import Feed
 from .roster import GONE, TOPICS, Place, Roster

@@ -10,9 +10,9 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from edge.telemetry.access import Access
-from edge.telemetry.commands import printable
-from edge.telemetry.messages import topic
+from edge.journal.messages import topic
+from edge.mqtt.access import Access
+from edge.mqtt.commands import printable
 
 from .feed import Feed
 from .options import broker_options, checked_name

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge.images import Image
-from edge.inference.pack import Input
+from edge.packs.pack import Input
 from edge.vision.blob import Blob
 from edge.vision.fit import fit_items
 from edge.vision.segment import Segmenter

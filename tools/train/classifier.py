@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from edge.errors import EdgesortError
 from edge.files import write_atomically
-from edge.inference.pack import Manifest, Pack, load_pack
 from edge.inference.runner import open_runner
+from edge.packs.pack import Manifest, Pack, load_pack
 
 from ..build.pipeline import build_pack
 from ..datasets import Classes, Photo

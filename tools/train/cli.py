@@ -7,13 +7,13 @@ RECIPES = {
     "kernel-paper": ("kernel_cli:kernel_paper", "The peanut paper's network and training."),
     "shellfish": ("detection.cli:shellfish", "Faster R-CNN on DenseNet-121, with Soft-NMS."),
     "shellfish-fast": ("detection.cli:shellfish_fast", "A small, fast detector."),
-    "banana": ("field.cli:banana", "Stages of ripeness, on a fine-tuned backbone."),
-    "banana-paper": ("field.cli:banana_paper", "The banana paper's head on a frozen backbone."),
-    "banana-compare": ("field.cli:banana_compare", "Compare backbones by accuracy and speed."),
-    "beef": ("field.cli:beef", "Levels of marbling, and the fat."),
-    "beef-paper": ("field.cli:beef_paper", "The beef paper's four convolutions."),
-    "mango": ("field.cli:mango", "Defects on the skin, and the grades' limits."),
-    "mango-rot": ("field.cli:mango_rot", "The flesh's rot from the skin's defects."),
+    "banana": ("produce.cli:banana", "Stages of ripeness, on a fine-tuned backbone."),
+    "banana-paper": ("produce.cli:banana_paper", "The banana paper's head on a frozen backbone."),
+    "banana-compare": ("produce.cli:banana_compare", "Compare backbones by accuracy and speed."),
+    "beef": ("produce.cli:beef", "Levels of marbling, and the fat."),
+    "beef-paper": ("produce.cli:beef_paper", "The beef paper's four convolutions."),
+    "mango": ("produce.cli:mango", "Defects on the skin, and the grades' limits."),
+    "mango-rot": ("produce.cli:mango_rot", "The flesh's rot from the skin's defects."),
 }
 
 train = LazyGroup(

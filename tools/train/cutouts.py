@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edge.errors import EdgesortError
 from edge.images import Image, ImageError, natural_key, read_image
-from edge.inference.pack import Input
+from edge.packs.pack import Input
 from edge.progress import track
 from edge.vision.fit import fit_items
 from edge.vision.segment import find_in_photo

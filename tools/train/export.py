@@ -1,4 +1,4 @@
-"""From a torch module to a graph that keeps the contract in `edge.inference.pack`, and from there to a pack."""
+"""From a torch module to a graph that keeps the contract in `edge.packs.pack`, and from there to a pack."""
 
 import copy
 import io
@@ -13,7 +13,7 @@ import onnx
 import torch
 
 from edge.errors import EdgesortError
-from edge.inference.pack import MANIFEST, Input, Manifest, Pack
+from edge.packs.pack import MANIFEST, Input, Manifest, Pack
 
 from ..build.opset import OPSET
 

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from edge.errors import EdgesortError
-from edge.inference.pack import Input, ItemSize, Manifest
+from edge.packs.pack import Input, ItemSize, Manifest
 from edge.strict import suggest
 
 from ..datasets import read_classes

@@ -2,7 +2,7 @@
 
 import click
 
-from edge.inference.pack import ItemSize
+from edge.packs.pack import ItemSize
 from edge.strict import validated
 
 

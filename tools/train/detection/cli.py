@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from edge.inference.pack import ItemSize, Suppression
+from edge.packs.pack import ItemSize, Suppression
 
 from ..options import length_option
 from .recipe import Recipe

@@ -13,8 +13,8 @@ from torch import manual_seed, nn
 from edge.errors import EdgesortError
 from edge.images import list_images
 from edge.inference.cpu import CpuRunner
-from edge.inference.pack import Input, ItemSize, Manifest, Suppression
 from edge.inference.runner import Runner
+from edge.packs.pack import Input, ItemSize, Manifest, Suppression
 
 from ...build.graph import simplified, store_weights_as_fp16
 from ...build.pooling import with_plain_pooling

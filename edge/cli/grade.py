@@ -1,0 +1,104 @@
+"""`edgesort grade`."""
+
+import json
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+import click
+import cv2
+import PIL.Image
+
+from ..files import write_atomically
+from ..images import Image, ImageError, list_images, read_image
+from ..inference.runner import Backend, open_runner
+from ..packs.grader import Grade, Grader
+from ..packs.pack import load_pack
+from ..progress import track
+from ..vision.overlay import draw_overlay
+from .options import backend_option
+
+Region = tuple[float, float, float, float]
+
+
+@click.command()
+@click.argument("pack")
+@click.argument("images", nargs=-1, required=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON line an image.")
+@click.option("--min-score", type=click.FloatRange(0, 1), help="Default: the pack's.")
+@click.option("--region", type=(float,) * 4, metavar="X1 Y1 X2 Y2", help="Grade only this part, in pixels.")
+@click.option("--other-side", type=click.Path(path_type=Path), help="A second photo of the same fruit.")
+@click.option(
+    "--overlay",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Write each photo there, with its boxes and its fat or defects drawn on it.",
+)
+@backend_option
+def grade(
+    pack: str,
+    images: tuple[str, ...],
+    as_json: bool,
+    min_score: float | None,
+    region: Region | None,
+    other_side: Path | None,
+    overlay: Path | None,
+    backend: Backend,
+) -> None:
+    """Grade IMAGES (files or folders) with PACK. Exits 1 if a file could not be read."""
+    opened = load_pack(pack)
+    names = [
+        str(each)
+        for name in images
+        for each in (list_images(Path(name), recursive=True) if Path(name).is_dir() else [name])
+    ]
+    if not names:
+        raise click.ClickException(f"no pictures in {', '.join(images)}")
+    if other_side and len(names) > 1:
+        raise click.ClickException("--other-side belongs to one fruit; give one image with it")
+    unread = False
+    with closing(open_runner(opened, backend)) as runner:
+        grader = Grader(opened, runner, min_score)
+        other = read_image(other_side, short_side_px=grader.short_side_px) if other_side else None
+        for name in track(names, "Grading"):
+            try:
+                result = _grade_file(grader, Path(name), region, other, overlay)
+            except ImageError as error:
+                result, unread = Grade([], str(error).removeprefix(f"{Path(name)}: "), "unreadable"), True
+            print(_json(name, result) if as_json else _text(name, result), flush=True)
+    raise SystemExit(int(unread))
+
+
+def _grade_file(grader: Grader, path: Path, region: Region | None, other: Image | None, overlay: Path | None) -> Grade:
+    short_side_px = None if region else grader.short_side_px
+    photo = read_image(path, short_side_px=short_side_px)
+    result = grader.grade(photo, region=region, other_side=other)
+    if overlay and result.items:
+        _save_overlay(draw_overlay(photo, result.items), overlay, path.stem)
+    if not short_side_px:
+        return result
+    with PIL.Image.open(path) as header:  # whose sides are swapped if EXIF turns the photo
+        width, height = sorted(header.size, reverse=photo.shape[1] > photo.shape[0])
+    return result.moved((width / photo.shape[1], height / photo.shape[0]))
+
+
+def _save_overlay(picture: Image, folder: Path, stem: str) -> None:
+    """Under a name that is free: photos in different folders often share one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = (folder / f"{stem}.overlay{f'-{number}' if number > 1 else ''}.jpg" for number in count(1))
+    write_atomically(next(path for path in paths if not path.exists()), cv2.imencode(".jpg", picture)[1].tobytes())
+
+
+def _json(name: str, result: Grade) -> str:
+    items = [{key: value for key, value in vars(item).items() if key != "outlines"} for item in result.items]
+    reason = {"reason": result.reason, "reason_code": result.reason_code} if result.reason else {}
+    return json.dumps({"image": name, "items": items, **reason})
+
+
+def _text(name: str, result: Grade) -> str:
+    items = [
+        f"{item.label} {item.score:.2f}{' (unsure)' if item.unsure else ''}"
+        + "".join(f" {measure}={value:g}" for measure, value in item.measures.items())
+        for item in result.items
+    ]
+    return f"{name}: " + (", ".join(items) or f"can't grade: {result.reason}")

@@ -1,0 +1,81 @@
+"""`edgesort run`."""
+
+import logging
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..control.attach import attach, check_broker_files
+from ..control.unit import Telemetry
+from ..journal.events import Stats
+from ..line.assemble import Options, open_line
+from ..line.line import Line
+from ..service import join_systemd
+from ..settings import load_settings
+from .terminal import open_terminal, shortfalls, summary
+
+log = logging.getLogger(__name__)
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("line_toml", metavar="LINE.toml", type=FILE)
+@click.option("--items", type=FILE, help="Write every item here, as JSON Lines.")
+@click.option("--pulses", type=FILE, help="Write when each pin switched here, as CSV.")
+@click.option("--alarms", type=FILE, help="Write every alarm that is raised here, as JSON Lines.")
+@click.option("--record", type=click.Path(file_okay=False, path_type=Path), help="Record into this new folder.")
+@click.option("--fast", is_flag=True, help="Play a recording unpaced, on a virtual clock and mock pins.")
+@click.option("--drive", is_flag=True, help="Let a recording work real pins and send picks.")
+def run(line_toml: Path, **options: Any) -> None:
+    """Sort the line that LINE.toml describes, until its recording ends or Ctrl-C."""
+    settings = load_settings(line_toml)
+    check_broker_files(settings, line_toml)
+    with open_line(settings, line_toml, Options(**options)) as line:
+        stats, telemetry = sort(line, line_toml.parent)
+    conclude(line, stats, telemetry)
+
+
+def conclude(line: Line, stats: Stats, telemetry: Telemetry) -> None:
+    """Sum up a line that has closed. Fails if records were lost."""
+    click.echo(summary(stats))
+    for text in shortfalls(stats, line.reporter.uninspected_mm, line.alarms.active.values(), telemetry.lot):
+        click.echo(text)
+    lost = [
+        f"{writer.name} lacks {writer.lost} of its writes: {writer.cause}" for writer in line.writers if writer.lost
+    ]
+    if failures := list(filter(None, [*lost, telemetry.journal.failure])):
+        raise click.ClickException("; ".join(failures))
+
+
+def sort(line: Line, folder: Path = Path()) -> tuple[Stats, Telemetry]:
+    """Run a line with all that listens to it. `folder` holds its settings file."""
+    before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        telemetry = _add_listeners(line, folder)
+        return line.run(), telemetry
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _add_listeners(line: Line, folder: Path) -> Telemetry:
+    telemetry = attach(line, folder)
+    inspector = line.feed.inspector
+    log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
+    if inspector.rules.untaken:
+        log.info("no ejector takes: %s", ", ".join(inspector.rules.untaken))
+    unsure = inspector.rules.unsure or ("the robot" if inspector.rules.routes.robot_takes_unsure else None)
+    log.info("unsure items: %s", f"to {unsure}" if unsure else "off the belt's end")
+    if line.settings.real_pins and not line.pulser.real_time_priority:
+        log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
+    listeners = line.reporter.listeners
+    if line.settings.web:
+        from ..web.line_unit import LinePage
+
+        listeners.append(LinePage(line.settings.web, line, telemetry))
+    listeners.append(open_terminal())
+    listeners.extend(join_systemd(line.settings, lambda: line.progressing))
+    return telemetry

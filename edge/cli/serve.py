@@ -1,0 +1,38 @@
+"""`edgesort serve`."""
+
+import signal
+import threading
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import click
+
+from ..capture.live import LiveCamera
+from ..journal.home import unit_folder
+from ..station.settings import FieldSettings
+from ..station.stand import Stand
+from ..station.station import Station
+from ..strict import read_toml, validated
+from ..web.field_unit import FieldUnit
+from ..web.server import Server
+from ..web.settings import Web
+
+
+@click.command()
+@click.argument("unit_toml", metavar="[UNIT.toml]", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--host", help="0.0.0.0 lets phones in, with a token. Default: the file's, or loopback.")
+@click.option("--port", type=int, help="Default: the file's, or 8080.")
+def serve(unit_toml: Path | None, **flags: object) -> None:
+    """Grade by hand from a phone or a screen, until Ctrl-C. With no UNIT.toml, every bundled pack is offered."""
+    settings = validated(FieldSettings, read_toml(unit_toml), unit_toml) if unit_toml else FieldSettings()
+    given = {name: value for name, value in flags.items() if value is not None}
+    web = validated(Web, settings.web.model_dump() | given, "the options")
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        station, stand = Station(settings, unit_toml.parent if unit_toml else Path(), stack), None
+        if settings.camera:
+            camera = stack.enter_context(closing(LiveCamera(settings.camera)))
+            stand = stack.enter_context(closing(Stand(station, camera)))
+        server = Server(web, FieldUnit(station, stand), unit_folder(settings, "field"))
+        stack.enter_context(closing(server)).announce()
+        threading.Event().wait()

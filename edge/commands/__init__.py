@@ -1,1 +1,0 @@
-"""The runtime's subcommands, each imported only when called."""

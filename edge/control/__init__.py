@@ -1,0 +1,1 @@
+"""What can be asked of any unit, and what it reports."""

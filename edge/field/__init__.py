@@ -1,1 +1,0 @@
-"""The hand-fed field unit, apart from HTTP."""

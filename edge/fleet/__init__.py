@@ -1,1 +1,0 @@
-"""A unit as its fleet sees it: signed commands, and packs rolled out to it."""

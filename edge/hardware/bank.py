@@ -1,0 +1,122 @@
+"""A line's output pins, worked by its schedule."""
+
+import csv
+import io
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from ..sorting.belt import Position
+from ..sorting.valves import Air, Pulse, Schedule, Shot, Tally, Valve
+from .pins import open_output
+
+HEARTBEAT_HZ = 5
+
+
+class Wiring(NamedTuple):
+    driver: str
+    valves: list[Valve]
+    ready: str | None = None
+    heartbeat: str | None = None
+
+
+class Orders(NamedTuple):
+    fix: Position
+    shots: list[Shot]
+    ready: bool
+
+
+class Report(NamedTuple):
+    """What has happened since the last report."""
+
+    pulses: list[Pulse]
+    tally: Tally
+    pending: int
+    air: list[Air]
+    known_mm: float  # no later report has air before this travel
+    stalled: bool = False  # the line went quiet, and everything was switched off
+
+
+def pulses_csv(pulses: list[Pulse]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows((pin, f"{on:.6f}", f"{off:.6f}") for pin, on, off in pulses)
+    return text.getvalue()
+
+
+class Bank:
+    def __init__(self, wiring: Wiring, clock: Callable[[], float]) -> None:
+        """Claims every pin, switched off."""
+        self.schedule = Schedule(wiring.valves)
+        self._clock = clock
+        self._on_s: dict[int, float] = {}
+        self._pulses: list[Pulse] = []
+        self._air: list[Air] = []
+        self._air_from_mm: dict[int, float] = {}  # of the open valves
+        with ExitStack() as claimed:
+            self._valves = [
+                claimed.enter_context(open_output(wiring.driver, valve.pin, active_low=valve.active_low))
+                for valve in wiring.valves
+            ]
+            self._ready, self._heartbeat = (
+                claimed.enter_context(open_output(wiring.driver, pin)) if pin else None
+                for pin in (wiring.ready, wiring.heartbeat)
+            )
+            self._claimed = claimed.pop_all()
+        self._signals = (False, False)
+
+    def obey(self, orders: Orders) -> None:
+        self.schedule.fix = orders.fix
+        self.schedule.add(orders.shots)
+        # The heartbeat is switched only here, so it stops with either process.
+        self._signal(orders.ready, orders.ready and self._clock() * HEARTBEAT_HZ % 1 < 0.5)
+
+    def advance(self) -> None:
+        self._switch(self.schedule.advance(self._clock()))
+
+    def make_safe(self) -> None:
+        self._switch(self.schedule.close_all(self._clock()))
+        self._signal(False, False)
+
+    def report(self) -> Report:
+        now_s = self._clock()
+        for index, from_mm in self._air_from_mm.items():  # told as it goes, so that a crash loses little of it
+            self._air_from_mm[index] = to_mm = self._travel_mm(now_s + self.schedule.valves[index].delay_s)
+            self._air.append(Air(from_mm, to_mm, index))
+        report = Report(self._pulses, self.schedule.tally, self.schedule.pending, self._air, self._travel_mm(now_s))
+        self._pulses, self._air, self.schedule.tally = [], [], Tally()
+        return report
+
+    def close(self) -> None:
+        with self._claimed:
+            self.make_safe()
+
+    def _travel_mm(self, at_s: float) -> float:
+        fix = self.schedule.fix
+        return fix.travel_mm + fix.speed_mm_s * (at_s - fix.at_s)
+
+    def _signal(self, *levels: bool) -> None:
+        for output, level, was in zip((self._ready, self._heartbeat), levels, self._signals, strict=True):
+            if output and level != was:
+                output.value = level
+        self._signals = (levels[0], levels[1])
+
+    def _switch(self, edges: list[tuple[int, bool, float]]) -> None:
+        switched_s = []
+        for index, on, _ in edges:
+            self._valves[index].value = on
+            switched_s.append(self._clock())
+        for (index, on, due_s), at_s in zip(edges, switched_s, strict=True):
+            travel_mm = self._travel_mm(at_s + self.schedule.valves[index].delay_s)
+            if on:
+                self._on_s[index], self._air_from_mm[index] = at_s, travel_mm
+                self.schedule.tally.lateness_us[_two_digits((at_s - due_s) * 1e6)] += 1
+            else:
+                self._pulses.append(Pulse(self.schedule.valves[index].pin, self._on_s.pop(index), at_s))
+                self._air.append(Air(self._air_from_mm.pop(index), travel_mm, index))
+
+
+def _two_digits(value: float) -> int:
+    """Rounded up, so that a histogram stays small and never flatters."""
+    unit = 10 ** max(0, len(str(int(value))) - 2)
+    return max(0, math.ceil(value / unit) * unit)

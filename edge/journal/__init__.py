@@ -1,0 +1,1 @@
+"""Items, lots and alarms on disk."""

@@ -1,0 +1,42 @@
+"""Watching one camera: which belt it has not seen, and why."""
+
+from ..sorting.coverage import Coverage, Gap
+from .alarms import Alarms
+from .feed import Failed, Feed
+
+DOWN_S = 1.0  # of nothing but bad frames is a fault, even while the belt stands
+
+
+class CameraWatch:
+    def __init__(self, feed: Feed, camera: int, coverage: Coverage, alarms: Alarms) -> None:
+        self.coverage = coverage
+        self.trouble: Failed | None = None  # why the latest frame or view was lost
+        self._feed, self._alarms, self._name = feed, alarms, "second camera: " if camera else ""
+        self._bad_since_s: float | None = None
+
+    def checked(self, problem: str | None, now_s: float) -> None:
+        if not problem:
+            self._bad_since_s = None
+            return
+        self.trouble = Failed("camera", problem)
+        if self._bad_since_s is None:
+            self._bad_since_s = now_s
+
+    def blind(self, now_s: float) -> bool:
+        return self._down(now_s) or self.coverage.open_gap is not None
+
+    def keep_alarms(self, now_s: float) -> None:
+        if self._down(now_s) and self.trouble:
+            self._alarms.report("camera", self._name + self.trouble.message, fault=True)
+        if self.coverage.open_gap:
+            self.alarm(self.coverage.open_gap)
+
+    def alarm(self, gap: Gap) -> None:
+        cause = self.trouble
+        if not cause and (self._feed.busy_since_s is not None or self._feed.dropped_views):
+            cause = Failed("inference", "inference has hung or is too slow for this belt")
+        cause = cause or Failed("camera", "frames are missing")
+        self._alarms.report(cause.code, f"{self._name}belt went unseen: {cause.message}", fault=not gap.short)
+
+    def _down(self, now_s: float) -> bool:
+        return self._bad_since_s is not None and now_s - self._bad_since_s > DOWN_S

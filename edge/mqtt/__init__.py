@@ -1,0 +1,1 @@
+"""The link to a broker: the outbox, picks and signed commands."""

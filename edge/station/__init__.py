@@ -1,0 +1,1 @@
+"""The hand-fed unit and its history, apart from HTTP."""

@@ -1,0 +1,33 @@
+"""The packs that a field unit offers."""
+
+import logging
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from ..errors import EdgesortError
+from ..inference.runner import open_runner
+from ..packs.grader import Grader
+from ..packs.pack import bundled_packs, load_pack
+from .settings import FieldSettings
+
+log = logging.getLogger(__name__)
+
+
+def open_graders(settings: FieldSettings, folder: Path, stack: ExitStack) -> dict[str, Grader]:
+    """By product, all loaded now so that the first photo is as quick as the rest. `stack` closes them."""
+    graders: dict[str, Grader] = {}
+    for name in settings.packs or bundled_packs().values():
+        try:
+            pack = load_pack(name, folder)
+            if pack.name in graders:
+                raise EdgesortError(f"packs: two are called {pack.name!r}; rename one's folder")
+            graders[pack.name] = Grader(pack, stack.enter_context(closing(open_runner(pack, settings.backend))))
+        except EdgesortError as error:
+            if settings.packs:
+                raise
+            log.warning("%s is left out: %s", Path(name).name, error)  # on a Jetson, until its engine is built
+    if not graders:
+        raise EdgesortError("no bundled pack can run here; build one as said above")
+    if settings.packs:
+        return graders
+    return dict(sorted(graders.items(), key=lambda each: not each[1].pack.manifest.hand_fed))

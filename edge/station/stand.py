@@ -1,0 +1,139 @@
+"""The unit's own camera on its stand, and the three things that make it grade: the page, a pin, and settling."""
+
+import threading
+import time
+from contextlib import ExitStack, closing
+
+from ..capture.frame import CameraError, Frame, Source
+from ..errors import EdgesortError
+from ..hardware.pins import open_input
+from ..images import Image
+from .entry import Entry
+from .settle import Settling
+from .station import Region, Station
+
+LOOK_EVERY_S = 0.1
+FRAME_WAIT_S = 3
+OTHER_SIDE_S = 30  # after this a first side is forgotten, or it would be paired with another fruit
+CLOSE_S = 2
+TROUBLE_S = 10
+
+
+class Stand:
+    """A fruit with two sides takes two pictures. Any thread may call anything."""
+
+    def __init__(self, station: Station, source: Source) -> None:
+        self.product = next(iter(station.graders))
+        self.region: Region | None = None
+        self.picture: Image | None = None  # the latest, or None while the camera is down
+        self.latest: Entry | None = None
+        self._station, self._source = station, source
+        self._first: tuple[Image, float] | None = None  # a fruit's first side, and when it is forgotten
+        self._frame: Frame | None = None
+        self._news, self._busy = threading.Condition(), threading.RLock()
+        self._origin_s, self._closing = time.monotonic(), False
+        trigger, gpio = station.settings.trigger, station.settings.gpio
+        self._settling = Settling(trigger.settle_s) if trigger.settle_s else None
+        self._stack = ExitStack()
+        if gpio and trigger.pin:
+            button = open_input(gpio.driver, trigger.pin, active_low=trigger.active_low)
+            self.button = self._stack.enter_context(closing(button))
+            self.button.when_activated = self._pressed
+        self._thread = threading.Thread(target=self._watch, name="stand", daemon=True)
+        self._thread.start()
+
+    @property
+    def first_side(self) -> Image | None:
+        first = self._first
+        return first[0] if first and time.monotonic() < first[1] else None
+
+    def choose(self, product: str, region: Region | None) -> None:
+        self._station.grader(product)
+        with self._busy:
+            if product != self.product:
+                self._first = None
+            self.product, self.region = product, region
+
+    def take(self) -> Entry | None:
+        """Grade a picture taken after now. None if it was a first side."""
+        asked_s = time.monotonic() - self._origin_s
+        with self._news:
+            frame = self._news.wait_for(
+                lambda: self._frame if self._frame and self._frame.capture_s >= asked_s else None, FRAME_WAIT_S
+            )
+        if not frame:
+            raise CameraError("the camera gives no picture")
+        return self._grade(frame.load(), asked=True)
+
+    def take_one_side(self) -> Entry:
+        """Grade the first side alone."""
+        with self._busy:
+            if (first := self.first_side) is None:
+                raise EdgesortError("no first side is waiting; take it again")
+            self._first = None
+            self.latest = self._station.record(
+                self.product, [first], self._station.grade(self.product, [first], self.region)
+            )
+            return self.latest
+
+    def close(self) -> None:
+        self._stack.close()
+        self._closing = True
+        self._thread.join(CLOSE_S)
+
+    def _grade(self, picture: Image, asked: bool) -> Entry | None:
+        with self._busy:
+            station, product, first = self._station, self.product, self.first_side
+            if self._settling:
+                self._settling.know(picture)
+            grade = station.grade(product, [picture], self.region)
+            if grade.reason_code == "no_item" and not asked:  # the table was cleared, or the fruit is being turned
+                return None
+            if grade.items and first is None and station.grader(product).takes_other_side:
+                self._first = picture, time.monotonic() + OTHER_SIDE_S
+                if station.lamps:
+                    station.lamps.clear()
+                return None
+            photos = [picture]
+            if grade.items and first is not None:
+                photos, self._first = [first, picture], None
+                grade = station.grade(product, photos, self.region)
+            self.latest = station.record(product, photos, grade)
+            return self.latest
+
+    def _pressed(self) -> None:
+        try:
+            self.take()
+        except EdgesortError as error:
+            self._failed(error)
+
+    def _failed(self, error: EdgesortError) -> None:
+        self._station.report("trigger", f"a picture was not graded: {error}", hold_s=TROUBLE_S)
+
+    def _watch(self) -> None:
+        looked_s = -LOOK_EVERY_S
+        for frame in self._source.frames(self._origin_s):
+            if self._closing:
+                return
+            if frame.capture_s - looked_s >= LOOK_EVERY_S:
+                looked_s, frame = frame.capture_s, self._look(frame)
+            with self._news:
+                self._frame = frame
+                self._news.notify_all()
+
+    def _look(self, frame: Frame) -> Frame:
+        """Returns the frame, with its pixels loaded if it has any."""
+        try:
+            self.picture = picture = frame.load()
+        except EdgesortError as error:
+            self.picture = None
+            self._station.report("camera", str(error), fault=True)
+            return frame
+        self._station.report("camera", None)
+        try:
+            with self._busy:
+                if self._settling and self._settling.is_new(picture, frame.capture_s):
+                    self._grade(picture, asked=False)
+        except EdgesortError as error:
+            self._failed(error)
+        return Frame.of(frame.capture_s, picture)

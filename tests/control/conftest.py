@@ -1,0 +1,2 @@
+from tests.control.rig import fleet, key, served, start_line  # noqa: F401
+from tests.mqtt.rig import brisk, broker, heard, open_unit, stack  # noqa: F401

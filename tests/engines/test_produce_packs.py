@@ -1,0 +1,158 @@
+"""The bundled banana, beef and mango packs."""
+
+import json
+import shutil
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from edge_tools.datasets import read_classes
+from edge_tools.evaluate.classifier import grade_photos
+
+from edge.errors import EdgesortError
+from edge.packs.pack import bundled_packs, load_pack
+from edge.vision.marbling import MEASURES
+from tests.engines.produce import ROT_BGR, drawn_mango, patch_share, real_photos, save
+
+PRODUCTS = ["banana", "beef", "mango"]
+GREEN, YELLOW = (50, 130, 85), (40, 190, 230)
+
+
+def ratio(grade):
+    return grade.items[0].measures["defect_ratio"]
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_a_pack_is_small(product):
+    assert sum(path.stat().st_size for path in bundled_packs()[product].iterdir() if path.is_file()) <= 6e6
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_empty_tables_and_tiny_pictures_are_refused(product, grader):
+    grain = np.random.default_rng(0).normal(0, 3, (300, 400, 1))
+    for colour in [(128, 128, 128), (245, 245, 245), (70, 120, 170), (50, 50, 160), (40, 190, 220), (60, 140, 60)]:
+        grade = grader(product).grade((grain + colour).clip(0, 255).astype(np.uint8))
+        assert (grade.items, grade.reason_code) == ([], "no_item")
+    for shape in [(1, 1, 3), (2, 900, 3)]:
+        assert grader(product).grade(np.full(shape, 200, np.uint8)).items == []
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_dark_blurred_and_wrong_photos_are_refused(product, grader, shared):
+    for photo in real_photos(shared, product, 6):
+        assert grader(product).grade(photo).items
+        assert grader(product).grade(photo // 8).reason_code == "dark"
+        assert not grader(product).grade(cv2.GaussianBlur(photo, (0, 0), min(photo.shape[:2]) / 30)).items
+    for other in {*PRODUCTS, "shellfish", "peanut"} - {product}:
+        assert not any(grader(product).grade(photo).items for photo in real_photos(shared, other, 5))
+
+
+def test_banana_is_no_worse_than_documented(grader, shared):
+    results = grade_photos(grader("banana"), read_classes(shared / "data/banana").val)[0]
+    assert results.summary()["accuracy"] >= 0.91
+
+
+def test_beef_is_within_one_level_and_its_fat_rises_with_the_level(grader, shared):
+    results, measures = grade_photos(grader("beef"), read_classes(shared / "data/beef").val)
+    assert np.mean((np.abs(results.chosen - results.truth) <= 1) & results.scores.any(1)) >= 0.9
+    levels, fat = zip(
+        *[(level, m["fat_ratio"]) for level, m in zip(results.truth, measures, strict=True) if m], strict=True
+    )
+    assert np.corrcoef(levels, fat)[0, 1] > 0.8
+    assert tuple(measures[0]) == MEASURES
+
+
+def test_beef_is_found_on_a_table_or_taken_from_the_chosen_region(grader, shared):
+    lean, *_, rich = (cv2.resize(photo, (300, 300)) for photo in real_photos(shared, "beef", 12))
+    photo = np.full((500, 900, 3), 225, np.uint8)
+    photo[100:400, 50:350] = lean
+    [found] = grader("beef").grade(photo).items
+    assert found.box == pytest.approx([50, 100, 350, 400], abs=20)
+    photo[100:400, 500:800] = rich
+    [chosen], [alone] = grader("beef").grade(photo, region=(500, 100, 800, 400)).items, grader("beef").grade(rich).items
+    assert (chosen.label, chosen.measures, chosen.box) == (alone.label, alone.measures, [500, 100, 800, 400])
+    corners = np.concatenate(chosen.outlines)
+    assert (corners >= (500, 100)).all() and (corners <= (800, 400)).all()
+
+
+@pytest.mark.parametrize("skin", [GREEN, YELLOW])
+@pytest.mark.parametrize("table", [(215, 215, 215), (0, 0, 0), (190, 90, 20)])
+def test_a_patch_is_measured_and_outlined(skin, table, grader):
+    for patch_px in (15, 55):
+        grade = grader("mango").grade(drawn_mango(skin, table, patch_px))
+        assert ratio(grade) == pytest.approx(patch_share(patch_px), abs=0.015)
+    [item] = grade.items
+    assert (item.label, list(item.measures)) == ("2", ["defect_ratio"])
+    assert item.box == pytest.approx([90, 110, 270, 370], abs=6)
+    assert np.linalg.norm(np.concatenate(item.outlines) - (190, 220), axis=1) == pytest.approx(55, abs=4)
+
+
+def test_specks_and_shadows_are_not_defects(grader):
+    specked = drawn_mango()
+    for y in range(160, 330, 25):
+        for x in range(135, 230, 25):
+            specked[y : y + 2, x : x + 2] = ROT_BGR
+    shaded = (drawn_mango() * np.interp(np.arange(360), (165, 195), (0.5, 1))[:, None]).astype(np.uint8)
+    assert [ratio(grader("mango").grade(photo)) for photo in (specked, shaded)] == [0, 0]
+
+
+def test_both_sides_count_alike_however_near_each_is(grader):
+    bad, sound = drawn_mango(patch_px=50), cv2.resize(drawn_mango(), None, fx=3, fy=3)
+    assert ratio(grader("mango").grade(sound, other_side=bad)) == pytest.approx(patch_share(50) / 2, abs=0.01)
+    assert grader("mango").grade(bad, other_side=sound // 9).reason == "the other side: the picture is too dark"
+    with pytest.raises(EdgesortError, match="grades from one photo"):
+        grader("banana").grade(bad, other_side=sound)
+
+
+def test_diseased_mangoes_have_more_defects_than_sound_ones(grader, shared):
+    diseased, graded = (
+        np.array([ratio(grader("mango").grade(photo)) for photo in real_photos(shared, name, 59)])
+        for name in ("mango-diseased", "mango")
+    )
+    assert np.mean(diseased[:, None] > graded) >= 0.9
+
+
+def test_the_limits_can_be_edited_and_are_checked(grader, tmp_path):
+    folder = shutil.copytree(bundled_packs()["mango"], tmp_path / "mine")
+    settings = folder / "pack.toml"
+    start = settings.read_text().split("[defects]")[0]
+    settings.write_text(f"{start}[defects]\nlimits = [0.05, 0.2]\n")
+    labels = [grader(folder).grade(drawn_mango(patch_px=radius)).items[0].label for radius in (15, 35, 60)]
+    assert labels == ["P", "1", "2"]
+    for limits, cause in (("[0.2, 0.05]", "larger than the one before"), ("[0.2]", "3 labels need 2 limits")):
+        settings.write_text(f"{start}[defects]\nlimits = {limits}\n")
+        with pytest.raises(EdgesortError, match=cause):
+            load_pack(folder)
+
+
+def test_a_turned_phone_photo_gets_its_box_in_full_pixels(grader, edgesort, tmp_path):
+    upright = cv2.resize(drawn_mango(patch_px=30), (3000, 4000))
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    PIL.Image.fromarray(np.rot90(upright)[..., ::-1]).save(tmp_path / "phone.jpg", exif=exif, quality=92)
+    result = edgesort("grade", "mango", tmp_path / "phone.jpg", "--json", "--overlay", tmp_path / "seen")
+    [item], [full] = json.loads(result.stdout)["items"], grader("mango").grade(upright).items
+    assert sorted(item) == ["box", "label", "measures", "score", "unsure"]
+    assert item["box"] == pytest.approx(full.box, abs=25)
+    assert item["measures"] == pytest.approx(full.measures, abs=0.002)
+    overlay = cv2.imread(str(tmp_path / "seen/phone.overlay.jpg"))
+    assert cv2.inRange(overlay, (130, 130, 0), (255, 255, 120)).any()
+
+
+def test_the_command_takes_a_region_and_another_side(edgesort, tmp_path):
+    pair = save(tmp_path / "pair.png", np.hstack([drawn_mango(), drawn_mango(patch_px=40)]))
+    sound = save(tmp_path / "sound.png", drawn_mango())
+    result = edgesort("grade", "mango", pair, "--json", "--region", 360, 0, 720, 480, "--other-side", sound)
+    [item] = json.loads(result.stdout)["items"]
+    assert item["measures"]["defect_ratio"] == pytest.approx(patch_share(40) / 2, abs=0.01)
+    assert item["box"][0] == pytest.approx(450, abs=6)
+    missed = edgesort("grade", "mango", sound, "--region", 400, 0, 700, 400)
+    assert (missed.exit_code, "of this 360x480 picture" in missed.stdout) == (1, True)
+    assert "give one image" in edgesort("grade", "mango", pair, sound, "--other-side", sound).output
+
+
+def test_eval_scores_what_grade_answers(edgesort, tmp_path):
+    for label, patch_px in (("P", 0), ("1", 13), ("2", 50)):
+        save(tmp_path / f"data/{label}/a.png", drawn_mango(patch_px=patch_px))
+    assert "Accuracy 100.0% on 3 photos" in edgesort("eval", "mango", tmp_path / "data", "--out", tmp_path).stdout

@@ -1,0 +1,1 @@
+from tests.hardware.wires import wires  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.mqtt.rig import brisk, broker, heard, open_unit, stack  # noqa: F401

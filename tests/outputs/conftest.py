@@ -1,1 +1,0 @@
-from tests.outputs.wires import wires  # noqa: F401

@@ -1,0 +1,121 @@
+"""The recipes from end to end, for a step or two, on drawn photos and with random weights in place of ImageNet's."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+import timm
+import torch
+import torchvision
+from edge_tools.train.produce import compare, learning
+from edge_tools.train.produce.backbones import check_name
+from edge_tools.train.produce.fruit import BACKGROUND, DEFECT, draw_fruit, lift_mango
+from edge_tools.train.produce.mango import best_limits
+from edge_tools.train.produce.masked import read_masked
+from edge_tools.train.produce.names import PAPER
+from edge_tools.train.produce.networks import Transfer
+
+from edge.packs.pack import load_pack
+from tests.engines.produce import drawn_mango, patch_share, save
+
+TINY = "test_resnet"
+
+
+@pytest.fixture(autouse=True)
+def offline_and_quick(monkeypatch):
+    create, get, fit = timm.create_model, torchvision.models.get_model, learning.fit
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **options: create(name, **options))
+    monkeypatch.setattr(torchvision.models, "get_model", lambda name, weights: get(name))
+    monkeypatch.setattr(learning, "fit", lambda *args: fit(*args[:-1], replace(args[-1], batch=2)))
+
+
+def unreachable(*args, **options):
+    raise OSError("no route to host")
+
+
+def write_stages(folder, count):
+    for stage in range(count):
+        for index in range(4):
+            save(folder / f"stage {stage + 8}/{index}.png", drawn_mango((40, 150, 250 * stage / count), patch_px=index))
+    return folder
+
+
+def write_masked(folder, patches_px):
+    for index, patch_px in enumerate(patches_px):
+        photo = drawn_mango(patch_px=patch_px)
+        mask = np.zeros_like(photo)
+        mask[..., 2], mask[..., 0] = 255 * (photo[..., 0] < 100), 255 * (photo[..., 2] < 60)
+        save(folder / f"images/{index}.jpg", photo)
+        save(folder / f"masks/{index}.png", mask)
+    return folder
+
+
+def test_six_stages_keep_their_order(edgesort, tmp_path):
+    data = write_stages(tmp_path / "data", 6)
+    result = edgesort("train", "banana", data, "--out", tmp_path / "pack", "--backbone", TINY, "--steps", 2)
+    assert load_pack(tmp_path / "pack").labels == [f"stage {number}" for number in range(8, 14)]
+    assert "within one" in result.stdout
+
+
+def test_the_beef_paper_is_reported_beside_the_regression(edgesort, tmp_path):
+    data, masks = write_stages(tmp_path / "data", 2), write_masked(tmp_path / "fat", [20, 40])
+    edgesort("train", "beef-paper", data, "--out", tmp_path / "pack", "--fat-masks", masks, "--steps", 1)
+    assert "five-measure regression" in (tmp_path / "pack/README.md").read_text()
+    assert sorted(path.name for path in (tmp_path / "pack").glob("*.onnx")) == ["fat.onnx", "model.onnx"]
+
+
+def test_mango_makes_a_pack_that_grades(edgesort, tmp_path):
+    rows = ["Fruit;File;Grade"]
+    for index, grade in enumerate(["good", "bad", "good"]):
+        rows.append(f"{index};{save(tmp_path / f'{index}.png', drawn_mango(patch_px=9 * index)).name};{grade}")
+    (tmp_path / "grades.csv").write_text("\n".join(rows))
+    train = ("train", "mango", tmp_path, "--out", tmp_path / "pack", "--steps", 1)
+    assert "line 2: --grades has no grade 'good'" in edgesort(*train).output
+    assert "Always guessing 'good'" in edgesort(*train, "--grades", "good,bad").stdout
+    assert edgesort("grade", tmp_path / "pack", tmp_path / "0.png").exit_code == 0
+
+
+def test_the_papers_backbones_exist_and_alexnet_gets_its_narrow_head():
+    for name in PAPER:
+        check_name(name)
+    model = Transfer("alexnet-1024", 224, 6, frozen=True).train()
+    trained = [tuple(each.shape) for each in model.parameters() if each.requires_grad and each.ndim > 1]
+    assert trained == [(1024, 9216), (1024, 1024), (6, 1024)]
+    assert (model.body.training, model(torch.zeros(1, 3, 224, 224)).shape) == (False, (1, 6))
+
+
+def test_missing_weights_stop_the_training(edgesort, tmp_path, monkeypatch):
+    monkeypatch.setattr(timm, "create_model", unreachable)
+    monkeypatch.setattr(torchvision.models, "get_model", unreachable)
+    train = partial(edgesort, "train", "banana-paper", write_stages(tmp_path / "data", 2), "--out", tmp_path / "pack")
+    for backbone in ("googlenet", "vgg16"):
+        assert f"can't get ImageNet weights for {backbone}" in train("--backbone", backbone).output
+    assert "did you mean 'resnet50'?" in train("--backbone", "resnet-50").output
+    assert not (tmp_path / "pack").exists()
+
+
+def test_a_comparison_goes_on_past_missing_weights(edgesort, tmp_path, monkeypatch):
+    monkeypatch.setattr(torchvision.models, "get_model", unreachable)
+    monkeypatch.setattr(compare, "HEAD_STEPS", 5)
+    rows = edgesort("train", "banana-compare", write_stages(tmp_path, 2), "alexnet", TINY).stdout.splitlines()
+    assert "no pretrained weights" in rows[2]
+    assert rows[3].startswith(f"| {TINY} |") and "%" in rows[3]
+
+
+def test_twins_stay_on_one_side_of_the_split(tmp_path):
+    train, held_out = read_masked(write_masked(tmp_path, [15, 30, 50, 31, 51]))
+    assert [each.marked.sum() > 7000 for each in train + held_out] == [False, False, False, True, True]
+
+
+def test_a_scenes_labels_follow_its_fruit():
+    fruit = lift_mango(drawn_mango(patch_px=8))
+    scenes = [draw_fruit(fruit, [], [], np.random.default_rng(seed), paint=False)[1] for seed in range(9)]
+    shares = [np.sum(labels == DEFECT) / np.sum(labels != BACKGROUND) for labels in scenes]
+    assert np.median(shares) == pytest.approx(patch_share(8), rel=0.2)
+
+
+def test_limits_are_put_between_the_grades():
+    ratios, grades = np.array([0, 0, 0.001, 0.01, 0.012, 0.02, 0.1, 0.3]), np.array([0, 0, 0, 1, 1, 1, 2, 2])
+    assert np.searchsorted(best_limits(ratios, grades, 2), ratios).tolist() == grades.tolist()
+    assert best_limits(0 * ratios, grades, 2) is None

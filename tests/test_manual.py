@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 import tomli
 import torch
-from edge_tools.bench.fleet_faults import query
-from edge_tools.bench.mosquitto import HOST, Mosquitto, free_port, until
 
+from benchmarks.fleet_faults import query
+from benchmarks.mosquitto import HOST, Mosquitto, free_port, until
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import write_photos

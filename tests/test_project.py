@@ -24,7 +24,7 @@ def imports_of(path):
 
 
 def test_no_modules_import_each_other():
-    paths = [*ROOT.glob("edge/**/*.py"), *ROOT.glob("tools/**/*.py")]
+    paths = [*ROOT.glob("edge/**/*.py"), *ROOT.glob("tools/**/*.py"), *ROOT.glob("benchmarks/*.py")]
     graph = {".".join(path.relative_to(ROOT).with_suffix("").parts): set(imports_of(path)) for path in paths}
     assert set(TopologicalSorter(graph).static_order()) >= set(graph)
 
@@ -54,6 +54,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     assert "--precision" in subprocess.check_output([*command, "build", "--help"], cwd=site, env=env, text=True)
     shipped = {path.relative_to(ROOT) for path in ROOT.glob("edge/**/*.*") if path.suffix != ".pyc"}
     assert {path for path in shipped if not (site / path).exists()} == set()
+    assert not (site / "benchmarks").exists()
 
 
 def test_help_never_loads_torch():

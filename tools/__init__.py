@@ -1,1 +1,1 @@
-"""Offline tools: building, training, evaluation and benchmarks."""
+"""Offline tools: building, training, evaluation, fleets and timing a line."""

@@ -8,10 +8,10 @@ from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from edge_tools.bench.mosquitto import HOST, until
 from edge_tools.fleet import roster
 from edge_tools.fleet.keys import make_key, public_text
 
+from benchmarks.mosquitto import HOST, until
 from edge.capture.frame import Frame
 from edge.cli.demo import Collected
 from edge.control.attach import attach

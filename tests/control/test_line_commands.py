@@ -3,8 +3,8 @@ import stat
 
 import cv2
 import pytest
-from edge_tools.bench.mosquitto import until
 
+from benchmarks.mosquitto import until
 from tests.control.rig import ROWS
 from tests.line.rig import write_line
 

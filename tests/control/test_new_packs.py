@@ -4,8 +4,8 @@ import threading
 import time
 
 import pytest
-from edge_tools.bench.mosquitto import until
 
+from benchmarks.mosquitto import until
 from edge.control import rollout, shadow
 from edge.control.choices import Choices
 from edge.errors import EdgesortError

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from edge_tools.bench.mosquitto import until
 from edge_tools.build.report import REPORT
 from edge_tools.fleet.packing import write_archive
 
+from benchmarks.mosquitto import until
 from edge.control import archive, rollout, shelf
 from edge.control.trial import Trial
 from edge.errors import EdgesortError

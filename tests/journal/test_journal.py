@@ -9,8 +9,8 @@ import sys
 from contextlib import closing, contextmanager
 
 import pytest
-from edge_tools.bench.mosquitto import free_port, until
 
+from benchmarks.mosquitto import free_port, until
 from edge.errors import EdgesortError
 from edge.journal import journal
 from edge.journal.lots import csv_text, lots_csv

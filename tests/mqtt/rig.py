@@ -11,9 +11,9 @@ from pathlib import Path
 
 import paho.mqtt.client as paho
 import pytest
-from edge_tools.bench.mosquitto import HOST, Mosquitto, until
 from jsonschema import Draft202012Validator
 
+from benchmarks.mosquitto import HOST, Mosquitto, until
 from edge.control.unit import Telemetry
 from edge.journal import journal
 from edge.journal.settings import UnitSettings

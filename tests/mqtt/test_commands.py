@@ -5,9 +5,9 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from edge_tools.bench.mosquitto import until
 from edge_tools.fleet.keys import public_text
 
+from benchmarks.mosquitto import until
 from edge.errors import EdgesortError
 from edge.mqtt.commands import Seen
 from tests.mqtt.rig import NUMBERS, records, schema

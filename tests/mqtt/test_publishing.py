@@ -8,9 +8,9 @@ from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
-from edge_tools.bench.mosquitto import HOST, Relay, free_port, until
 from edge_tools.fleet.schemas import TYPES, json_schema
 
+from benchmarks.mosquitto import HOST, Relay, free_port, until
 from edge.clock import utc_text
 from edge.mqtt import link, picks, publisher
 from edge.simulator.broker import DemoBroker

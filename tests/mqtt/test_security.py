@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 import trustme
-from edge_tools.bench.mosquitto import Mosquitto, until
 
+from benchmarks.mosquitto import Mosquitto, until
 from edge.errors import EdgesortError
 from edge.journal.settings import UnitSettings
 from edge.mqtt import publisher

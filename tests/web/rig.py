@@ -14,9 +14,9 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from edge_tools.bench.mosquitto import HOST, until
-from edge_tools.bench.page import EndlessCamera, form_data
 
+from benchmarks.mosquitto import HOST, until
+from benchmarks.page import EndlessCamera, form_data
 from edge.capture.frame import Frame
 from edge.control.attach import attach
 from edge.journal.home import unit_folder

@@ -7,9 +7,9 @@ import zipfile
 from typing import get_args
 
 import pytest
-from edge_tools.bench.mosquitto import until
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.mosquitto import until
 from edge.journal.events import State
 from edge.packs.grades import REASONS
 from edge.web.app import STATIC

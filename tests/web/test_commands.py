@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 import tomli_w
-from edge_tools.bench.mosquitto import HOST, until
 
+from benchmarks.mosquitto import HOST, until
 from edge.packs.pack import bundled_packs
 from edge.station.settings import FieldSettings
 from edge.strict import read_toml, validated

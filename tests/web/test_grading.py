@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
-from edge_tools.bench.mosquitto import HOST, until
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.mosquitto import HOST, until
 from edge.images import ImageError, decode_image, list_images
 from tests.web.rig import HEIC, HOSTILE, beans, encoded, fruit, steak, table
 

@@ -3,8 +3,8 @@ import stat
 from contextlib import closing
 
 import pytest
-from edge_tools.bench.mosquitto import HOST
 
+from benchmarks.mosquitto import HOST
 from edge.errors import EdgesortError
 from edge.web import guard
 from tests.web.rig import beans

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from edge_tools.bench.mosquitto import until
 
+from benchmarks.mosquitto import until
 from edge.capture.frame import CameraError
 from edge.station import stand
 from edge.station.settle import Settling

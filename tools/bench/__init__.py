@@ -1,1 +1,1 @@
-"""Benchmarks."""
+"""`edgesort bench`: the one benchmark that a plant needs."""

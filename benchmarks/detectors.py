@@ -1,4 +1,4 @@
-"""`edgesort bench detectors`: the shellfish packs beside their peers, from a decoded photo to its boxes."""
+"""`python -m benchmarks detectors`: the shellfish packs beside their peers, from a decoded photo to its boxes."""
 
 import time
 from collections.abc import Callable

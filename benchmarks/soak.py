@@ -1,4 +1,4 @@
-"""`edgesort bench soak`: the simulated line for a long time, in real time, with its journal on."""
+"""`python -m benchmarks soak`: the simulated line for a long time, in real time, with its journal on."""
 
 import csv
 import json

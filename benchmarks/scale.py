@@ -1,4 +1,4 @@
-"""`edgesort bench scale`: each command on a usual input and on ten times that, with its time and its memory."""
+"""`python -m benchmarks scale`: each command on a usual input and on ten times that, with its time and its memory."""
 
 import sys
 import time
@@ -19,8 +19,8 @@ from edge.journal.store import Entry, Store, Waiting
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import LABELS, write_photos
 from edge.simulator.line import SPEED_MM_S, line_values
+from tools.fleet.database import Database
 
-from ..fleet.database import Database
 from .fleet import drawn_records
 from .process import Command
 

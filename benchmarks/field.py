@@ -1,4 +1,4 @@
-"""`edgesort bench field`: the figures of docs/field-packs.md."""
+"""`python -m benchmarks field`: the figures of docs/field-packs.md."""
 
 import math
 import statistics
@@ -21,16 +21,15 @@ from edge.packs.pack import load_pack
 from edge.vision.fit import fit_picture
 from edge.vision.marbling import meat_region
 from edge.vision.masks import disc
-
-from ..datasets import read_classes
-from ..train.produce.fat import FAT, paler_than_lean
-from ..train.produce.fruit import lift_mango
-from ..train.produce.mango import read_mangoes, score_mangoes
-from ..train.produce.masked import read_masked
-from ..train.produce.paper_defects import paper_ratio
-from ..train.produce.scenes import photograph
-from ..train.produce.stages import score_stages
-from ..train.produce.tables import draw_table
+from tools.datasets import read_classes
+from tools.train.produce.fat import FAT, paler_than_lean
+from tools.train.produce.fruit import lift_mango
+from tools.train.produce.mango import read_mangoes, score_mangoes
+from tools.train.produce.masked import read_masked
+from tools.train.produce.paper_defects import paper_ratio
+from tools.train.produce.scenes import photograph
+from tools.train.produce.stages import score_stages
+from tools.train.produce.tables import draw_table
 
 Graders = dict[str, Grader]
 

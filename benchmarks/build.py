@@ -1,4 +1,4 @@
-"""`edgesort bench build`: how much faster than its source a built ResNet-18 runs on the CPU."""
+"""`python -m benchmarks build`: how much faster than its source a built ResNet-18 runs on the CPU."""
 
 import tempfile
 import warnings
@@ -15,10 +15,9 @@ from edge.inference.runner import open_runner
 from edge.packs.pack import Input, Pack, load_pack
 from edge.progress import track
 from edge.vision.fit import fit_picture
-
-from ..build.bare import Hints, import_model
-from ..build.pipeline import Settings, build_pack
-from ..build.timing import time_ms
+from tools.build.bare import Hints, import_model
+from tools.build.pipeline import Settings, build_pack
+from tools.build.timing import time_ms
 
 SPEC = Input(width_px=224, height_px=224)
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -1,4 +1,4 @@
-"""`edgesort bench fleet`: the journal, MQTT and the collector against a real Mosquitto on loopback."""
+"""`python -m benchmarks fleet`: the journal, MQTT and the collector against a real Mosquitto on loopback."""
 
 import multiprocessing
 import re
@@ -24,10 +24,10 @@ from edge.journal.store import Entry, Waiting
 from edge.line.assemble import Options, open_line
 from edge.mqtt.access import Access
 from edge.settings import load_settings
+from tools.bench.line import LINE_TOML
+from tools.fleet.feed import Feed
 
-from ..fleet.feed import Feed
 from .fleet_faults import BROKER, end, publish_to, query, run_rounds, start_collector
-from .line import LINE_TOML
 from .mosquitto import HOST, Mosquitto, Relay, free_port, until
 from .process import Run, resident_mb, write_copy
 

@@ -1,4 +1,4 @@
-"""`edgesort bench kernels`: the whole line beside the usual way of doing its job."""
+"""`python -m benchmarks kernels`: the whole line beside the usual way of doing its job."""
 
 import time
 from pathlib import Path
@@ -10,8 +10,8 @@ from edge.files import temporary_state
 from edge.images import list_images
 from edge.progress import track
 from edge.settings import load_settings
+from tools.bench.line import LINE_TOML
 
-from .line import LINE_TOML
 from .peer import SETTLE_S, peer_turns, yolo_python_option
 from .process import Run, write_copy
 

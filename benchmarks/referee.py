@@ -1,4 +1,4 @@
-"""`edgesort bench referee`: a pack on the outside referee's composite belts, in real time."""
+"""`python -m benchmarks referee`: a pack on the outside referee's composite belts, in real time."""
 
 import json
 import subprocess

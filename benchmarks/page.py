@@ -1,4 +1,4 @@
-"""`edgesort bench page`: from upload to grade, and what open pages cost a line."""
+"""`python -m benchmarks page`: from upload to grade, and what open pages cost a line."""
 
 import contextlib
 import http.client

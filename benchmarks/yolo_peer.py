@@ -1,4 +1,4 @@
-"""Run by `edgesort bench detectors` in Ultralytics' own environment: one timed pass for each line of input.
+"""Run by `python -m benchmarks detectors` in Ultralytics' own environment: one timed pass for each line of input.
 
 The weights are untrained, so its NMS has no boxes to work on, which is in its favour.
 """

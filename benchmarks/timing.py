@@ -1,4 +1,4 @@
-"""`edgesort bench timing`: a line in real time, with every core busy."""
+"""`python -m benchmarks timing`: a line in real time, with every core busy."""
 
 import os
 import subprocess
@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 
 from edge.files import temporary_state
+from tools.bench.line import LINE_TOML
 
-from .line import LINE_TOML
 from .process import Run, write_copy
 
 BUSY = "import numpy\nwhile True: numpy.sort(numpy.random.rand(1 << 20))"

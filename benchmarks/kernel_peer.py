@@ -1,4 +1,4 @@
-"""Run by `edgesort bench kernels` in Ultralytics' own environment: one timed pass for each line of input.
+"""Run by `python -m benchmarks kernels` in Ultralytics' own environment: one timed pass for each line of input.
 
 It finds kernels by a threshold fitted to this blue belt, and neither joins strips, parts kernels, aims nor records.
 The weights are untrained, which does not change their speed.

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
@@ -139,7 +140,7 @@ def test_nothing_is_acknowledged_while_the_database_fails(collect, heard, tmp_pa
     until(lambda: stored(where) == ids(first + second))
 
 
-def test_what_a_broker_loses_is_found_and_sent_again(where, collect, broker, open_unit, key, fleet):
+def test_what_a_broker_loses_is_found_and_sent_again(where, collect, broker, open_unit, key, fleet, caplog):
     collector = collect(where)
     unit = open_unit(broker.port, mqtt={"command_keys": [public_text(key)]})
     batches = [records(5), records(7), records(3)]
@@ -151,17 +152,36 @@ def test_what_a_broker_loses_is_found_and_sent_again(where, collect, broker, ope
     until(lambda: not unit.journal.backlog)
     with unit.journal.store() as store:
         assert store.marks.delivered == 2
+    assert "held nothing" not in caplog.text
     broker.close(signal.SIGKILL)
     broker.start()
     collector = collect(where)
     until(lambda: broker.subscribed("edgesort/default/one/command"))
     unit.on_items(batches[2])
     until(lambda: collector.new == 3)
+    until(lambda: "the broker held nothing for this collector" in caplog.text)
     result = fleet("gaps", where)
     assert (result.exit_code, "default/one: 7 items from number 6" in result.output) == (1, True)
     assert fleet("gaps", where, "--resend").exit_code == 0
     until(lambda: stored(where) == [name for batch in batches for name in ids(batch)])
     assert fleet("gaps", where).output == "no gaps\n"
+
+
+def test_a_broker_that_shortens_the_session_is_named(tmp_path, stack, caplog):
+    server = stack.enter_context(socket.create_server((HOST, 0)))
+
+    def greet():
+        for _ in range(2):  # the question of its version, and the collector itself
+            stream = stack.enter_context(server.accept()[0])
+            stream.recv(1000)
+            stream.sendall(b"\x20\x08\0\0\x05\x11" + (3600).to_bytes(4, "big"))
+
+    threading.Thread(target=greet, daemon=True).start()
+    database = stack.enter_context(closing(Database(str(tmp_path / "fleet.db"), create=True)))
+    collector = Collector(Access(Mqtt(host=HOST, port=server.getsockname()[1]), Path()), database, "c")
+    (thread := threading.Thread(target=collector.run)).start()
+    stack.callback(lambda: collector.stopping.set() or thread.join())
+    until(lambda: "holds messages for only 60 min" in caplog.text)
 
 
 def test_a_database_error_is_one_line_without_the_password(edgesort, tmp_path):

@@ -2,12 +2,16 @@ import json
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from edge_tools.bench.mosquitto import HOST, Relay, free_port, until
 from edge_tools.fleet import roster
 from edge_tools.fleet.feed import Feed
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from edge.journal.settings import Mqtt
+from edge.mqtt import publisher
 from edge.mqtt.access import Access
+from edge.mqtt.link import Link
 
 STATUS = {"schema": 1, "time": "t", "state": "running", "versions": {}, "lot": None, "alarms": [], "replay": False}
 
@@ -50,3 +54,29 @@ def test_a_missing_broker_is_one_line(edgesort, tmp_path):
     (tmp_path / "broker.toml").write_text(f'[mqtt]\nhost = "{HOST}"\nport = {(port := free_port())}\n')
     result = edgesort("fleet", "units", "--broker", tmp_path / "broker.toml")
     assert result.output == f"Error: no connection to the broker at {HOST}:{port}: Connection refused\n"
+
+
+@pytest.fixture
+def like_aws(monkeypatch):
+    """A subscription with a wildcard gets no retained message."""
+
+    def subscribe(self, topic, **_):
+        handling = SubscribeOptions.RETAIN_DO_NOT_SEND if "+" in topic else SubscribeOptions.RETAIN_SEND_ON_SUBSCRIBE
+        self.client.subscribe(topic, options=SubscribeOptions(1, retainHandling=handling))
+
+    monkeypatch.setattr(Link, "subscribe", subscribe)
+
+
+def test_a_named_unit_is_found_where_a_wildcard_gets_no_retained_status(start_line, fleet, like_aws, caplog):
+    start_line()
+    assert fleet("send", "one", "pause").output == "default/one: done: paused\n"
+    assert "listening" not in caplog.text
+
+
+def test_there_the_table_waits_for_every_unit_to_speak(open_unit, broker, heard, fleet, like_aws, monkeypatch):
+    monkeypatch.setattr(publisher, "STATUS_EVERY_S", 0.2)
+    monkeypatch.setattr(roster, "ROUND_S", 2)
+    for name in "abc":
+        open_unit(broker.port, unit=name)
+        until(lambda name=name: heard.of("status", name))
+    assert fleet("units").stdout.splitlines()[0] == "3 units, 3 starting"

@@ -63,7 +63,7 @@ def gaps(access: Access, key: Path, where: str, resend: bool) -> None:
     if not resend:
         raise EdgesortError(f"{sum(gap.items for gap in found)} items are missing; --resend asks the units for them")
     replies = {}
-    with open_sender(access, key) as sender:
+    with open_sender(access, key, [f"{gap.site}/{gap.unit}" for gap in found]) as sender:
         for gap in {gap[:3]: gap for gap in reversed(found)}.values():
             action = Resend(do="resend", journal=gap.journal[:64], seq=gap.seq)
             for place, reply in sender.send([(gap.site, gap.unit)], action, FIRST_REPLY_S).items():

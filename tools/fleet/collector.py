@@ -7,6 +7,7 @@ import threading
 from edge.journal.messages import topic
 from edge.mqtt.access import Access
 from edge.mqtt.commands import printable
+from edge.mqtt.link import SESSION_S
 
 from .database import Database, Delivery, Unavailable, Unstorable
 from .feed import Feed
@@ -24,23 +25,35 @@ class Collector:
         self.new = self.repeated = 0
         self.stopping = threading.Event()
         self._database = database
+        self._has_collected = bool(database.query("SELECT 1 FROM items LIMIT 1"))
         session = hashlib.sha256(repr((database.name, name, group)).encode()).hexdigest()[:15]
         share = f"$share/{group}/" if group else ""
         self._feed = Feed(access, [(share + topic("+", "+", kind), 1) for kind in KINDS], session=f"edgesort{session}")
 
     def run(self) -> None:
         """Until `stopping` is set."""
-        problem = None
+        problem = client = None
         try:
             while not self.stopping.is_set():
                 news = self._feed.take(0.2, BATCH_MESSAGES)
                 if self._store([(heard.place, heard.kind, body) for heard in news if (body := heard.parsed())]):
-                    for client, message in news:
-                        client.ack(message.mid, message.qos)
+                    for heard in news:
+                        heard.client.ack(heard.message.mid, heard.message.qos)
                 if problem != (problem := self._feed.link.problem):
                     log.warning("%s", problem or "connected again")
+                if client is not (client := self._feed.link.client) and client:
+                    self._warn_of_a_short_memory()
         finally:
             self._feed.close()
+
+    def _warn_of_a_short_memory(self) -> None:
+        """AWS IoT, for one, keeps a session for an hour unless the account's limit is raised."""
+        link, remedy = self._feed.link, "`edgesort fleet gaps --resend` fetches what is missing"
+        if link.kept_s < SESSION_S:
+            log.warning("the broker holds messages for only %g min of an outage; %s", link.kept_s / 60, remedy)
+        if self._has_collected and not link.resumed:
+            log.warning("the broker held nothing for this collector while it was away; %s", remedy)
+        self._has_collected = True
 
     def _store(self, deliveries: list[Delivery]) -> bool:
         """Returns False if it was stopped first."""

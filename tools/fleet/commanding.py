@@ -39,11 +39,11 @@ trial_option = click.option(
 )
 
 
-def open_sender(access: Access, key: Path) -> "closing[Sender]":
+def open_sender(access: Access, key: Path, units: list[str]) -> "closing[Sender]":
     def tell(place: Place, reply: ReplyMessage) -> None:
         click.echo(printable(f"{'/'.join(place)}: {reply['outcome']}: {reply['message']}"))
 
-    return closing(Sender(access, read_key(key), tell))
+    return closing(Sender(access, read_key(key), units, tell))
 
 
 def insist(replies: dict[Place, ReplyMessage], then: str = "") -> None:
@@ -86,7 +86,7 @@ def send(access: Access, key: Path, units: str, do: str, value: Any, trial_s: fl
         raise click.UsageError("--trial-s is for switch-pack")
     value = click.FLOAT(value) if kind is actions.SetMinScore else value
     action = _action(kind, do, trial_s=trial_s, **({field: value} if field else {}))
-    with open_sender(access, key) as sender:
+    with open_sender(access, key, [units]) as sender:
         replies = sender.send(sender.roster.matching([units]), action, wait_s)
     for place, reply in replies.items():
         if kind is actions.Snapshot and "jpeg" in reply:
@@ -138,7 +138,7 @@ def rollout(
 ) -> None:
     """Have a canary fetch, build and try the archive at URL and, only if it keeps the pack, have the rest follow."""
     action = _action(actions.RollOut, "roll-out", url=url, sha256=sha256.lower(), trial_s=trial_s)
-    with open_sender(access, key) as sender:
+    with open_sender(access, key, [*units, canary or units[0]]) as sender:
         places, known = sender.roster.matching(list(units)), sender.roster.units
         best = min(places, key=lambda place: (known[place].state in GONE, known[place].state != "running"))
         first = sender.roster.matching([canary]) if canary else [best]

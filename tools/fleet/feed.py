@@ -58,7 +58,7 @@ class Feed:
         self.link = link = Link(access, session or f"edgesort{secrets.token_hex(7)}", durable=bool(session), eager=True)
         self.refusal: str | None = None  # of a message that was sent
         self.caught_up = threading.Event()  # the retained messages are in
-        self._topics = list(topics)
+        self.topics = list(topics)
         self._heard: queue.Queue[Heard] = queue.Queue(MAX_WAITING)
         link.on_connect = self._subscribe
         link.on_message = lambda client, message: self._heard.put(Heard(client, message))
@@ -83,9 +83,9 @@ class Feed:
         self.link.close()
 
     def _subscribe(self, client: paho.Client) -> None:
-        self._unanswered = len(self._topics)
+        self._unanswered = len(self.topics)
         client.on_subscribe, client.on_unsubscribe = self._subscribed, lambda *_: self.caught_up.set()
-        for topic, qos in self._topics:
+        for topic, qos in self.topics:
             self.link.subscribe(topic, qos=qos)
 
     def _subscribed(self, client: paho.Client, _: Any, mid: int, reasons: list[ReasonCode], __: Any) -> None:

@@ -1,5 +1,6 @@
 """The units that a broker knows of, and their table."""
 
+import logging
 import time
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,16 +10,21 @@ from rich.text import Text
 
 from edge.errors import EdgesortError
 from edge.journal.messages import StatsMessage, StatusMessage, topic
+from edge.journal.settings import topic_name
 from edge.mqtt.commands import printable
 from edge.mqtt.publisher import STATUS_EVERY_S
 
 from .feed import MAX_WAITING, Feed, Heard
+
+log = logging.getLogger(__name__)
 
 # QoS 0, since a broker holds back all but a few retained messages at a time of QoS 1.
 TOPICS = [(topic("+", "+", "status"), 0), (topic("+", "+", "stats"), 0)]
 SILENT_S = 2.5 * STATUS_EVERY_S
 CATCH_UP_S = 20
 QUIET_S = 0.3  # without a new unit, for brokers that fetch retained messages at leisure
+ROUND_S = 1.25 * STATUS_EVERY_S  # in which every unit that is alive speaks
+MAX_NAMED = 40  # AWS IoT allows a connection 50 subscriptions
 GONE = ("offline", "silent", "stopped")
 COLOURS = {"running": "green", "fault": "bold red", "offline": "bold red", "silent": "bold red", "paused": "yellow"}
 Place = tuple[str, str]
@@ -38,8 +44,9 @@ class Unit:
 
 class Roster:
     def __init__(self, feed: Feed) -> None:
-        """`feed` subscribes to TOPICS. Returns once the retained statuses are in."""
+        """`feed` subscribes to TOPICS or `status_topics`. Returns once the statuses are in."""
         self.units: dict[Place, Unit] = {}
+        self._has_retained = False
         deadline_s = time.monotonic() + CATCH_UP_S
         while not feed.caught_up.is_set() and time.monotonic() < deadline_s:
             self.hear(feed.take(0.01))
@@ -50,9 +57,15 @@ class Roster:
             self.hear(feed.take(left_s))
             if len(self.units) > known:
                 deadline_s = time.monotonic() + QUIET_S
+        if TOPICS[0] in feed.topics and not self._has_retained:  # AWS IoT gives none to a wildcard
+            log.warning("the broker gave no stored status: listening for %.0f s, for units that are alive", ROUND_S)
+            deadline_s = time.monotonic() + ROUND_S
+            while (left_s := deadline_s - time.monotonic()) > 0:
+                self.hear(feed.take(left_s))
 
     def hear(self, news: list[Heard]) -> None:
         for heard in news:
+            self._has_retained |= heard.message.retain
             if heard.kind == "status" and not heard.message.payload:
                 self.units.pop(heard.place, None)
             elif heard.kind == "status" and (status := heard.parsed()):
@@ -66,8 +79,7 @@ class Roster:
         """A pattern is SITE/UNIT, in which * stands for anything, or a UNIT at the default site."""
         chosen: list[Place] = []
         for pattern in patterns:
-            site, _, unit = pattern.rpartition("/")
-            site = site or ("*" if unit == "*" else "default")
+            site, unit = _parts(pattern)
             found = [
                 place
                 for place in sorted(self.units)
@@ -109,6 +121,22 @@ class Roster:
         return f"{len(states)} unit{'s' * (len(states) != 1)}" + "".join(
             f", {states.count(each)} {each}" for each in sorted(set(states))
         )
+
+
+def status_topics(patterns: list[str]) -> list[tuple[str, int]]:
+    """Units are asked for by name where they can be, since every broker then gives their retained status."""
+    try:
+        places = {(topic_name(site), topic_name(unit)) for site, unit in map(_parts, patterns)}
+    except ValueError:
+        return TOPICS[:1]
+    if len(places) > MAX_NAMED or "*" in "".join(patterns):
+        return TOPICS[:1]
+    return [(topic(*place, "status"), 0) for place in sorted(places)]
+
+
+def _parts(pattern: str) -> Place:
+    site, _, unit = pattern.rpartition("/")
+    return site or ("*" if unit == "*" else "default"), unit
 
 
 def _literal(pattern: str) -> str:

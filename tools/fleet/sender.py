@@ -13,7 +13,7 @@ from edge.journal.messages import ReplyMessage, encoded, topic
 from edge.mqtt.access import Access
 
 from .feed import Feed
-from .roster import GONE, TOPICS, Place, Roster
+from .roster import GONE, Place, Roster, status_topics
 
 LIFE_S = 60
 FIRST_REPLY_S = 15
@@ -28,10 +28,12 @@ def signed(place: Place, action: Action, key: Ed25519PrivateKey) -> tuple[str, b
 
 
 class Sender:
-    def __init__(self, access: Access, key: Ed25519PrivateKey, tell: Callable[[Place, ReplyMessage], None]) -> None:
-        """`tell` is given every reply."""
+    def __init__(
+        self, access: Access, key: Ed25519PrivateKey, units: list[str], tell: Callable[[Place, ReplyMessage], None]
+    ) -> None:
+        """`units` are patterns for all that will be sent to. `tell` is given every reply."""
         self._key, self._tell = key, tell
-        self._feed = Feed(access, [(topic("+", "+", "reply"), 1), *TOPICS[:1]])
+        self._feed = Feed(access, [(topic("+", "+", "reply"), 1), *status_topics(units)])
         self.roster = Roster(self._feed)
 
     def close(self) -> None:

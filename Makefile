@@ -24,6 +24,7 @@ smoke-arm: .venv/.all
 lint: .venv/.all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 system-packages:

@@ -14,18 +14,19 @@ from statistics import median
 import click
 from pydantic_core import to_json
 
+from edge.cli.units import start_unit
 from edge.clock import utc_text
-from edge.control.attach import attach
-from edge.control.unit import Telemetry
+from edge.control.line_unit import LineUnit
+from edge.control.unit import Unit
 from edge.files import temporary_state
 from edge.journal.events import ItemRecord
-from edge.journal.settings import Mqtt, UnitSettings
-from edge.journal.store import Entry, Waiting
+from edge.journal.store import LogRow, Waiting
 from edge.line.assemble import Options, open_line
-from edge.mqtt.access import Access
+from edge.mqtt.endpoint import Endpoint
 from edge.settings import load_settings
+from edge.unit_settings import Mqtt, UnitSettings
 from tools.bench.line import LINE_TOML
-from tools.fleet.feed import Feed
+from tools.fleet.feed import Subscription
 
 from .fleet_faults import BROKER, end, publish_to, query, run_rounds, start_collector
 from .mosquitto import HOST, Mosquitto, Relay, free_port, until
@@ -70,7 +71,7 @@ def _cost(line_toml: Path, broker: Mosquitto) -> None:
         with open_line(load_settings(line_toml), line_toml, Options(fast=True)) as line:
             start_s = time.perf_counter()
             if attached:
-                attach(line, line_toml.parent)
+                start_unit(LineUnit(line, line_toml.parent), line_toml.parent)
             items = line.run()["items"]
         rates[attached].append(items / (time.perf_counter() - start_s))
     for attached, each in rates.items():
@@ -102,16 +103,16 @@ def drawn_records(count: int, at_once: int = ITEMS_A_WRITE) -> Iterator[list[Ite
 
 def _backlog(line_toml: Path, broker: Mosquitto) -> None:
     """The line sorts in real time while the broker is out of reach, and then while its backlog drains."""
-    with closing(Telemetry(load_settings(publish_to(line_toml, free_port())), Path(), role="line")) as offline:
-        entries = [Entry("items", None, len(some), to_json(some)[1:-1]) for some in drawn_records(BACKLOG)]
+    with closing(Unit(load_settings(publish_to(line_toml, free_port())), role="line")) as offline:
+        entries = [LogRow("items", None, len(some), to_json(some)[1:-1]) for some in drawn_records(BACKLOG)]
         with offline.journal.store() as store:  # the rows that hours of writes would leave, in one
             store.write(entries, [], Waiting(False, {}), outgoing=True, lost=0, vouched=())
     database = line_toml.with_name("fleet.db")
     with ExitStack() as stack:
-        access = Access(Mqtt(host=HOST, port=broker.port), Path())
+        endpoint = Endpoint(Mqtt(host=HOST, port=broker.port), Path())
         relay = stack.enter_context(closing(Relay(broker.port)))
-        feed = stack.enter_context(closing(Feed(access, [("edgesort/+/+/items", 0)])))
-        stats = stack.enter_context(closing(Feed(access, [("edgesort/+/+/stats", 0)])))
+        feed = stack.enter_context(closing(Subscription(endpoint, [("edgesort/+/+/items", 0)])))
+        stats = stack.enter_context(closing(Subscription(endpoint, [("edgesort/+/+/stats", 0)])))
         stack.callback(end, start_collector(broker.port, database))
         until(lambda: broker.subscribed("edgesort/+/+/lots"))
         relay.open, run = False, Run(publish_to(line_toml, relay.port))
@@ -141,9 +142,9 @@ def _simulate(names: range, port: int, ready: Event) -> None:
     units = []
     for number in names:
         settings = UnitSettings(site="bench", unit=f"unit-{number:03}", mqtt=Mqtt(host=HOST, port=port))
-        units.append(unit := Telemetry(settings, Path(), role="line", replay=True))
+        units.append(unit := Unit(settings, role="line", replay=True))
         unit.on_state("running")
-        unit.start()
+        start_unit(unit, Path())
     ready.set()
     for records in drawn_records(BACKLOG):
         for unit in units:

@@ -24,7 +24,8 @@ import numpy as np
 import tomli_w
 
 from edge.capture.frame import Frame
-from edge.control.attach import attach
+from edge.cli.units import start_unit
+from edge.control.line_unit import LineUnit
 from edge.errors import EdgesortError
 from edge.files import temporary_state
 from edge.images import read_image
@@ -37,8 +38,8 @@ from edge.simulator.belt import DrawnBelt
 from edge.simulator.kernels import MM_PER_PX
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.strict import validated
-from edge.web.line_unit import LinePage
-from edge.web.settings import Web
+from edge.unit_settings import Web
+from edge.web.line_unit import LinePageServer
 
 HOST = "127.0.0.1"
 PHONE_PX = (4000, 3000)
@@ -156,7 +157,7 @@ def _watched_line(fast: bool) -> Iterator[tuple[Line, Count, Callable[[bool], No
     settings = validated(LineSettings, line_values(), "the drawn line")
     with open_line(settings, Path("line.toml"), Options(fast=fast), [EndlessCamera()]) as line:
         with contextlib.redirect_stdout(io.StringIO()):
-            beside = LinePage(Web(port=0), line, attach(line, Path()))
+            beside = LinePageServer(Web(port=0), start_unit(LineUnit(line, Path()), Path()))
         line.reporter.listeners += [beside, count]
         pages = spawn.Process(target=_browse, args=(beside.server.port, opened, ready))
         pages.start()

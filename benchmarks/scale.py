@@ -14,11 +14,11 @@ from pydantic_core import to_json
 
 from edge.files import temporary_state
 from edge.journal.home import JOURNAL, unit_folder
-from edge.journal.settings import UnitSettings
-from edge.journal.store import Entry, Store, Waiting
+from edge.journal.store import LogRow, Store, Waiting
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import LABELS, write_photos
 from edge.simulator.line import SPEED_MM_S, line_values
+from edge.unit_settings import UnitSettings
 from tools.fleet.database import Database
 
 from .fleet import drawn_records
@@ -98,7 +98,7 @@ def _journal(folder: Path) -> Iterator[Row]:
         (home := unit_folder(UnitSettings(unit=unit), "line")).mkdir(parents=True)
         with closing(Store(home / JOURNAL, JOURNAL_MB * 1_000_000)) as store:
             for some in drawn_records(count, 1000):
-                entries = [Entry("items", None, 100, to_json(some[i : i + 100])[1:-1]) for i in range(0, 1000, 100)]
+                entries = [LogRow("items", None, 100, to_json(some[i : i + 100])[1:-1]) for i in range(0, 1000, 100)]
                 store.write(entries, [], Waiting(False, {}), outgoing=True, lost=0, vouched=())
         size = f"{count:,} items"
         yield "run --fast", f"the usual, on a journal of {size}", _edgesort(folder, "run", line, "--fast")

@@ -6,11 +6,11 @@ from pathlib import Path
 from pydantic import Field, model_validator
 
 from .capture.settings import Camera, SecondCamera
-from .hardware.settings import Ejector, Encoder, Gpio
-from .journal.settings import UnitSettings
-from .sorting.settings import RIDE_ON, Product, Robot, Rule
+from .hardware.settings import Encoder, Gpio
+from .recipes import Product
+from .sorting.settings import RIDE_ON, Ejector, Robot, Rule
 from .strict import Table, read_toml, suggest, validated
-from .web.settings import Web
+from .unit_settings import UnitSettings, Web
 
 
 class Belt(Table):

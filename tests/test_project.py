@@ -1,37 +1,13 @@
-"""The project's shape: imports that run one way, and an install that works away from the checkout."""
+"""The project's shape: what is loaded when, and an install that works away from the checkout."""
 
-import ast
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-
-
-def imports_of(path):
-    package = path.relative_to(ROOT).parts[:-1]
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = list(package[: len(package) - node.level + 1]) if node.level else []
-            module = ".".join([*base, *filter(None, [node.module])])
-            yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
-
-
-def test_no_modules_import_each_other():
-    paths = [*ROOT.glob("edge/**/*.py"), *ROOT.glob("tools/**/*.py"), *ROOT.glob("benchmarks/*.py")]
-    graph = {".".join(path.relative_to(ROOT).with_suffix("").parts): set(imports_of(path)) for path in paths}
-    assert set(TopologicalSorter(graph).static_order()) >= set(graph)
-
-
-def test_the_runtime_needs_neither_the_tools_nor_torch():
-    used = {name.split(".")[0] for path in ROOT.glob("edge/**/*.py") for name in imports_of(path)}
-    assert not used & {"tools", "edge_tools", "torch", "torchvision", "timm", "ultralytics"}
 
 
 def test_the_pulse_process_stays_small():

@@ -64,8 +64,8 @@ def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -
         film = Film(video, belt, ejector, camera.shape[0]) if video else None
         with open_line(settings, state / "demo.toml", Options(fast=fast), [camera]) as line:
             line.reporter.listeners.append(collected)
-            stats, telemetry = sort(line)
-    conclude(line, stats, telemetry)
+            stats, unit = sort(line)
+    conclude(line, stats, unit)
     if broker:
         click.echo(f"MQTT: a subscriber received {len(broker.ids)} items")
     # Judge only the belt that reached the nozzles, in case Ctrl-C cut the run short.

@@ -7,14 +7,15 @@ from typing import Any
 
 import click
 
-from ..control.attach import attach, check_broker_files
-from ..control.unit import Telemetry
+from ..control.line_unit import LineUnit
+from ..errors import EdgesortError
 from ..journal.events import Stats
 from ..line.assemble import Options, open_line
 from ..line.line import Line
 from ..service import join_systemd
-from ..settings import load_settings
+from ..settings import LineSettings, load_settings
 from .terminal import open_terminal, shortfalls, summary
+from .units import start_unit
 
 log = logging.getLogger(__name__)
 
@@ -32,38 +33,49 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 def run(line_toml: Path, **options: Any) -> None:
     """Sort the line that LINE.toml describes, until its recording ends or Ctrl-C."""
     settings = load_settings(line_toml)
-    check_broker_files(settings, line_toml)
+    _check_broker_files(settings, line_toml)
     with open_line(settings, line_toml, Options(**options)) as line:
-        stats, telemetry = sort(line, line_toml.parent)
-    conclude(line, stats, telemetry)
+        stats, unit = sort(line, line_toml.parent)
+    conclude(line, stats, unit)
 
 
-def conclude(line: Line, stats: Stats, telemetry: Telemetry) -> None:
+def conclude(line: Line, stats: Stats, unit: LineUnit) -> None:
     """Sum up a line that has closed. Fails if records were lost."""
     click.echo(summary(stats))
-    for text in shortfalls(stats, line.reporter.uninspected_mm, line.alarms.active.values(), telemetry.lot):
+    for text in shortfalls(stats, line.reporter.uninspected_mm, line.alarms.active.values(), unit.lot):
         click.echo(text)
     lost = [
         f"{writer.name} lacks {writer.lost} of its writes: {writer.cause}" for writer in line.writers if writer.lost
     ]
-    if failures := list(filter(None, [*lost, telemetry.journal.failure])):
+    if failures := list(filter(None, [*lost, unit.journal.failure])):
         raise click.ClickException("; ".join(failures))
 
 
-def sort(line: Line, folder: Path = Path()) -> tuple[Stats, Telemetry]:
+def sort(line: Line, folder: Path = Path()) -> tuple[Stats, LineUnit]:
     """Run a line with all that listens to it. `folder` holds its settings file."""
     before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        telemetry = _add_listeners(line, folder)
-        return line.run(), telemetry
+        unit = _add_listeners(line, folder)
+        return line.run(), unit
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
 
 
-def _add_listeners(line: Line, folder: Path) -> Telemetry:
-    telemetry = attach(line, folder)
-    inspector = line.feed.inspector
+def _check_broker_files(settings: LineSettings, path: Path) -> None:
+    """Refuse a bad certificate or password file before the line touches a pin or a file."""
+    if settings.mqtt:
+        from ..mqtt.endpoint import Endpoint
+
+        try:
+            Endpoint(settings.mqtt, path.parent)
+        except EdgesortError as error:
+            raise EdgesortError(f"{path}: {error}") from error
+
+
+def _add_listeners(line: Line, folder: Path) -> LineUnit:
+    unit = start_unit(LineUnit(line, folder), folder)
+    inspector = line.inspector
     log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
     if inspector.rules.untaken:
         log.info("no ejector takes: %s", ", ".join(inspector.rules.untaken))
@@ -73,9 +85,9 @@ def _add_listeners(line: Line, folder: Path) -> Telemetry:
         log.warning("no real-time priority, so pulses may be milliseconds late; `edgesort doctor` gives the fix")
     listeners = line.reporter.listeners
     if line.settings.web:
-        from ..web.line_unit import LinePage
+        from ..web.line_unit import LinePageServer
 
-        listeners.append(LinePage(line.settings.web, line, telemetry))
+        listeners.append(LinePageServer(line.settings.web, unit))
     listeners.append(open_terminal())
     listeners.extend(join_systemd(line.settings, lambda: line.progressing))
-    return telemetry
+    return unit

@@ -8,14 +8,16 @@ from pathlib import Path
 import click
 
 from ..capture.live import LiveCamera
+from ..control.unit import Unit
 from ..journal.home import unit_folder
 from ..station.settings import FieldSettings
 from ..station.stand import Stand
 from ..station.station import Station
 from ..strict import read_toml, validated
-from ..web.field_unit import FieldUnit
+from ..unit_settings import Web
+from ..web.field_unit import StationPage
 from ..web.server import Server
-from ..web.settings import Web
+from .units import start_unit
 
 
 @click.command()
@@ -29,10 +31,13 @@ def serve(unit_toml: Path | None, **flags: object) -> None:
     web = validated(Web, settings.web.model_dump() | given, "the options")
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        station, stand = Station(settings, unit_toml.parent if unit_toml else Path(), stack), None
+        folder = unit_toml.parent if unit_toml else Path()
+        unit = start_unit(stack.enter_context(closing(Unit(settings, role="field"))), folder)
+        station, stand = Station(settings, folder, stack, unit.journal, unit.report), None
+        unit.on_state("running")
         if settings.camera:
             camera = stack.enter_context(closing(LiveCamera(settings.camera)))
             stand = stack.enter_context(closing(Stand(station, camera)))
-        server = Server(web, FieldUnit(station, stand), unit_folder(settings, "field"))
+        server = Server(web, StationPage(unit, station, stand), unit_folder(settings, "field"))
         stack.enter_context(closing(server)).announce()
         threading.Event().wait()

@@ -14,12 +14,12 @@ from ..capture.frame import Frame, Source
 from ..capture.settings import Camera
 from ..capture.views import BLACK_BELOW
 from ..inference.runner import open_runner
-from ..journal.settings import Mqtt
 from ..line.assemble import Options, open_line
-from ..mqtt.access import Access
+from ..mqtt.endpoint import Endpoint
 from ..mqtt.link import Link
 from ..packs.pack import load_pack
 from ..settings import LineSettings
+from ..unit_settings import Mqtt
 from .finding import Finding
 
 FRAMES = 10
@@ -78,12 +78,12 @@ def check_line(settings: LineSettings, path: Path, sources: list[Source]) -> Ite
 
 def check_broker(mqtt: Mqtt, folder: Path) -> Iterator[Finding]:
     """Under a name of its own, so that a running unit is not thrown off. Nothing is published."""
-    access = Access(mqtt, folder)
-    with closing(Link(access, f"edgesort-doctor-{secrets.token_hex(3)}")) as link:
+    endpoint = Endpoint(mqtt, folder)
+    with closing(Link(endpoint, f"edgesort-doctor-{secrets.token_hex(3)}")) as link:
         link.start()
         link.tried.wait(BROKER_S)
         if link.client:
-            yield Finding("ok", f"connected to {access}" + " with TLS" * bool(access.tls))
+            yield Finding("ok", f"connected to {endpoint}" + " with TLS" * bool(endpoint.tls))
         else:
             fix = "check the [mqtt] table and the network; the line sorts without a broker, and sends later"
-            yield Finding("FAIL", link.problem or f"{access} does not answer", fix)
+            yield Finding("FAIL", link.problem or f"{endpoint} does not answer", fix)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from ..journal.events import ItemRecord, Listener, State, Stats
-from .ranges import Share, Shift, Size, Tally, Track
+from .ranges import Share, Shift, Size, Sums, Track
 
 CODES = ("drift_rejects", "drift_unsure", "drift_size")
 
@@ -36,10 +36,10 @@ class Drift(Listener):
         # Logarithms make a change a percentage, and keep one long item from counting for much.
         sizes = [math.log(max(length_mm, 0.1)) for length_mm in self._lengths_mm]
         sure, unsure = len(sizes), self._items - len(sizes)
-        self._unsure.add(Tally(self._items, unsure, unsure))
-        self._size.add(Tally(sure, sum(sizes), sum(size * size for size in sizes)))
+        self._unsure.add(Sums(self._items, unsure, unsure))
+        self._size.add(Sums(sure, sum(sizes), sum(size * size for size in sizes)))
         for way in {*self._ejectors, *self._ways, *filter(None, self._taken)}:
-            self._ways[way].add(Tally(sure, self._taken[way], self._taken[way]))
+            self._ways[way].add(Sums(sure, self._taken[way], self._taken[way]))
         self._empty()
         for code, message in zip(CODES, self._messages(), strict=True):
             if message != self._said[code]:

@@ -18,16 +18,16 @@ EVIDENCE = 32.0  # chi-squared with one degree of freedom: chance gives it about
 SETTLED = 900  # blocks, after which a change is the new range
 
 
-class Tally(NamedTuple):
+class Sums(NamedTuple):
     items: int = 0
     total: float = 0
     squares: float = 0
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally(self.items + other.items, self.total + other.total, self.squares + other.squares)
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(self.items + other.items, self.total + other.total, self.squares + other.squares)
 
-    def minus(self, other: "Tally") -> "Tally":
-        return Tally(self.items - other.items, self.total - other.total, self.squares - other.squares)
+    def minus(self, other: "Sums") -> "Sums":
+        return Sums(self.items - other.items, self.total - other.total, self.squares - other.squares)
 
     @property
     def mean(self) -> float:
@@ -46,7 +46,7 @@ class Shift(NamedTuple):
 class Measure(Protocol):
     def matters(self, before: float, now: float) -> bool: ...
 
-    def evidence(self, before: Tally, now: Tally) -> float: ...
+    def evidence(self, before: Sums, now: Sums) -> float: ...
 
 
 class Share:
@@ -58,12 +58,12 @@ class Share:
         low, high = sorted((before, now))
         return high - low >= self.LEAST_GAP and high * (1 - low) >= self.LEAST_RATIO * low * (1 - high)
 
-    def evidence(self, before: Tally, now: Tally) -> float:
+    def evidence(self, before: Sums, now: Sums) -> float:
         """The G-test, which unlike the normal approximation holds for rare events."""
         return 2 * (self._fit(before) + self._fit(now) - self._fit(before.plus(now)))
 
-    def _fit(self, tally: Tally) -> float:
-        return sum(count * math.log(count / tally.items) for count in (tally.total, tally.items - tally.total) if count)
+    def _fit(self, sums: Sums) -> float:
+        return sum(count * math.log(count / sums.items) for count in (sums.total, sums.items - sums.total) if count)
 
 
 class Size:
@@ -74,7 +74,7 @@ class Size:
     def matters(self, before: float, now: float) -> bool:
         return abs(now - before) >= self.LEAST_GAP
 
-    def evidence(self, before: Tally, now: Tally) -> float:
+    def evidence(self, before: Sums, now: Sums) -> float:
         if now.items < self.MIN_ITEMS:  # a few odd items are far likelier than a normal curve says
             return 0
         variance = max(before.plus(now).variance, now.variance)
@@ -85,17 +85,17 @@ class Track:
     def __init__(self, measure: Measure) -> None:
         self.shift: Shift | None = None  # while the measure is out of its range
         self._measure = measure
-        self._open = Tally()
-        self._sums = [Tally()]  # of the blocks so far, so that any run of them is one subtraction
+        self._open = Sums()
+        self._sums = [Sums()]  # of the blocks so far, so that any run of them is one subtraction
         self._left_at = self._window = 0  # the block at which it left its range, and how many show that
         self._first_gap = 0.0
 
-    def add(self, second: Tally) -> None:
+    def add(self, second: Sums) -> None:
         self._open = self._open.plus(second)
         if self._open.items < MIN_BLOCK_ITEMS:
             return
         self._sums.append(self._sums[-1].plus(self._open))
-        self._open = Tally()
+        self._open = Sums()
         if self.shift:
             self._follow(self.shift.before)
         else:

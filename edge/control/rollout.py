@@ -1,7 +1,6 @@
 """Changing a running line's pack. The choice is saved last, so a power cut before that starts on the old one."""
 
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,16 +11,16 @@ from ..errors import EdgesortError
 from ..journal.messages import About
 from ..line.inspector import Inspector
 from ..line.line import Line
-from ..mqtt.commands import Answer
 from ..packs.pack import load_pack
 from .actions import RollBack, RollOut, SwitchPack
-from .choices import Choices
+from .answer import Answer
 from .fingerprint import pack_sha256
+from .overrides import OverrideFile
 from .shadow import Shadow
-from .trial import Trial
+from .trial import PaceTrial
 
 if TYPE_CHECKING:
-    from .shelf import Shelf
+    from .pack_store import PackStore
 
 WATCH_EVERY_S = 0.05
 RETIRE_S = 2.0
@@ -30,11 +29,11 @@ LIVE_TRIAL_S = 10  # at most: by then its decisions are known, and only its pace
 
 
 class Rollout:
-    def __init__(self, line: Line, folder: Path, home: Path | None, choices: Choices) -> None:
+    def __init__(self, line: Line, folder: Path, home: Path | None, overrides: OverrideFile) -> None:
         """Packs are named relative to `folder`, and those that are fetched are kept under `home`."""
-        self._line, self._folder, self._home, self._choices = line, folder, home, choices
+        self._line, self._folder, self._home, self._overrides = line, folder, home, overrides
         self._name = line.settings.product.pack  # of the pack in use, unless one is on trial
-        self._sha256 = pack_sha256(line.feed.inspector.pack)
+        self._sha256 = pack_sha256(line.inspector.pack)
         self._on_trial = False
         self._in_shadow: str | None = None
         self._lock = threading.Lock()  # a threshold must not be set on an inspector that is on its way out
@@ -42,7 +41,7 @@ class Rollout:
         self._job: threading.Thread | None = None
 
     def about(self) -> About:
-        inspector = self._line.feed.inspector
+        inspector = self._line.inspector
         about = About(
             pack=inspector.pack.name,
             pack_sha256=self._sha256,
@@ -56,12 +55,12 @@ class Rollout:
 
     def restore(self) -> None:
         """Before the line runs, take up the chosen pack or, failing that, the one before it."""
-        chosen, failure = self._choices.now, None
-        self._use(self._line.feed.inspector, self._sha256)
+        chosen, failure = self._overrides.now, None
+        self._use(self._line.inspector, self._sha256)
         for name in filter(None, (chosen.pack, chosen.previous_pack)):
             try:
                 if name != self._name:
-                    old = self._line.feed.inspector
+                    old = self._line.inspector
                     self._use(*self._load(name))
                     old.runner.close()
                     self._name = name
@@ -69,16 +68,16 @@ class Rollout:
             except EdgesortError as error:
                 failure = failure or error
         if failure:
-            self._line.report("pack", f"went back to {self._line.feed.inspector.pack.name}: {failure}")
-            if self._home and self._shelf().holds(chosen.pack):  # an upgrade may have outdated its engine
-                self._begin(self._rebuild, Answer(None, lambda _: None))
+            self._line.report("pack", f"went back to {self._line.inspector.pack.name}: {failure}")
+            if self._home and self._store().holds(chosen.pack):  # an upgrade may have outdated its engine
+                self._begin(self._rebuild, Answer(None))
 
     def set_min_score(self, min_score: float) -> str:
         """For the pack that is deciding, whose name it returns."""
         with self._lock:
-            name = self._line.feed.inspector.pack.name
-            self._choices.save(min_scores=self._choices.now.min_scores | {name: min_score})
-            self._line.set_min_score(min_score)
+            name = self._line.inspector.pack.name
+            self._overrides.save(min_scores=self._overrides.now.min_scores | {name: min_score})
+            self._line.inspector.min_score = min_score
         return name
 
     def obey(self, action: RollOut | SwitchPack | RollBack, answer: Answer) -> None:
@@ -89,7 +88,7 @@ class Rollout:
             self.close()
             if self._job or name == self._name:
                 return answer("done", "the change of pack was called off")
-        self._choices.save(unanswered=answer.id)
+        self._overrides.save(unanswered=answer.id)
         self._begin(partial(self._change, action), answer)
 
     def close(self) -> None:
@@ -97,11 +96,11 @@ class Rollout:
         if job := self._job:
             job.join(2 * RETIRE_S + 1)
 
-    def _shelf(self) -> "Shelf":
-        from .shelf import Shelf
+    def _store(self) -> "PackStore":
+        from .pack_store import PackStore
 
         assert self._home
-        return Shelf(self._home / "packs", self._line.settings.product.backend, self._cancelled)
+        return PackStore(self._home / "packs", self._line.settings.product.backend, self._cancelled)
 
     def _begin(self, work: Callable[[Answer], str], answer: Answer) -> None:
         def job() -> None:
@@ -109,8 +108,8 @@ class Rollout:
                 message = work(answer)
             finally:
                 with suppress(OSError):
-                    self._choices.save(unanswered=None)
-                self._shelf().keep_only(self._choices.now.pack, self._choices.now.previous_pack, self._name)
+                    self._overrides.save(unanswered=None)
+                self._store().keep_only(self._overrides.now.pack, self._overrides.now.previous_pack, self._name)
                 self._job = None  # before the answer, which the next command may follow at once
             answer("done", message)
 
@@ -119,44 +118,44 @@ class Rollout:
         self._job.start()
 
     def _rebuild(self, answer: Answer) -> str:
-        self._shelf().build(Path(self._choices.now.pack))
-        return self._adopt(self._choices.now.pack, 0, answer)
+        self._store().build(Path(self._overrides.now.pack))
+        return self._adopt(self._overrides.now.pack, 0, answer)
 
     def _change(self, action: RollOut | SwitchPack | RollBack, answer: Answer) -> str:
         if isinstance(action, RollBack):
-            if not (previous := self._choices.now.previous_pack):
+            if not (previous := self._overrides.now.previous_pack):
                 raise EdgesortError("there is no earlier pack to go back to")
             return self._adopt(previous, 0, answer)
         if isinstance(action, SwitchPack):
             return self._adopt(action.pack, action.trial_s, answer)
-        folder = self._shelf().fetch(action.url, action.sha256, partial(answer, "working"))
-        if str(folder) == self._name == self._choices.now.pack:
+        folder = self._store().fetch(action.url, action.sha256, partial(answer, "working"))
+        if str(folder) == self._name == self._overrides.now.pack:
             return f"already sorting with {folder.name}"
         return self._adopt(str(folder), action.trial_s, answer)
 
     def _adopt(self, name: str, trial_s: float, answer: Answer) -> str:
         line = self._line
-        old, old_sha256 = line.feed.inspector, self._sha256
+        old, old_sha256 = line.inspector, self._sha256
         new, sha256 = self._load(name)
         found = f"; {self._compare(old, new, trial_s, answer)}" if trial_s else ""
         self._use(new, sha256)
         try:
             if trial_s:
-                trial = Trial(live_s := min(trial_s, LIVE_TRIAL_S), line.reporter.stats)
+                trial = PaceTrial(live_s := min(trial_s, LIVE_TRIAL_S), line.stats)
                 answer("working", f"{new.pack.name} is on trial for {live_s:g} s of sorting{found}")
                 self._watch(trial, lambda: trial.passed)
             self._check_wanted()
-            previous = self._choices.now.previous_pack if name == self._name else self._name
-            self._choices.save(pack=name, previous_pack=previous, unanswered=None)
+            previous = self._overrides.now.previous_pack if name == self._name else self._name
+            self._overrides.save(pack=name, previous_pack=previous, unanswered=None)
         except (EdgesortError, OSError) as error:
             self._use(old, old_sha256)
-            self._retire(new)
+            line.retire(new)
             raise self._alarm(f"went back from {new.pack.name} to {old.pack.name}: {error}") from error
         finally:
             self._on_trial = False
         self._name = name
         line.report("pack", None)
-        self._retire(old)
+        line.retire(old)
         changed = f", whose min_score is {new.min_score:g}" if new.min_score != old.min_score else ""
         return f"sorting with {new.pack.name}{changed}"
 
@@ -170,27 +169,29 @@ class Rollout:
                 raise EdgesortError(failure + hint * shadow.differs)
             return shadow.agreed
 
-        self._line.feed.shadow, self._on_trial, self._in_shadow = shadow.offer, True, new.pack.name
+        self._on_trial, self._in_shadow = True, new.pack.name
+        self._line.shadow(shadow.offer)
         try:
             answer("working", f"{new.pack.name} runs in shadow beside {old.pack.name} for {trial_s:g} s of sorting")
-            self._watch(Trial(trial_s, self._line.reporter.stats), agreed)
+            self._watch(PaceTrial(trial_s, self._line.stats), agreed)
         except EdgesortError as error:
             self._on_trial = False
             if shadow.close(RETIRE_S):
                 new.runner.close()
             raise self._alarm(f"kept {old.pack.name}, and refused {new.pack.name} in shadow: {error}") from error
         finally:
-            self._line.feed.shadow = self._in_shadow = None
+            self._line.shadow(None)
+            self._in_shadow = None
         shadow.close(RETIRE_S)
         return shadow.comparison.summary()
 
-    def _watch(self, trial: Trial, done: Callable[[], bool]) -> None:
+    def _watch(self, trial: PaceTrial, done: Callable[[], bool]) -> None:
         """Raises if the line suffers meanwhile."""
         line = self._line
         standing = set(line.alarms.active)
         while not self._cancelled.wait(WATCH_EVERY_S):
             standing &= line.alarms.active.keys()
-            if failure := trial.failure(line.reporter.stats, line.alarms.active.keys() - standing):
+            if failure := trial.failure(line.stats, line.alarms.active.keys() - standing):
                 raise EdgesortError(failure)
             if done():
                 break
@@ -207,23 +208,14 @@ class Rollout:
     def _load(self, name: str) -> tuple[Inspector, str]:
         pack = load_pack(name, self._folder)
         sha256 = pack_sha256(pack)
-        return self._with_min_score(self._line.feed.inspector.successor(pack)), sha256
+        return self._with_min_score(self._line.inspector.successor(pack)), sha256
 
     def _use(self, inspector: Inspector, sha256: str) -> None:
         """From the next view on."""
         with self._lock:
-            self._line.feed.inspector, self._sha256 = self._with_min_score(inspector), sha256
+            self._line.use(self._with_min_score(inspector))
+            self._sha256 = sha256
 
     def _with_min_score(self, inspector: Inspector) -> Inspector:
-        inspector.min_score = self._choices.now.min_scores.get(inspector.pack.name, inspector.min_score)
+        inspector.min_score = self._overrides.now.min_scores.get(inspector.pack.name, inspector.min_score)
         return inspector
-
-    def _retire(self, inspector: Inspector) -> None:
-        """Close its runner once the view that may be using it is done. A hung one can't be closed."""
-        feed, deadline_s = self._line.feed, time.monotonic() + RETIRE_S
-        busy_s = feed.busy_since_s
-        while busy_s is not None and feed.busy_since_s == busy_s:
-            if time.monotonic() > deadline_s:
-                return
-            time.sleep(0.005)
-        inspector.runner.close()

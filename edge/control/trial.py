@@ -8,7 +8,7 @@ LATE_PULSES = 3  # a few late pulses are the scheduler's doing, not a pack's
 LATE_SHARE = 0.01
 
 
-class Trial:
+class PaceTrial:
     """Only seconds in which items were sorted count, since an empty belt asks nothing of a classifier."""
 
     def __init__(self, needed_s: float, before: Stats | None) -> None:

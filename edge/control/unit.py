@@ -1,13 +1,12 @@
-"""A unit's journal, lots and MQTT as one listener, with or without a line."""
+"""What can be asked of any unit. MQTT, the page and Modbus call this, and never a line or a station."""
 
 import logging
 import math
 import platform
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..clock import utc_text
@@ -16,46 +15,35 @@ from ..journal.home import JOURNAL, InUse, Role, claim, unit_folder
 from ..journal.journal import Journal, Report
 from ..journal.lots import Lot
 from ..journal.messages import About, StatusMessage
-from ..journal.settings import UnitSettings
-from ..mqtt.commands import Answer
-from .actions import EndLot, StartLot
-
-if TYPE_CHECKING:
-    from ..mqtt.publisher import Publisher
+from ..unit_settings import UnitSettings
 
 log = logging.getLogger(__name__)
 
 
-class Telemetry(Listener):
-    """Make it, `start` it, feed it as a listener from any thread, and `close` it.
+class Interface(Listener):
+    """A way in. It hears the unit's states, alarms, statistics, picks and belt, on threads that must not wait."""
 
-    Without a line:
+    def start(self) -> None: ...
 
-        telemetry = Telemetry(settings, folder, role="field")
-        telemetry.start()
-        telemetry.on_state("running")
-        telemetry.start_lot("Stall 4")
-        telemetry.on_items([GradeRecord(...)])
-        lots_csv(telemetry.lots())
-    """
+
+class Unit(Listener):
+    """A unit's state, alarms and lots. Make it, `join` its interfaces, `start` it, feed it from any thread."""
+
+    has_robot = False
+    cut_short: str | None = None  # the id of a command that a restart interrupted
 
     def __init__(
-        self, settings: UnitSettings, folder: Path, *, role: Role, replay: bool = False, report: Report | None = None
+        self, settings: UnitSettings, *, role: Role, replay: bool = False, report: Report | None = None
     ) -> None:
-        """`folder` holds the settings file. `report` raises alarms, and must bring them back to `on_alarm`."""
-        self.about: Callable[[], About] = About  # for the status
+        """`report` raises alarms, and must bring them back to `on_alarm`."""
+        self.settings, self.role, self.replay, self.report = settings, role, replay, report or self._report_alone
         self.state: State = "starting"
-        self.publisher: Publisher | None = None
         self.home: Path | None = unit_folder(settings, role)  # None if nothing is kept
-        self._role, self._replay, self.report = role, replay, report or self._report_alone
+        self.interfaces: list[Interface] = []
         self._alarms: dict[str, tuple[Alarm, float]] = {}  # each with the monotonic time at which it lapses
         self._early: list[Alarm] | None = []  # raised while the journal was being opened
         with ExitStack() as stack:
             if settings.mqtt:
-                from ..mqtt import publisher
-                from ..mqtt.access import Access
-
-                access = Access(settings.mqtt, folder)
                 stack.enter_context(claim(settings, self.home.parent / "topics.lock"))
             try:
                 stack.enter_context(claim(settings, self.home / "lock"))
@@ -71,20 +59,21 @@ class Telemetry(Listener):
             early, self._early = self._early, None
             for alarm in early:
                 self.journal.add_alarm(alarm)
-            if settings.mqtt and self.home:
-                self.publisher = publisher.Publisher(
-                    settings, access, self.home, self.journal, self._status, self.report
-                )
-                self.publisher.commands.handlers |= {StartLot: self._obey_lot, EndLot: self._obey_lot}
             self._stack = stack.pop_all()
 
-    def start(self, *, picks: bool = False) -> None:
+    def join(self, interface: Interface) -> None:
+        self.interfaces.append(interface)
+
+    def start(self) -> None:
+        """Interfaces are closed after the journal's last write, which they may still send."""
         self.on_state(self.state)
         self.journal.start()
-        if self.publisher:
-            self.publisher.start(picks=picks, replay=self._replay)
-            self._stack.callback(self.publisher.close)
-        self._stack.callback(self.journal.finish)
+        try:
+            for interface in self.interfaces:
+                interface.start()
+                self._stack.callback(interface.close)
+        finally:
+            self._stack.callback(self.journal.finish)
 
     def close(self) -> None:
         self.on_state("stopped")
@@ -98,6 +87,21 @@ class Telemetry(Listener):
     @property
     def lot(self) -> Lot | None:
         return self.journal.lot
+
+    def about(self) -> About:
+        return About()
+
+    def status(self) -> StatusMessage:
+        return {
+            "schema": 1,
+            "time": utc_text(time.time()),
+            "state": self.state,
+            "versions": {"edgesort": __version__, "python": platform.python_version(), "kernel": platform.release()},
+            **self.about(),
+            "lot": self.journal.lot_name,
+            "alarms": self.alarms,
+            "replay": self.replay,
+        }
 
     def lots(self) -> list[Lot]:
         return self.journal.lots()
@@ -113,11 +117,11 @@ class Telemetry(Listener):
 
     def on_state(self, state: State) -> None:
         self.state = state
-        self.journal.sorting = self._role == "line" and state != "stopped"
+        self.journal.sorting = self.role == "line" and state != "stopped"
         if state in ("paused", "fault"):
             self.journal.mark_uninspected()
-        if self.publisher:
-            self.publisher.status_changed()
+        for interface in self.interfaces:
+            interface.on_state(state)
 
     def on_decided(self, records: list[ItemRecord]) -> None:
         self.journal.add_waiting([record for record in records if record["outcome"] == "unknown"])
@@ -126,16 +130,15 @@ class Telemetry(Listener):
         self.journal.add_items(records)
 
     def on_pick(self, pick: Pick, due_monotonic_s: float) -> bool:
-        picks = self.publisher.picks if self.publisher else None
-        return picks is not None and picks.send_pick(pick, due_monotonic_s)
+        return True in [interface.on_pick(pick, due_monotonic_s) for interface in self.interfaces]
 
     def on_belt(self, fix: BeltFix) -> None:
-        if self.publisher and self.publisher.picks:
-            self.publisher.picks.send_belt(fix)
+        for interface in self.interfaces:
+            interface.on_belt(fix)
 
     def on_stats(self, stats: Stats) -> None:
-        if self.publisher:
-            self.publisher.send_stats(stats)
+        for interface in self.interfaces:
+            interface.on_stats(stats)
 
     def on_alarm(self, alarm: Alarm, hold_s: float = math.inf) -> None:
         if alarm["active"]:
@@ -146,21 +149,16 @@ class Telemetry(Listener):
             self.journal.add_alarm(alarm)
         else:
             self._early.append(alarm)
-        if self.publisher:
-            self.publisher.status_changed()
+        for interface in self.interfaces:
+            interface.on_alarm(alarm)
 
     def on_uninspected(self, length_mm: float) -> None:
         self.journal.mark_uninspected(length_mm)
 
     def _close_journal(self) -> None:
         self.journal.close()
-        if self.journal.failure and self._role != "line":  # `run` ends with it as its error
+        if self.journal.failure and self.role != "line":  # `run` ends with it as its error
             log.error("%s", self.journal.failure)
-
-    def _obey_lot(self, action: StartLot | EndLot, answer: Answer) -> None:
-        lot = self.start_lot(action.name) if isinstance(action, StartLot) else self.end_lot()
-        ending = f"ended with {lot['items']} items" if lot["ended"] else "started"
-        answer("done", f"lot {lot['name']!r} {ending}", lot=lot)
 
     def _report_alone(self, code: str, message: str | None, *, fault: bool = False, hold_s: float = math.inf) -> None:
         standing = next((alarm for alarm in self.alarms if alarm["code"] == code), None)
@@ -170,15 +168,3 @@ class Telemetry(Listener):
             self.on_alarm(Alarm(time=now, code=code, message=message, active=True, fault=fault), hold_s)
         elif standing and not message:
             self.on_alarm(Alarm(time=now, code=code, message=standing["message"], active=False, fault=False))
-
-    def _status(self) -> StatusMessage:
-        return {
-            "schema": 1,
-            "time": utc_text(time.time()),
-            "state": self.state,
-            "versions": {"edgesort": __version__, "python": platform.python_version(), "kernel": platform.release()},
-            **self.about(),
-            "lot": self.journal.lot_name,
-            "alarms": self.alarms,
-            "replay": self._replay,
-        }

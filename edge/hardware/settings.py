@@ -1,12 +1,11 @@
 """The tables of a settings file that concern pins."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
+from ..sorting.settings import PinName
 from ..strict import Table
-
-PinName = Annotated[str, Field(min_length=1, max_length=64)]
 
 
 class Gpio(Table):
@@ -20,22 +19,3 @@ class Encoder(Table):
     pin: PinName
     pin_b: PinName | None = None  # a quadrature encoder's second channel, which lags `pin` as the belt runs forwards
     mm_per_pulse: float = Field(gt=0, le=20)  # between rising edges of `pin`
-
-
-class Ejector(Table):
-    name: str = Field(min_length=1, max_length=64)
-    takes: list[str] = []
-    pins: list[PinName] = Field(min_length=1, max_length=512)
-    distance_mm: float = Field(ge=0, le=100_000)
-    valve_delay_ms: float = Field(default=0, ge=0, le=2000)
-    min_pulse_ms: float = Field(default=2, gt=0, le=2000)
-    max_pulse_ms: float = Field(default=250, gt=0, le=2000)
-    cover: float = Field(default=0.5, gt=0, le=2)
-    max_duty: float = Field(default=0.6, gt=0, le=1)
-    active_low: bool = False
-
-    @model_validator(mode="after")
-    def _ordered(self) -> "Ejector":
-        if self.min_pulse_ms > self.max_pulse_ms:
-            raise ValueError("min_pulse_ms is more than max_pulse_ms; lower the one or raise the other")
-        return self

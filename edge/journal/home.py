@@ -7,7 +7,7 @@ from typing import IO, Literal
 
 from ..errors import EdgesortError
 from ..files import state_folder
-from .settings import UnitSettings
+from ..unit_settings import UnitSettings
 
 Role = Literal["line", "field"]
 JOURNAL = "journal.db"

@@ -14,11 +14,11 @@ from pydantic_core import to_json
 
 from ..clock import utc_text
 from ..errors import EdgesortError
+from ..unit_settings import JournalSettings
 from .events import Alarm, Record
 from .home import Voucher
 from .lots import Lot, OpenLot
-from .settings import JournalSettings
-from .store import MESSAGE_BYTES, Entry, Store, Waiting, is_damage, read_lots
+from .store import MESSAGE_BYTES, LogRow, Store, Waiting, is_damage, read_lots
 
 WRITE_EVERY_S = 0.5
 RECOUNT_EVERY_S = 30  # how often a standing alarm of loss is raised again with its new count
@@ -52,7 +52,7 @@ class Journal:
         self._path, self._settings, self._report = path, settings, report
         self._outgoing, self._replay = outgoing, replay
         self._memory = threading.Condition(threading.Lock())  # never held while the disk is used
-        self._entries: list[Entry] = []
+        self._entries: list[LogRow] = []
         self._unwritten_bytes = self._dropped = self._dropped_before = 0
         self._lot: OpenLot | None = None
         self._lot_changed = False
@@ -229,7 +229,7 @@ class Journal:
             self._dropped += len(records) * (kind == "items")
             return
         text = to_json(records, inf_nan_mode="null")[1:-1]
-        self._entries.append(Entry(kind, lot_id, len(records), text))
+        self._entries.append(LogRow(kind, lot_id, len(records), text))
         self._unwritten_bytes += len(text)
 
     def _announce(self, lot: OpenLot) -> Lot:
@@ -327,15 +327,15 @@ class Journal:
         self._report("journal_damaged", message, hold_s=DAMAGE_ALARM_S)
 
 
-def _joined(entries: list[Entry]) -> Iterator[Entry]:
+def _joined(entries: list[LogRow]) -> Iterator[LogRow]:
     """Neighbours share a row, up to the size of a message."""
     for (kind, lot), group in groupby(entries, lambda entry: entry[:2]):
         parts: list[bytes] = []
         count = size = 0
         for entry in group:
             if parts and size + len(entry.records) > MESSAGE_BYTES:
-                yield Entry(kind, lot, count, b",".join(parts))
+                yield LogRow(kind, lot, count, b",".join(parts))
                 parts, count, size = [], 0, 0
             parts.append(entry.records)
             count, size = count + entry.size, size + len(entry.records)
-        yield Entry(kind, lot, count, b",".join(parts))
+        yield LogRow(kind, lot, count, b",".join(parts))

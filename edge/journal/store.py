@@ -38,7 +38,7 @@ COMMIT;
 SPARE = ["id <= :delivered", "outgoing = 0", "outgoing = 1 AND kind != 'lots'"]
 
 
-class Entry(NamedTuple):
+class LogRow(NamedTuple):
     kind: str  # "items", "alarms" or "lots"
     lot: str | None
     size: int  # in records
@@ -110,7 +110,7 @@ class Store:
 
     def write(
         self,
-        entries: list[Entry],
+        entries: list[LogRow],
         lots: Iterable[Lot],
         waiting: Waiting,
         *,

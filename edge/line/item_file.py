@@ -19,7 +19,7 @@ END_BYTES = 8192  # holds a few records
 
 
 @dataclass
-class Batch:
+class HeldItems:
     number: int
     records: list[ItemRecord]
     waiting: int = 0
@@ -32,8 +32,8 @@ class ItemFile:
         self._path, self._writer = path, writer
         self._shared = tempfile.TemporaryFile()  # noqa: SIM115
         self.will = Will(path.absolute(), self._shared.fileno())
-        self._held: deque[Batch] = deque()
-        self._places: dict[str, tuple[Batch, int]] = {}  # of the items that wait, by id
+        self._held: deque[HeldItems] = deque()
+        self._places: dict[str, tuple[HeldItems, int]] = {}  # of the items that wait, by id
         self._batches = 0
         self._willed: deque[tuple[int, int]] = deque()  # each batch's number and bytes, for the writer's thread alone
 
@@ -46,7 +46,7 @@ class ItemFile:
 
     def decided(self, records: list[ItemRecord]) -> None:
         self._batches += 1
-        self._held.append(batch := Batch(self._batches, list(records)))
+        self._held.append(batch := HeldItems(self._batches, list(records)))
         for place, record in enumerate(records):
             if record["outcome"] == "unknown":
                 self._places[record["id"]] = batch, place
@@ -76,7 +76,7 @@ class ItemFile:
             self.will.change(add=(text := _lines(records)))
             self._willed.append((number, len(text)))
 
-    def _write(self, batch: Batch) -> None:
+    def _write(self, batch: HeldItems) -> None:
         with suppress(OSError):
             while self._willed and self._willed[0][0] <= batch.number:
                 self.will.change(drop=self._willed[0][1])

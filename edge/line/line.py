@@ -10,18 +10,20 @@ from collections.abc import Callable
 from functools import partial
 
 from ..background import Background
-from ..capture.views import Health
+from ..capture.views import Health, View
 from ..clock import Clock
 from ..hardware.pulser import Pulser, VirtualPulser
-from ..journal.events import Stats
+from ..journal.events import Listener, Stats
 from ..settings import LineSettings
 from ..sorting.aim import Aim
 from ..sorting.belt import Belt, Position
+from ..sorting.counting import ItemCounter
 from ..sorting.coverage import Coverage, Gap
 from ..sorting.item import Item
 from ..sorting.sides import TwoSides
 from .camera_watch import CameraWatch
 from .feed import Began, Ended, Failed, Feed, FeedEvent, Look
+from .inspector import Inspector
 from .reporter import Reporter
 
 TICK_S = 0.01
@@ -30,7 +32,7 @@ CLOCK_JUMP_S = 1.0
 
 
 class Line:
-    """`stop`, `pause`, `resume`, `report` and `set_min_score` may be called from any thread."""
+    """Any thread may call the public methods but `run`."""
 
     def __init__(
         self, settings: LineSettings, feed: Feed, belt: Belt, pulser: Pulser, clock: Clock, reporter: Reporter
@@ -63,6 +65,15 @@ class Line:
         """The state `fault` hides a pause."""
         return self._paused
 
+    @property
+    def inspector(self) -> Inspector:
+        return self.feed.inspector
+
+    @property
+    def stats(self) -> Stats | None:
+        """The latest."""
+        return self.reporter.stats
+
     def stop(self) -> None:
         self._stopping = True
 
@@ -79,8 +90,25 @@ class Line:
         else:
             self._inbox.put((0, partial(self.alarms.report, code, message, fault=fault, hold_s=hold_s)))
 
-    def set_min_score(self, min_score: float) -> None:
-        self.feed.inspector.min_score = min_score
+    def listen(self, listener: Listener) -> None:
+        """Before the line runs. Listeners are closed with it, last first."""
+        self.reporter.listeners.append(listener)
+
+    def use(self, inspector: Inspector) -> None:
+        """From the next view on."""
+        self.feed.inspector = inspector
+
+    def shadow(self, offer: Callable[[int, View, ItemCounter, list[Item]], None] | None) -> None:
+        self.feed.shadow = offer
+
+    def retire(self, inspector: Inspector) -> None:
+        """Close it once the view that may be using it is done. A hung one can't be closed."""
+        busy_s, deadline_s = self.feed.busy_since_s, time.monotonic() + HUNG_S
+        while busy_s is not None and self.feed.busy_since_s == busy_s:
+            if time.monotonic() > deadline_s:
+                return
+            time.sleep(0.005)
+        inspector.runner.close()
 
     def run(self) -> Stats:
         """Sort until a recording's last pulse, or until stopped. However it ends, every pin is off."""

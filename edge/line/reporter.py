@@ -8,7 +8,7 @@ from ..clock import Clock, utc_text
 from ..journal.events import Alarm, BeltFix, ItemOutcome, ItemRecord, Listener, Pick, State, Stats
 from ..sorting.belt import Position
 from ..sorting.item import Item
-from ..sorting.outcomes import Misses, Waiting
+from ..sorting.outcomes import InFlight, Misses
 from ..sorting.valves import Air, Pulse, Shot, Tally
 from .alarms import Alarms
 
@@ -31,7 +31,7 @@ class Reporter:
         self._labels: Counter[str] = Counter()
         self._ejected: Counter[str] = Counter()
         self._outcomes: Counter[str] = Counter()
-        self._waiting: Waiting[ItemRecord] = Waiting()
+        self._waiting: InFlight[ItemRecord] = InFlight()
         self._misses = Misses()
         self._items = self._unsure = self._items_before = 0
         self._latency_s = self._stats_s = self._belt_s = 0.0

@@ -1,54 +1,28 @@
 """Checking commands, and answering every one."""
 
 import json
-import logging
 import re
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from ..background import Background
 from ..clock import utc_text
 from ..control.actions import MAX_COMMAND_BYTES, MAX_LIFE_S, Command, verify
+from ..control.answer import Answer
 from ..errors import EdgesortError
 from ..files import write_atomically
-from ..journal.messages import CommandMessage, Outcome, encoded
-from ..journal.settings import UnitSettings
-
-log = logging.getLogger(__name__)
+from ..journal.messages import CommandMessage, encoded
+from ..unit_settings import UnitSettings
+from .handlers import Handlers
 
 FORMAT = 1
 MAX_WAITING = 100
 MAX_SKEW_S = 60
 CLAIMED_ID = re.compile(rb'\\"id\\": ?\\"([A-Za-z0-9_-]{8,64})\\"')
-
-
-class Answer:
-    """The way back to a command's sender."""
-
-    def __init__(self, command_id: str | None, send: Callable[[bytes], None]) -> None:
-        self.id, self._send = command_id, send
-
-    def __call__(self, outcome: Outcome, message: str, **more: Any) -> None:
-        level = logging.INFO if outcome in ("done", "working") else logging.WARNING
-        log.log(level, "command %s %s: %s", self.id or "without an id", outcome, printable(message))
-        self._send(
-            encoded({"time": utc_text(time.time()), "id": self.id, "outcome": outcome, "message": message}, more)
-        )
-
-    def attempt(self, work: Callable[[], None]) -> None:
-        """`work` answers for itself, unless it raises."""
-        try:
-            work()
-        except (EdgesortError, OSError) as error:
-            self("failed", str(error))
-        except Exception as error:  # the sender is owed an answer, and the next command its turn
-            log.exception("a command failed")
-            self("failed", repr(error))
 
 
 class Seen:
@@ -86,9 +60,9 @@ class Seen:
 class Commands:
     """Handlers run one at a time, on a thread that may wait. Each answers, or raises EdgesortError."""
 
-    def __init__(self, settings: UnitSettings, seen: Path, send: Callable[[bytes], None]) -> None:
-        self.handlers: dict[type, Callable[[Any, Answer], None]] = {}
-        self.answer = partial(Answer, send=send)
+    def __init__(self, settings: UnitSettings, seen: Path, handlers: Handlers, send: Callable[[bytes], None]) -> None:
+        self._handlers = handlers
+        self.answer = partial(Answer, send=lambda reply: send(encoded({"time": utc_text(time.time())}, reply)))
         self._settings, self._seen = settings, Seen(seen)
         self._keys = settings.mqtt.command_keys if settings.mqtt else []
         self._worker = Background("commands", MAX_WAITING)
@@ -109,7 +83,7 @@ class Commands:
             self.answer(claimed[1].decode() if claimed else None)("refused", str(error))
         else:
             answer = self.answer(command.id)
-            answer.attempt(partial(self.handlers[type(command.action)], command.action, answer))
+            answer.attempt(partial(self._handlers[type(command.action)], command.action, answer))
 
     def _checked(self, payload: bytes, retained: bool) -> Command:
         if not self._keys:
@@ -133,12 +107,7 @@ class Commands:
             raise EdgesortError(f"{cause} by this unit's clock, which says {utc_text(now_s)}")
         if expires_s - issued_s > MAX_LIFE_S:
             raise EdgesortError(f"it is valid for more than {MAX_LIFE_S} s")
-        if type(command.action) not in self.handlers:
+        if type(command.action) not in self._handlers:
             raise EdgesortError(f"this kind of unit has no {command.action.do}")
         self._seen.admit(command.id, issued_s, expires_s, now_s)
         return command
-
-
-def printable(text: str) -> str:
-    """Text from elsewhere must not steer a terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -16,7 +16,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from .access import Access
+from .endpoint import Endpoint
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Link:
     Set the callbacks before `start`. They run on the network's thread.
     """
 
-    def __init__(self, access: Access, client_id: str, *, durable: bool = False, eager: bool = False) -> None:
+    def __init__(self, endpoint: Endpoint, client_id: str, *, durable: bool = False, eager: bool = False) -> None:
         """The broker keeps messages for a `durable` link while it is away, and until each is acknowledged.
 
         An `eager` link tries again about every second, however long the outage.
@@ -50,7 +50,7 @@ class Link:
         self.on_message: Callable[[paho.Client, paho.MQTTMessage], object] = lambda client, message: None
         self.on_ack: Callable[[paho.Client, int, ReasonCode], object] = lambda client, mid, reason: None
         self.will: Callable[[], tuple[str, bytes]] | None = None  # its topic and payload; it is retained
-        self._access, self._client_id, self._durable = access, client_id, durable
+        self._endpoint, self._client_id, self._durable = endpoint, client_id, durable
         self._eager = eager
         self._has_5 = False  # once it has spoken MQTT 5, silence is no reason to settle for less
         self._closing, self._ended = threading.Event(), threading.Event()
@@ -91,16 +91,16 @@ class Link:
                 cause = getattr(error, "verify_message", None) or getattr(error, "strerror", None) or str(error)
                 if isinstance(error, ssl.SSLCertVerificationError):
                     cause = f"its certificate is not trusted: {cause}"
-                elif self._access.tls and isinstance(error, ssl.SSLError | ConnectionResetError):
+                elif self._endpoint.tls and isinstance(error, ssl.SSLError | ConnectionResetError):
                     cause += "; if it has no TLS, set tls = false"
-            self.problem = f"no connection to the broker at {self._access}: {cause}"
+            self.problem = f"no connection to the broker at {self._endpoint}: {cause}"
             self.failures += 1
             self.tried.set()
             self._closing.wait(wait_s * random.uniform(0.75, 1.25))  # a fleet should not return in step
             wait_s = min(2 * wait_s, RETRY_S[1] / (8 if self._eager else 1))
 
     def _converse_in_the_best(self) -> ReasonCode | None:
-        if self._has_5 or self._access.guarded or not self._refuses_5():
+        if self._has_5 or self._endpoint.guarded or not self._refuses_5():
             answer = self._converse(paho.MQTTv5)
             if answer is not None:
                 self._has_5 = answer != TOO_NEW
@@ -115,7 +115,7 @@ class Link:
             paho.CallbackAPIVersion.VERSION2, f"{self._client_id}v", protocol=paho.MQTTv5, reconnect_on_failure=False
         )
         client.on_connect = lambda _, __, ___, reason, ____: answers.append(reason)
-        client.connect(self._access.host, self._access.port, KEEPALIVE_S)
+        client.connect(self._endpoint.host, self._endpoint.port, KEEPALIVE_S)
         until_s = time.monotonic() + ANSWER_S
         with suppress(Exception):  # whatever paho makes of a malformed answer, the real greeting will tell
             while not answers and time.monotonic() < until_s and not self._closing.is_set() and not client.loop(0.1):
@@ -144,14 +144,14 @@ class Link:
             reconnect_on_failure=False,
             manual_ack=self._durable,
         )
-        self._access.apply(client)
+        self._endpoint.apply(client)
         if self.will:
             client.will_set(*self.will(), qos=1, retain=True)
         client.on_connect = connected
         client.on_disconnect = lambda *_: ended.set()
         client.on_message = lambda client, _, message: _guarded(self.on_message, client, message)
         client.on_publish = lambda client, _, mid, reason, __: _guarded(self.on_ack, client, mid, reason)
-        client.connect(self._access.host, self._access.port, KEEPALIVE_S, **self._session(protocol))
+        client.connect(self._endpoint.host, self._endpoint.port, KEEPALIVE_S, **self._session(protocol))
         try:
             if isinstance(stream := client.socket(), socket.socket):
                 stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

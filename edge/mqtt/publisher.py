@@ -5,7 +5,6 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,13 +13,14 @@ from typing import Any
 import paho.mqtt.client as paho
 
 from ..control.actions import Resend
+from ..control.answer import Answer
+from ..control.unit import Interface, Unit
 from ..errors import EdgesortError
-from ..journal.events import Stats
-from ..journal.journal import Journal, Report
-from ..journal.messages import StatusMessage, encoded, topic
-from ..journal.settings import UnitSettings
-from .access import Access
-from .commands import Answer, Commands
+from ..journal.events import Alarm, BeltFix, Pick, State, Stats
+from ..journal.messages import encoded, topic
+from .commands import Commands
+from .endpoint import Endpoint
+from .handlers import handlers_for
 from .link import Link
 from .outbox import Outbox
 from .picks import Picks
@@ -33,25 +33,21 @@ MAX_REPLIES = 100
 THERMAL = Path("/sys/class/thermal")
 
 
-class Publisher:
-    def __init__(
-        self,
-        settings: UnitSettings,
-        access: Access,
-        home: Path,
-        journal: Journal,
-        status: Callable[[], StatusMessage],
-        report: Report,
-    ) -> None:
+class Publisher(Interface):
+    def __init__(self, unit: Unit, folder: Path) -> None:
+        """`folder` holds the settings file."""
+        settings, home = unit.settings, unit.home
+        assert settings.mqtt and home
+        self._endpoint = Endpoint(settings.mqtt, folder)
         self.topic = partial(topic, settings.site, settings.unit)
-        self.commands = Commands(settings, home.parent / "commands.json", self._reply)
+        handlers = handlers_for(unit) | {Resend: self._resend}
+        self.commands = Commands(settings, home.parent / "commands.json", handlers, self._reply)
         self.picks: Picks | None = None
-        self._access, self._journal, self._status, self._report = access, journal, status, report
+        self._unit, self._journal, self._status, self._report = unit, unit.journal, unit.status, unit.report
         # The same after a restart, so that the broker ends the old connection, and sends its will, first.
         self._id = hashlib.sha256(f"{socket.gethostname()} {home.absolute()}".encode(errors="replace")).hexdigest()[:12]
         self._stats: Stats | None = None
         self._replies: deque[bytes] = deque(maxlen=MAX_REPLIES)  # they wait out an outage
-        self.commands.handlers[Resend] = self._resend
         self._changed, self._closing = threading.Event(), False
         self._live = self._link("s")
         self._live.will = lambda: (self.topic("status"), encoded(self._status(), {"state": "offline"}))
@@ -62,16 +58,28 @@ class Publisher:
         self._well_s, self._alarmed, self._picks_dropped = time.monotonic(), False, 0
         self._thread = threading.Thread(target=self._work, name="status", daemon=True)
 
-    def start(self, *, picks: bool, replay: bool) -> None:
+    def start(self) -> None:
+        if self._unit.cut_short:
+            self.commands.answer(self._unit.cut_short)("failed", "the unit restarted, and kept its pack")
         self.outbox = Outbox(self._journal, self._link("j"), self.topic)
         self._live.start()
-        self.picks = Picks(self._link("p"), self.topic, replay) if picks else None
+        self.picks = Picks(self._link("p"), self.topic, self._unit.replay) if self._unit.has_robot else None
         self._thread.start()
 
-    def status_changed(self) -> None:
+    def on_state(self, state: State) -> None:
         self._changed.set()
 
-    def send_stats(self, stats: Stats) -> None:
+    def on_alarm(self, alarm: Alarm) -> None:
+        self._changed.set()
+
+    def on_pick(self, pick: Pick, due_monotonic_s: float) -> bool:
+        return self.picks is not None and self.picks.send_pick(pick, due_monotonic_s)
+
+    def on_belt(self, fix: BeltFix) -> None:
+        if self.picks:
+            self.picks.send_belt(fix)
+
+    def on_stats(self, stats: Stats) -> None:
         self._stats = stats
         self._changed.set()
 
@@ -94,7 +102,7 @@ class Publisher:
             self.picks.link.close()
 
     def _link(self, purpose: str) -> Link:
-        return Link(self._access, f"edgesort{self._id}{purpose}", eager=purpose == "p")
+        return Link(self._endpoint, f"edgesort{self._id}{purpose}", eager=purpose == "p")
 
     def _connected(self, client: paho.Client) -> None:
         self._live.subscribe(self.topic("command"), keep_retain_flag=True)

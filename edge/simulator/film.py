@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from ..errors import EdgesortError
-from ..hardware.settings import Ejector
 from ..images import Image
 from ..journal.events import ItemRecord
+from ..sorting.settings import Ejector
 from ..sorting.valves import Pulse
 from .belt import DrawnBelt
 from .kernels import MM_PER_PX

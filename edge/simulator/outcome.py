@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..hardware.settings import Ejector
+from ..sorting.settings import Ejector
 from ..sorting.valves import Pulse
 from .belt import DrawnBelt, Kernel
 from .kernels import MM_PER_PX

@@ -2,8 +2,8 @@
 
 import math
 
-from ..hardware.settings import Ejector
 from .item import Item
+from .settings import Ejector
 from .valves import Shot
 
 SPREAD = 0.1  # nozzles within this share of an item's width from its centre fire, so a border can't be missed

@@ -17,7 +17,7 @@ MANY_MISSED = 5
 MANY_SHARE = 0.1
 
 
-class Waiting(Generic[T]):
+class InFlight(Generic[T]):
     """Items on their way to the nozzles.
 
     One is hit if a nozzle aimed at it blows as its centre passes, or for half of the time that its middle half does.

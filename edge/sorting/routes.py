@@ -8,9 +8,8 @@ import re
 from typing import NamedTuple
 
 from ..errors import EdgesortError
-from ..hardware.settings import Ejector
 from ..strict import suggest
-from .settings import RIDE_ON, Robot, Rule
+from .settings import RIDE_ON, Ejector, Robot, Rule
 
 ROBOT = "robot"
 REJECT_NAME = re.compile(r"reject.*|(bad|waste|scrap|discard|defect|defective|trash|cull|foreign)s?[-_ ]?\d*", re.I)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..hardware.settings import Ejector
 from .item import Item
 from .routes import Routes, Way, check_labels, ejector_named
-from .settings import Robot, Rule
+from .settings import Ejector, Robot, Rule
 
 
 class Rules:

@@ -1,25 +1,33 @@
 """The tables of a settings file that say where items go."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from ..inference.runner import Backend
-from ..packs.pack import ItemSize
 from ..strict import Table
 
+PinName = Annotated[str, Field(min_length=1, max_length=64)]
 Measure = Literal["length_mm", "width_mm", "area_mm2", "aspect"]
 RIDE_ON = "none"
 
 
-class Product(Table):
-    pack: str = Field(min_length=1)
-    backend: Backend = "auto"
-    min_score: float | None = Field(default=None, ge=0, le=1)
-    reject: str | None = None
-    unsure: str | None = None
-    item: ItemSize | None = None
-    optional_labels: list[str] = []
+class Ejector(Table):
+    name: str = Field(min_length=1, max_length=64)
+    takes: list[str] = []
+    pins: list[PinName] = Field(min_length=1, max_length=512)
+    distance_mm: float = Field(ge=0, le=100_000)
+    valve_delay_ms: float = Field(default=0, ge=0, le=2000)
+    min_pulse_ms: float = Field(default=2, gt=0, le=2000)
+    max_pulse_ms: float = Field(default=250, gt=0, le=2000)
+    cover: float = Field(default=0.5, gt=0, le=2)
+    max_duty: float = Field(default=0.6, gt=0, le=1)
+    active_low: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Ejector":
+        if self.min_pulse_ms > self.max_pulse_ms:
+            raise ValueError("min_pulse_ms is more than max_pulse_ms; lower the one or raise the other")
+        return self
 
 
 class Rule(Table):

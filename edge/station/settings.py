@@ -6,11 +6,10 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from ..capture.settings import Device
-from ..hardware.settings import PinName
 from ..inference.runner import Backend
-from ..journal.settings import TopicName, UnitSettings
+from ..sorting.settings import PinName
 from ..strict import Table
-from ..web.settings import Web
+from ..unit_settings import TopicName, UnitSettings, Web
 
 
 class Trigger(Table):

@@ -9,12 +9,12 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ..clock import utc_text
-from ..control.unit import Telemetry
 from ..errors import EdgesortError
 from ..hardware.pins import check_pins
 from ..images import Image, ImageError, decode_image
 from ..journal.events import GradeRecord
 from ..journal.home import unit_folder
+from ..journal.journal import Journal, Report
 from ..packs.grader import MIN_REGION_PX, Grade, Grader
 from ..strict import suggest
 from .entry import Entry, EntryItem
@@ -29,15 +29,14 @@ Region = tuple[float, float, float, float]  # x1, y1, x2, y2, as shares of the u
 class Station:
     """Any thread may call anything."""
 
-    def __init__(self, settings: FieldSettings, folder: Path, stack: ExitStack) -> None:
+    def __init__(
+        self, settings: FieldSettings, folder: Path, stack: ExitStack, journal: Journal, report: Report
+    ) -> None:
         """`folder` holds the settings file. `stack` closes all that this opens."""
-        self.settings = settings
+        self.settings, self.journal, self.report = settings, journal, report
         self.graders = open_graders(settings, folder, stack)
         self.grades: Counter[tuple[str, str, bool]] = Counter()  # by product, label and doubt
         self.refusals: Counter[tuple[str, str]] = Counter()  # by product and reason
-        self.telemetry = stack.enter_context(closing(Telemetry(settings, folder, role="field")))
-        self.telemetry.start()
-        self.report = self.telemetry.report
         history = History(unit_folder(settings, "field") / "history", settings.history.max_mb * 10**6, self.report)
         self.history = stack.enter_context(closing(history))
         self.lamps: Lamps | None = None
@@ -47,7 +46,6 @@ class Station:
             self.lamps = stack.enter_context(closing(Lamps(settings.gpio, settings.lamp, labels)))
         # One photo at a time is decoded, since the largest take 200 MB.
         self._decoding, self._grading, self._recording = threading.Lock(), threading.Lock(), threading.Lock()
-        self.telemetry.on_state("running")
 
     def grader(self, product: str) -> Grader:
         if product not in self.graders:
@@ -82,7 +80,7 @@ class Station:
         unique = secrets.token_hex(8)
         items = [EntryItem(id=f"{unique}-{i}", **vars(each)) for i, each in enumerate(graded, 1)]  # type: ignore[typeddict-item]
         with self._recording:
-            now, lot = utc_text(time.time()), self.telemetry.lot
+            now, lot = utc_text(time.time()), self.journal.lot
             entry = Entry(
                 id=self.history.new_id(now),
                 time=now,
@@ -96,7 +94,7 @@ class Station:
                 reason=grade.reason,
                 reason_code=grade.reason_code,
             )
-            self.telemetry.on_items([_journal_record(entry, item) for item in items])
+            self.journal.add_items([_journal_record(entry, item) for item in items])
             self.grades.update((product, item["label"], item["unsure"]) for item in items)
             if grade.reason_code:
                 self.refusals[product, grade.reason_code] += 1

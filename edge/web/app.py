@@ -18,11 +18,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ..capture.frame import CameraError
-from ..control.unit import Telemetry
+from ..control.unit import Unit
 from ..errors import EdgesortError
 from ..journal.journal import JournalError
 from ..journal.lots import Lot, lots_csv
-from ..journal.settings import UnitSettings
 from ..strict import Table, validated
 from .guard import cookie_name, error_response, names_loopback
 from .metrics import unit_metrics
@@ -33,11 +32,11 @@ SHOWN_LOTS = 50
 T = TypeVar("T", bound=Table)
 
 
-class Unit(Collector, ABC):
+class Page(Collector, ABC):
     """What the page shows. `about`, `news`, `healthy` and `own_metrics` must not wait for anything."""
 
-    def __init__(self, settings: UnitSettings, telemetry: Telemetry) -> None:
-        self.settings, self.telemetry = settings, telemetry
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
 
     @abstractmethod
     def routes(self) -> list[Route]: ...
@@ -54,13 +53,13 @@ class Unit(Collector, ABC):
     def own_metrics(self) -> Iterable[Metric]: ...
 
     def healthy(self) -> bool:
-        return not any(alarm["fault"] for alarm in self.telemetry.alarms)
+        return not any(alarm["fault"] for alarm in self.unit.alarms)
 
     def shown(self, lot: Lot) -> Lot:
         return lot
 
     def collect(self) -> Iterator[Metric]:
-        yield from unit_metrics(self.telemetry, self.healthy())
+        yield from unit_metrics(self.unit, self.healthy())
         yield from self.own_metrics()
 
 
@@ -84,17 +83,17 @@ def csv_response(text: str, name: str) -> Response:
     return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=attachment(name))
 
 
-def make_app(unit: Unit, token: str | None, url: str) -> Starlette:
+def make_app(page: Page, token: str | None, url: str) -> Starlette:
     """`url` is where a phone finds the page. It is the guard that checks `token`."""
-    telemetry, registry = unit.telemetry, CollectorRegistry()
-    registry.register(unit)
+    unit, registry = page.unit, CollectorRegistry()
+    registry.register(page)
 
-    async def page(request: Request) -> Response:
+    async def index(request: Request) -> Response:
         return FileResponse(STATIC / "index.html")
 
     async def health(request: Request) -> Response:
-        healthy = unit.healthy()
-        return JSONResponse({"ok": healthy, "state": telemetry.state}, 200 if healthy else 503)
+        healthy = page.healthy()
+        return JSONResponse({"ok": healthy, "state": unit.state}, 200 if healthy else 503)
 
     async def metrics(request: Request) -> Response:
         return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
@@ -102,15 +101,15 @@ def make_app(unit: Unit, token: str | None, url: str) -> Starlette:
     async def about(request: Request) -> Response:
         """A page that brought the token gets it as a cookie, which pictures and downloads can carry."""
         names = {"site": unit.settings.site, "unit": unit.settings.unit}
-        response = JSONResponse(names | {"shared": token is not None} | unit.about())
+        response = JSONResponse(names | {"shared": token is not None} | page.about())
         if token:
             response.set_cookie(cookie_name(request.scope), token, SIGNED_IN_S, httponly=True, samesite="strict")
         return response
 
     async def state(request: Request) -> Response:
-        lot = telemetry.lot
-        common = {"state": telemetry.state, "alarms": telemetry.alarms, "lot": lot and unit.shown(lot)}
-        return JSONResponse(common | unit.news())
+        lot = unit.lot
+        common = {"state": unit.state, "alarms": unit.alarms, "lot": lot and page.shown(lot)}
+        return JSONResponse(common | page.news())
 
     def invitation(request: Request) -> Response:
         if not token:
@@ -120,19 +119,19 @@ def make_app(unit: Unit, token: str | None, url: str) -> Starlette:
         return JSONResponse({"qr": segno.make_qr(link).svg_data_uri(light="#fff")})
 
     def lots(request: Request) -> Response:
-        return JSONResponse([unit.shown(lot) for lot in reversed(telemetry.lots()[-SHOWN_LOTS:])])
+        return JSONResponse([page.shown(lot) for lot in reversed(unit.lots()[-SHOWN_LOTS:])])
 
     def lots_file(request: Request) -> Response:
-        return csv_response(lots_csv(map(unit.shown, telemetry.lots())), "lots.csv")
+        return csv_response(lots_csv(map(page.shown, unit.lots())), "lots.csv")
 
     async def start_lot(request: Request) -> Response:
-        return JSONResponse(await run_in_threadpool(telemetry.start_lot, (await read_body(request, NewLot)).name))
+        return JSONResponse(await run_in_threadpool(unit.start_lot, (await read_body(request, NewLot)).name))
 
     def end_lot(request: Request) -> Response:
-        return JSONResponse(unit.shown(telemetry.end_lot()))
+        return JSONResponse(page.shown(unit.end_lot()))
 
     routes = [
-        Route("/", page),
+        Route("/", index),
         Route("/healthz", health),
         Route("/metrics", metrics),
         Route("/api/about", about),
@@ -142,7 +141,7 @@ def make_app(unit: Unit, token: str | None, url: str) -> Starlette:
         Route("/api/lots.csv", lots_file),
         Route("/api/lots/start", start_lot, methods=["POST"]),
         Route("/api/lots/end", end_lot, methods=["POST"]),
-        *unit.routes(),
+        *page.routes(),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     statuses = {EdgesortError: 400, ClientDisconnect: 400, CameraError: 503, JournalError: 503, OSError: 503}

@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from ..control.unit import Unit
 from ..journal.home import unit_folder
 from ..journal.lots import Lot
 from ..station.entry import Entry
@@ -22,7 +23,7 @@ from ..station.history import PICTURES, NotKept, jpeg_within
 from ..station.stand import Stand
 from ..station.station import Region, Station
 from ..strict import Table, validated
-from .app import Unit, attachment, csv_response, read_body
+from .app import Page, attachment, csv_response, read_body
 from .guard import MAX_UPLOAD_BYTES
 from .live import LivePicture
 from .metrics import counter, gauge
@@ -56,9 +57,9 @@ class TrueLabel(Table):
     label: str | None
 
 
-class FieldUnit(Unit):
-    def __init__(self, station: Station, stand: Stand | None) -> None:
-        super().__init__(station.settings, station.telemetry)
+class StationPage(Page):
+    def __init__(self, unit: Unit, station: Station, stand: Stand | None) -> None:
+        super().__init__(unit)
         self._station, self._stand, self._history, self._uploads = station, stand, station.history, Uploads()
 
     def routes(self) -> list[Route]:
@@ -143,7 +144,7 @@ class FieldUnit(Unit):
     def _training_zip(self, request: Request) -> Response:
         def chunks() -> Iterator[bytes]:
             # Not in /tmp, which is memory on many boards.
-            with tempfile.TemporaryFile(dir=unit_folder(self.settings, "field")) as file:
+            with tempfile.TemporaryFile(dir=unit_folder(self._station.settings, "field")) as file:
                 write_training_zip(self._history, file)
                 file.seek(0)
                 yield b""

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from ..control.unit import Telemetry
+from ..control.unit import Unit
 from ..journal.events import State, Stats
 
 LINE_COUNTS = {
@@ -37,13 +37,11 @@ def _filled(family: CounterMetricFamily | GaugeMetricFamily, values: Mapping[Any
     return family
 
 
-def unit_metrics(telemetry: Telemetry, healthy: bool) -> Iterator[Metric]:
+def unit_metrics(unit: Unit, healthy: bool) -> Iterator[Metric]:
     yield gauge("healthy", "1 while /healthz answers 200.", [], {(): healthy})
-    yield gauge("state", "1 for the unit's state.", ["state"], {s: s == telemetry.state for s in get_args(State)})
-    yield gauge(
-        "alarm", "Alarms that stand.", ["code", "fault"], {(a["code"], a["fault"]): 1 for a in telemetry.alarms}
-    )
-    yield gauge("backlog_items", "Items that the broker has yet to take.", [], {(): telemetry.journal.backlog})
+    yield gauge("state", "1 for the unit's state.", ["state"], {s: s == unit.state for s in get_args(State)})
+    yield gauge("alarm", "Alarms that stand.", ["code", "fault"], {(a["code"], a["fault"]): 1 for a in unit.alarms})
+    yield gauge("backlog_items", "Items that the broker has yet to take.", [], {(): unit.journal.backlog})
 
 
 def line_metrics(stats: Stats) -> Iterator[Metric]:

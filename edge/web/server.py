@@ -13,9 +13,9 @@ import segno
 import uvicorn
 
 from ..errors import EdgesortError
-from .app import Unit, make_app
+from ..unit_settings import Web
+from .app import Page, make_app
 from .guard import Guard, load_token
-from .settings import Web
 
 MAX_CONNECTIONS = 200
 CLOSE_S = 2
@@ -23,7 +23,7 @@ NOT_FOR_PHONES = ("lo", "docker", "br-", "veth", "virbr", "l4tbr", "usb", "tun")
 
 
 class Server:
-    def __init__(self, web: Web, unit: Unit, home: Path, *, gap_s: float = 0) -> None:
+    def __init__(self, web: Web, page: Page, home: Path, *, gap_s: float = 0) -> None:
         """`home` keeps the token. Requests start at least `gap_s` apart."""
         self._token_path = home / "token"
         self.token = None if web.loopback else load_token(self._token_path)
@@ -37,7 +37,7 @@ class Server:
         self.port = listener.getsockname()[1]
         self.urls = [f"http://{f'[{host}]' if ':' in host else host}:{self.port}/" for host in _addresses(web.host)]
         config = uvicorn.Config(
-            Guard(make_app(unit, self.token, self.urls[0]), self.token, gap_s),
+            Guard(make_app(page, self.token, self.urls[0]), self.token, gap_s),
             ws="none",
             lifespan="off",
             log_config=None,

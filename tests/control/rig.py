@@ -14,7 +14,8 @@ from edge_tools.fleet.keys import make_key, public_text
 from benchmarks.mosquitto import HOST, until
 from edge.capture.frame import Frame
 from edge.cli.demo import Collected
-from edge.control.attach import attach
+from edge.cli.units import start_unit
+from edge.control.line_unit import LineUnit
 from edge.line.assemble import Options, open_line
 from edge.packs.pack import Pack, load_pack
 from edge.settings import LineSettings
@@ -52,7 +53,7 @@ class LoopingCamera:
 class RunningLine:
     def __init__(self, folder, values, drive):
         self.camera, self.collected = LoopingCamera(), Collected()
-        self.line = self.telemetry = None
+        self.line = self.unit = None
         self._pool = ThreadPoolExecutor(1)
         self._run = self._pool.submit(self._sort, folder, validated(LineSettings, values, "line.toml"), drive)
         until(lambda: (self._run.done() and self._run.result()) or (self.line and self.line.latest))
@@ -60,12 +61,12 @@ class RunningLine:
     def _sort(self, folder, settings, drive):
         with open_line(settings, folder / "line.toml", Options(fast=not drive, drive=drive), [self.camera]) as line:
             line.reporter.listeners.append(self.collected)
-            self.telemetry, self.line = attach(line, folder), line
+            self.unit, self.line = start_unit(LineUnit(line, folder), folder), line
             return line.run()
 
     @property
     def pack(self):
-        return self.line.feed.inspector.pack.name
+        return self.line.inspector.pack.name
 
     def close(self):
         self.camera.ending.set()
@@ -93,7 +94,7 @@ def start_line(tmp_path, broker, key, stack):
         values["product"] |= product or {}
         values["mqtt"] = {"host": HOST, "port": broker.port, "command_keys": [public_text(key)]}
         stack.callback((running := RunningLine(tmp_path, values, drive)).close)
-        said = running.telemetry.publisher
+        said = running.unit.interfaces[0]
         until(lambda: said._last_said and said._last_said.is_published())
         return running
 

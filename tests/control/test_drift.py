@@ -4,18 +4,18 @@ import numpy as np
 import pytest
 
 from edge.control.drift import Drift
-from edge.control.ranges import SETTLED, Share, Size, Tally, Track
+from edge.control.ranges import SETTLED, Share, Size, Sums, Track
 
 
 def shares(rng, rate, chances):
     counts = rng.poisson(rate, len(chances))
-    return [Tally(n, k, k) for n, k in zip(counts.tolist(), rng.binomial(counts, chances).tolist(), strict=True)]
+    return [Sums(n, k, k) for n, k in zip(counts.tolist(), rng.binomial(counts, chances).tolist(), strict=True)]
 
 
 def sizes(rng, rate, lengths_mm):
     for length_mm in lengths_mm:
         logs = rng.normal(math.log(length_mm), 0.15, rng.poisson(rate))
-        yield Tally(len(logs), float(logs.sum()), float(logs @ logs))
+        yield Sums(len(logs), float(logs.sum()), float(logs @ logs))
 
 
 def out_of_range(measure, seconds):

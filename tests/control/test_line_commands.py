@@ -42,7 +42,7 @@ def test_a_pause_holds_across_a_restart_until_it_is_lifted(start_line, fleet, he
     until(lambda: running.collected.items)
     assert fleet("send", "one", "pause").exit_code == 0
     heard.status(state="paused")
-    running.line.resume()  # as the page at the machine does
+    running.unit.resume()  # as the page at the machine does
     heard.status(state="running")
     running.close()
     running = start_line()
@@ -55,8 +55,8 @@ def test_a_pause_at_the_machine_holds_across_a_restart(start_line, heard, fault)
     if fault:
         running.line.report("disk", "full", fault=True)
         heard.status(state="fault")
-    running.line.pause()
-    saved = running.telemetry.home / "choices.toml"
+    running.unit.pause()
+    saved = running.unit.home / "choices.toml"
     until(lambda: saved.exists() and "paused = true" in saved.read_text())  # so it holds across a power cut too
     running.close()
     assert start_line().line.reporter.state == "paused"
@@ -70,14 +70,14 @@ def test_a_threshold_holds_until_the_settings_file_changes_it(start_line, fleet,
     running.close()
     for product, min_score in [({}, 1), ({"min_score": 0.6}, 0.6), ({}, 0.4)]:
         running = start_line(product=product)
-        assert running.line.feed.inspector.min_score == min_score
+        assert running.line.inspector.min_score == min_score
         running.close()
 
 
 def test_a_lot_by_command_and_its_export_on_the_unit(start_line, fleet, edgesort, heard, tmp_path):
     running = start_line()
     assert fleet("send", "one", "start-lot", "=1+1").exit_code == 0
-    until(lambda: running.telemetry.lot["items"] > 10)
+    until(lambda: running.unit.lot["items"] > 10)
     assert fleet("send", "one", "end-lot").exit_code == 0
     result = fleet("send", "one", "end-lot")
     assert (result.exit_code, "failed: no lot is open" in result.output) == (1, True)
@@ -97,7 +97,7 @@ def test_a_snapshot_is_saved(start_line, fleet, tmp_path):
 
 def test_a_journal_that_fails_drops_ready_while_sorting_goes_on(start_line, heard):
     running = start_line()
-    line, journal = running.line, running.telemetry.journal
+    line, journal = running.line, running.unit.journal
     with journal.store() as store:
         store._db.execute("PRAGMA max_page_count = 1")  # SQLite's own full disk
     until(lambda: line.reporter.state == "fault")

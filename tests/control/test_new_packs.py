@@ -7,11 +7,11 @@ import pytest
 
 from benchmarks.mosquitto import until
 from edge.control import rollout, shadow
-from edge.control.choices import Choices
+from edge.control.overrides import OverrideFile
 from edge.errors import EdgesortError
 from edge.line.inspector import Inspector
 from edge.packs.pack import ItemSize, load_pack
-from edge.sorting.settings import Product
+from edge.recipes import Product
 from tests.control.rig import copy_of_demo, loop
 from tests.line.rig import loaded, sort, switch_pack
 
@@ -106,24 +106,24 @@ def test_a_threshold_belongs_to_its_product(start_line, fleet, tmp_path):
         (["roll-back"], 0.7),
     ]:
         assert fleet("send", "one", *command).exit_code == 0
-        assert running.line.feed.inspector.min_score == min_score
+        assert running.line.inspector.min_score == min_score
     running.close()
-    assert start_line(product={"pack": "other"}).line.feed.inspector.min_score == 0.3
+    assert start_line(product={"pack": "other"}).line.inspector.min_score == 0.3
 
 
 def test_choices_of_format_1_keep_their_pack_threshold_and_pause(tmp_path):
     path = tmp_path / "choices.toml"
     path.write_text('format = 1\nwritten_pack = "demo"\npack = "packs/b"\nmin_score = 0.7\npaused = true\n')
-    chosen = Choices(path, Product(pack="demo"), tmp_path).now
+    chosen = OverrideFile(path, Product(pack="demo"), tmp_path).now
     assert (chosen.pack, chosen.min_scores, chosen.paused) == ("packs/b", {"b": 0.7}, True)
-    assert Choices(path, Product(pack="other"), tmp_path).now.min_scores == {}
+    assert OverrideFile(path, Product(pack="other"), tmp_path).now.min_scores == {}
 
 
 def test_drift_is_a_warning_over_mqtt(start_line, heard):
     running = start_line()
     until(lambda: (running.line.reporter.stats or {}).get("running_s", 0) > 12)
-    assert not running.telemetry.alarms
-    run = (runner := running.line.feed.inspector.runner).run
+    assert not running.unit.alarms
+    run = (runner := running.line.inspector.runner).run
     runner.run = lambda images: {"scores": run(images)["scores"][:, [1, 0, 2]]}
     alarm = heard.alarm("drift_rejects")
     assert (alarm["fault"], "go to 'reject'" in alarm["message"], running.line.pulser.ready) == (False, True, True)

@@ -13,8 +13,8 @@ from edge_tools.build.report import REPORT
 from edge_tools.fleet.packing import write_archive
 
 from benchmarks.mosquitto import until
-from edge.control import archive, rollout, shelf
-from edge.control.trial import Trial
+from edge.control import archive, pack_store, rollout
+from edge.control.trial import PaceTrial
 from edge.errors import EdgesortError
 from edge.simulator.belt import DrawnBelt
 from edge.vision.fit import fit_items
@@ -25,7 +25,7 @@ from tests.control.rig import copy_of_demo, loop
 @pytest.fixture
 def unbuilt(monkeypatch):
     """For tests of what comes before and after the build."""
-    monkeypatch.setattr(shelf.Shelf, "build", lambda self, pack: None)
+    monkeypatch.setattr(pack_store.PackStore, "build", lambda self, pack: None)
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def zipped(files):
 
 
 def shelved(running):
-    return sorted(path.name for path in running.telemetry.home.glob("packs/*/*"))
+    return sorted(path.name for path in running.unit.home.glob("packs/*/*"))
 
 
 def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line, fleet, offer, heard):
@@ -67,7 +67,7 @@ def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line
         "sorting with second, whose min_score is 0.45",
     ]
     assert heard.status(pack="second", on_trial=False, min_score=0.45)["pack_sha256"] != before
-    assert (running.line.feed.inspector.pack.folder / REPORT).is_file()
+    assert (running.line.inspector.pack.folder / REPORT).is_file()
     stats = running.close()
     assert (stats["items"], stats["unseen_mm"]) == (running.camera.loops * len(loop()[0]), 0)
     running = start_line()
@@ -103,7 +103,7 @@ def test_a_pack_that_fails_on_the_belt_is_dropped_unaided(start_line, fleet, off
     running = start_line()
     result = stack.enter_context(ThreadPoolExecutor()).submit(fleet, "rollout", *offer("bad"), "one", "--trial-s", 9999)
     heard.status(pack="bad")
-    running.line.feed.inspector.runner.run = lambda images: np.zeros(0)[1]
+    running.line.inspector.runner.run = lambda images: np.zeros(0)[1]
     assert "went back from bad to demo: inference failed" in result.result().output
     heard.alarm("rollout")
     heard.status(pack="demo", on_trial=False, state="running")
@@ -113,16 +113,16 @@ def test_a_pack_that_fails_on_the_belt_is_dropped_unaided(start_line, fleet, off
 
 def test_a_power_cut_at_any_step_starts_on_a_whole_pack(start_line, fleet, offer, heard, tmp_path, monkeypatch, stack):
     def photograph(step):
-        with running.telemetry.journal.store():
-            shutil.copytree(running.telemetry.home, tmp_path / "cuts" / step)
+        with running.unit.journal.store():
+            shutil.copytree(running.unit.home, tmp_path / "cuts" / step)
 
-    monkeypatch.setattr(shelf.Shelf, "build", lambda self, pack: None)
+    monkeypatch.setattr(pack_store.PackStore, "build", lambda self, pack: None)
     running = start_line()
     assert fleet("rollout", *offer("old"), "one", "--trial-s", 0).exit_code == 0
-    unpack, passed = shelf.unpack, threading.Event()
-    monkeypatch.setattr(shelf, "unpack", lambda *args: photograph("fetched") or unpack(*args))
-    monkeypatch.setattr(shelf.Shelf, "build", lambda self, pack: photograph("building"))
-    monkeypatch.setattr(Trial, "passed", property(lambda self: passed.is_set()))
+    unpack, passed = pack_store.unpack, threading.Event()
+    monkeypatch.setattr(pack_store, "unpack", lambda *args: photograph("fetched") or unpack(*args))
+    monkeypatch.setattr(pack_store.PackStore, "build", lambda self, pack: photograph("building"))
+    monkeypatch.setattr(PaceTrial, "passed", property(lambda self: passed.is_set()))
     result = stack.enter_context(ThreadPoolExecutor()).submit(fleet, "rollout", *offer("new"), "one", "--trial-s", 1)
     heard.status(pack="new", on_trial=True)
     photograph("on trial")
@@ -130,26 +130,26 @@ def test_a_power_cut_at_any_step_starts_on_a_whole_pack(start_line, fleet, offer
     assert result.result().exit_code == 0
     photograph("done")
     running.close()
-    home = running.telemetry.home
+    home = running.unit.home
     for step, pack in [("fetched", "old"), ("building", "old"), ("on trial", "old"), ("done", "new")]:
         shutil.rmtree(home)
         shutil.copytree(tmp_path / "cuts" / step, home)
         running = start_line()
-        assert (running.pack, running.telemetry.alarms) == (pack, [])
+        assert (running.pack, running.unit.alarms) == (pack, [])
         running.close()
     until(lambda: [reply["message"] for reply in heard.of("reply")].count("the unit restarted, and kept its pack") == 3)
 
 
 def test_a_chosen_pack_that_no_longer_loads_gives_way_until_it_is_rebuilt(start_line, fleet, offer, heard, monkeypatch):
-    monkeypatch.setattr(shelf.Shelf, "build", lambda self, pack: None)
+    monkeypatch.setattr(pack_store.PackStore, "build", lambda self, pack: None)
     running = start_line()
     for name in ("old", "new"):
         assert fleet("rollout", *offer(name), "one", "--trial-s", 0).exit_code == 0
-    graph = running.line.feed.inspector.pack.folder / "model.onnx"
+    graph = running.line.inspector.pack.folder / "model.onnx"
     running.close()
     whole, built = graph.read_bytes(), threading.Event()
     graph.write_bytes(whole[:100])
-    monkeypatch.setattr(shelf.Shelf, "build", lambda self, pack: built.wait(60) and graph.write_bytes(whole))
+    monkeypatch.setattr(pack_store.PackStore, "build", lambda self, pack: built.wait(60) and graph.write_bytes(whole))
     running = start_line()
     assert "went back to old" in heard.alarm("pack")["message"]
     assert running.pack == "old"
@@ -172,7 +172,7 @@ def test_a_switch_can_be_called_off(start_line, fleet, heard, tmp_path, stack):
     assert "done: the change of pack was called off" in fleet("send", "one", "roll-back").output
     running.close()
     running = start_line()
-    assert (running.pack, running.line.feed.inspector.min_score) == ("first", 0.7)
+    assert (running.pack, running.line.inspector.min_score) == ("first", 0.7)
     running.close()
     assert start_line(product={"pack": "second"}).pack == "second"
 
@@ -181,7 +181,7 @@ def test_a_trial_counts_seconds_with_items_and_fails_on_missed_deadlines():
     def stats(running_s, items, **changes):
         return {"running_s": running_s, "items": items, "dropped_views": 4, "pulses": 0, "late_pulses": 9} | changes
 
-    trial, passed = Trial(2, stats(10, 100)), []
+    trial, passed = PaceTrial(2, stats(10, 100)), []
     for each in (stats(11, 150), stats(11, 150), stats(12, 150), stats(13, 151, late_pulses=11)):
         assert trial.failure(each, ["broker"]) is None
         passed.append(trial.passed)
@@ -193,14 +193,14 @@ def test_a_trial_counts_seconds_with_items_and_fails_on_missed_deadlines():
 
 def test_a_download_must_match_its_hash_and_its_limit(tmp_path, served, monkeypatch):
     (tmp_path / "a.zip").write_bytes(data := b"x" * 2000)
-    packs, right = shelf.Shelf(tmp_path / "packs", "cpu", threading.Event()), hashlib.sha256(data).hexdigest()
+    packs, right = pack_store.PackStore(tmp_path / "packs", "cpu", threading.Event()), hashlib.sha256(data).hexdigest()
     for name, sha256, limit, told in [
         ("a.zip", "0" * 64, 2000, f"SHA-256 is {right}"),
         ("a.zip", right, 1999, "larger than"),
         ("a.zip", right, 2000, "not a usable zip file"),
         ("none.zip?token=secret", right, 2000, "404: File not found$"),
     ]:
-        monkeypatch.setattr(shelf, "MAX_ARCHIVE_BYTES", limit)
+        monkeypatch.setattr(pack_store, "MAX_ARCHIVE_BYTES", limit)
         with pytest.raises(EdgesortError, match=told):
             packs.fetch(f"{served}/{name}", sha256, print)
     assert not list((tmp_path / "packs").iterdir())

@@ -19,8 +19,8 @@ from edge_tools.fleet.collector import Collector
 from edge_tools.fleet.database import Database
 from edge_tools.fleet.keys import public_text
 
-from edge.journal.settings import Mqtt
-from edge.mqtt.access import Access
+from edge.mqtt.endpoint import Endpoint
+from edge.unit_settings import Mqtt
 from tests.control.rig import LoopingCamera, loop
 from tests.journal.test_journal import GRADE
 from tests.line.rig import write_frames, write_line
@@ -62,7 +62,7 @@ def collect(broker, stack):
         topic = f"$share/{group}/" * bool(group) + "edgesort/+/+/lots"
         before = broker.log.read_text().count(f"\t{topic} (QoS")
         database = stack.enter_context(closing(Database(where, create=True)))
-        collector = Collector(Access(Mqtt(host=HOST, port=broker.port), Path()), database, name, group)
+        collector = Collector(Endpoint(Mqtt(host=HOST, port=broker.port), Path()), database, name, group)
         (thread := threading.Thread(target=collector.run)).start()
         collector.end = lambda: collector.stopping.set() or thread.join()
         stack.callback(collector.end)
@@ -178,7 +178,7 @@ def test_a_broker_that_shortens_the_session_is_named(tmp_path, stack, caplog):
 
     threading.Thread(target=greet, daemon=True).start()
     database = stack.enter_context(closing(Database(str(tmp_path / "fleet.db"), create=True)))
-    collector = Collector(Access(Mqtt(host=HOST, port=server.getsockname()[1]), Path()), database, "c")
+    collector = Collector(Endpoint(Mqtt(host=HOST, port=server.getsockname()[1]), Path()), database, "c")
     (thread := threading.Thread(target=collector.run)).start()
     stack.callback(lambda: collector.stopping.set() or thread.join())
     until(lambda: "holds messages for only 60 min" in caplog.text)

@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 from edge_tools.bench.mosquitto import HOST, Relay, free_port, until
 from edge_tools.fleet import roster
-from edge_tools.fleet.feed import Feed
+from edge_tools.fleet.feed import Subscription
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from edge.journal.settings import Mqtt
 from edge.mqtt import publisher
-from edge.mqtt.access import Access
+from edge.mqtt.endpoint import Endpoint
 from edge.mqtt.link import Link
+from edge.unit_settings import Mqtt
 
 STATUS = {"schema": 1, "time": "t", "state": "running", "versions": {}, "lot": None, "alarms": [], "replay": False}
 
@@ -35,7 +35,9 @@ def test_the_table_holds_every_unit_with_the_dead_first(fleet, heard, broker, op
 
 def test_a_unit_that_says_nothing_is_marked(start_line, broker, stack, monkeypatch):
     start_line()
-    feed = stack.enter_context(closing(Feed(Access(Mqtt(host=HOST, port=broker.port), Path()), roster.TOPICS)))
+    feed = stack.enter_context(
+        closing(Subscription(Endpoint(Mqtt(host=HOST, port=broker.port), Path()), roster.TOPICS))
+    )
     units = roster.Roster(feed)
     until(lambda: units.hear(feed.take(1)) or any(unit.stats for unit in units.units.values()))
     assert (units.headline(), units.table().row_count) == ("1 unit, 1 running", 1)

@@ -114,10 +114,10 @@ def test_unseen_belt_a_pause_or_a_fault_marks_the_lot(open_unit, broker, heard, 
 def test_kill_9_keeps_what_was_written_marks_the_lot_and_fires_the_will(open_unit, broker, heard, stack):
     code = f"""
 import time, pathlib
-from edge.control.unit import Telemetry, UnitSettings
+from edge.cli.units import start_unit
+from edge.control.unit import Unit, UnitSettings
 settings = UnitSettings.model_validate({{"unit": "one", "mqtt": {{"host": "127.0.0.1", "port": {broker.port}}}}})
-unit = Telemetry(settings, pathlib.Path(), role="line")
-unit.start()
+unit = start_unit(Unit(settings, role="line"), pathlib.Path())
 unit.on_state("running")
 unit.start_lot("night")
 unit.on_items({records(30)})

@@ -14,10 +14,11 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from benchmarks.mosquitto import HOST, Mosquitto, until
-from edge.control.unit import Telemetry
+from edge.cli.units import start_unit
+from edge.control.unit import Unit
 from edge.journal import journal
-from edge.journal.settings import UnitSettings
 from edge.mqtt import link, outbox, publisher
+from edge.unit_settings import UnitSettings
 
 ROOT = Path(__file__).resolve().parents[2]
 QUEUES = (ROOT / "examples/mosquitto/queues.conf").read_text()
@@ -110,9 +111,10 @@ def open_unit(tmp_path, stack, brisk):
 
     def opened(port=None, *, mqtt=None, role="line", replay=False, picks=False, **values):
         values |= {"mqtt": {"host": HOST, "port": port} | (mqtt or {})} if port else {}
-        unit = Telemetry(UnitSettings.model_validate({"unit": "one"} | values), tmp_path, role=role, replay=replay)
+        unit = Unit(UnitSettings.model_validate({"unit": "one"} | values), role=role, replay=replay)
         stack.callback(unit.close)
-        unit.start(picks=picks)
+        unit.has_robot = picks
+        unit.publisher = next(iter(start_unit(unit, tmp_path).interfaces), None)
         return unit
 
     return opened

@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from edge.journal.store import Entry, Store, Waiting
+from edge.journal.store import LogRow, Store, Waiting
 
 KINDS = ("items", "alarms")
 
@@ -31,7 +31,7 @@ class Outbox(RuleBasedStateMachine):
     )
     def write(self, kind, count, lot, size):
         records = [{"number": self.written[kind] + 1 + i, "lot": lot, "padding": "x" * size} for i in range(count)]
-        entry = Entry(kind, lot, count, json.dumps(records)[1:-1].encode())
+        entry = LogRow(kind, lot, count, json.dumps(records)[1:-1].encode())
         self.store.write([entry], [], Waiting(False, {}), outgoing=True, lost=0, vouched=())
         self.written[kind] += count
 

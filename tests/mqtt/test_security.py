@@ -7,10 +7,10 @@ import trustme
 
 from benchmarks.mosquitto import Mosquitto, until
 from edge.errors import EdgesortError
-from edge.journal.settings import UnitSettings
 from edge.mqtt import publisher
-from edge.mqtt.access import Access
+from edge.mqtt.endpoint import Endpoint
 from edge.strict import validated
+from edge.unit_settings import UnitSettings
 from tests.mqtt.rig import ROOT, Subscriber, records
 
 EXAMPLES = ROOT / "examples/mosquitto"
@@ -57,7 +57,7 @@ def test_a_name_cannot_change_a_topic_or_a_path(name):
 
 
 def test_tls_is_the_default_beyond_loopback(tmp_path):
-    far, near = Access(settings().mqtt, tmp_path), Access(settings(host="127.0.0.1").mqtt, tmp_path)
+    far, near = Endpoint(settings().mqtt, tmp_path), Endpoint(settings(host="127.0.0.1").mqtt, tmp_path)
     assert (far.port, far.tls.check_hostname, near.port, near.tls) == (8883, True, 1883, None)
 
 
@@ -86,7 +86,7 @@ def test_a_password_goes_in_clear_only_when_told():
 def test_mistakes_are_named_without_the_secret(tmp_path, mqtt, told):
     (tmp_path / "junk").write_text(SECRET)
     with pytest.raises(EdgesortError, match=told) as error:
-        Access(settings(**mqtt).mqtt, tmp_path)
+        Endpoint(settings(**mqtt).mqtt, tmp_path)
     assert SECRET not in str(error.value)
 
 

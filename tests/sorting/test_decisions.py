@@ -4,14 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.errors import EdgesortError
-from edge.hardware.settings import Ejector
 from edge.sorting.aim import Aim
 from edge.sorting.belt import TrackedBelt
 from edge.sorting.counting import ItemCounter
 from edge.sorting.geometry import Geometry
 from edge.sorting.item import Item
 from edge.sorting.rules import Rules
-from edge.sorting.settings import Robot
+from edge.sorting.settings import Ejector, Robot
 
 LABELS = ["good", "mould", "spot"]
 

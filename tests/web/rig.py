@@ -18,7 +18,9 @@ import pytest
 from benchmarks.mosquitto import HOST, until
 from benchmarks.page import EndlessCamera, form_data
 from edge.capture.frame import Frame
-from edge.control.attach import attach
+from edge.cli.units import start_unit
+from edge.control.line_unit import LineUnit
+from edge.control.unit import Unit
 from edge.journal.home import unit_folder
 from edge.line.assemble import Options, open_line
 from edge.packs.pack import Defects, HandFed, Input, Manifest, Marbling, Pack
@@ -28,10 +30,10 @@ from edge.station.settings import FieldSettings
 from edge.station.stand import Stand
 from edge.station.station import Station
 from edge.strict import validated
-from edge.web.field_unit import FieldUnit
-from edge.web.line_unit import LinePage
+from edge.unit_settings import Web
+from edge.web.field_unit import StationPage
+from edge.web.line_unit import LinePageServer
 from edge.web.server import Server
-from edge.web.settings import Web
 from tests.cli.colours import BGR, GRAPH, write_colour_pack
 
 HEIC = Path(__file__).with_name("turned.heic")  # drawn: a red oval, top left of 160x96, marked to turn clockwise
@@ -184,11 +186,15 @@ def open_field(packs, tmp_path, stack):
         values = {"packs": packs, "backend": "cpu", "web": {"port": 0}} | values
         settings = validated(FieldSettings, values | ({"camera": {"source": "gst://drawn"}} if camera else {}), "unit")
         own, scene, home = stack.enter_context(ExitStack()), Scene(), unit_folder(settings, "field")
-        station = Station(settings, tmp_path, own)
+        unit = start_unit(own.enter_context(closing(Unit(settings, role="field"))), tmp_path)
+        station = Station(settings, tmp_path, own, unit.journal, unit.report)
+        unit.on_state("running")
         stand = own.enter_context(closing(Stand(station, scene))) if camera else None
-        server = own.enter_context(closing(Server(settings.web, FieldUnit(station, stand), home)))
+        server = own.enter_context(closing(Server(settings.web, StationPage(unit, station, stand), home)))
         client = Client(server.port)
-        vars(client).update(station=station, stand=stand, scene=scene, server=server, home=home, close=own.close)
+        vars(client).update(
+            unit=unit, station=station, stand=stand, scene=scene, server=server, home=home, close=own.close
+        )
         return client
 
     return opened
@@ -202,7 +208,7 @@ def running_line(tmp_path, stack):
     values["ejector"][0]["distance_mm"] = 5000
     settings = validated(LineSettings, values, "line")
     line = stack.enter_context(open_line(settings, tmp_path / "line.toml", Options(), [EndlessCamera(40)]))
-    page = LinePage(Web(port=0), line, attach(line, tmp_path))
+    page = LinePageServer(Web(port=0), start_unit(LineUnit(line, tmp_path), tmp_path))
     line.reporter.listeners.append(page)
     thread = threading.Thread(target=line.run)
     thread.start()

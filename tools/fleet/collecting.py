@@ -10,15 +10,15 @@ from typing import get_args
 import click
 
 from edge.control.actions import Resend
+from edge.control.answer import printable
 from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.journal.home import JOURNAL, Role, unit_folder
 from edge.journal.lots import CSV_HEADING, Lot, csv_text, lot_rows
-from edge.journal.settings import UnitSettings
 from edge.journal.store import read_lots
-from edge.mqtt.access import Access
-from edge.mqtt.commands import printable
+from edge.mqtt.endpoint import Endpoint
 from edge.strict import read_toml, validated
+from edge.unit_settings import UnitSettings
 
 from .collector import Collector
 from .commanding import insist, open_sender
@@ -34,13 +34,13 @@ database_argument = click.argument("where", metavar="[DATABASE]", default="fleet
 @database_argument
 @click.option("--share", metavar="GROUP", callback=checked_name, help="Share the load with this group's collectors.")
 @click.option("--name", default=socket.gethostname, help="By which the broker knows it. Default: the host's name.")
-def collect(access: Access, where: str, share: str | None, name: str) -> None:
+def collect(endpoint: Endpoint, where: str, share: str | None, name: str) -> None:
     """Store items, lots and alarms, each once, in a SQLite file (fleet.db) or at a postgresql:// URL."""
     with closing(Database(where, create=True)) as database:
-        collector = Collector(access, database, name, share)
+        collector = Collector(endpoint, database, name, share)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: collector.stopping.set())
-        click.echo(f"collecting from {access} into {database.name}")
+        click.echo(f"collecting from {endpoint} into {database.name}")
         collector.run()
     click.echo(f"stored {collector.new} items, and dropped {collector.repeated} duplicates")
 
@@ -50,7 +50,7 @@ def collect(access: Access, where: str, share: str | None, name: str) -> None:
 @key_option
 @database_argument
 @click.option("--resend", is_flag=True, help="Ask each unit to send its journal again from its first gap on.")
-def gaps(access: Access, key: Path, where: str, resend: bool) -> None:
+def gaps(endpoint: Endpoint, key: Path, where: str, resend: bool) -> None:
     """List the runs of items that units numbered and DATABASE lacks."""
     with closing(Database(where)) as database:
         found = database.gaps()
@@ -63,7 +63,7 @@ def gaps(access: Access, key: Path, where: str, resend: bool) -> None:
     if not resend:
         raise EdgesortError(f"{sum(gap.items for gap in found)} items are missing; --resend asks the units for them")
     replies = {}
-    with open_sender(access, key, [f"{gap.site}/{gap.unit}" for gap in found]) as sender:
+    with open_sender(endpoint, key, [f"{gap.site}/{gap.unit}" for gap in found]) as sender:
         for gap in {gap[:3]: gap for gap in reversed(found)}.values():
             action = Resend(do="resend", journal=gap.journal[:64], seq=gap.seq)
             for place, reply in sender.send([(gap.site, gap.unit)], action, FIRST_REPLY_S).items():

@@ -4,13 +4,13 @@ import hashlib
 import logging
 import threading
 
+from edge.control.answer import printable
 from edge.journal.messages import topic
-from edge.mqtt.access import Access
-from edge.mqtt.commands import printable
+from edge.mqtt.endpoint import Endpoint
 from edge.mqtt.link import SESSION_S
 
 from .database import Database, Delivery, Unavailable, Unstorable
-from .feed import Feed
+from .feed import Subscription
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ RETRY_S = 2
 
 
 class Collector:
-    def __init__(self, access: Access, database: Database, name: str, group: str | None = None) -> None:
+    def __init__(self, endpoint: Endpoint, database: Database, name: str, group: str | None = None) -> None:
         """The broker keeps messages for a collector of this `name`. Those of one `group` share them."""
         self.new = self.repeated = 0
         self.stopping = threading.Event()
@@ -28,7 +28,9 @@ class Collector:
         self._has_collected = bool(database.query("SELECT 1 FROM items LIMIT 1"))
         session = hashlib.sha256(repr((database.name, name, group)).encode()).hexdigest()[:15]
         share = f"$share/{group}/" if group else ""
-        self._feed = Feed(access, [(share + topic("+", "+", kind), 1) for kind in KINDS], session=f"edgesort{session}")
+        self._feed = Subscription(
+            endpoint, [(share + topic("+", "+", kind), 1) for kind in KINDS], session=f"edgesort{session}"
+        )
 
     def run(self) -> None:
         """Until `stopping` is set."""

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from edge.control import actions
+from edge.control.answer import printable
 from edge.errors import EdgesortError
 from edge.journal.messages import ReplyMessage
-from edge.mqtt.access import Access
-from edge.mqtt.commands import printable
+from edge.mqtt.endpoint import Endpoint
 from edge.strict import validated
 
 from .keys import make_key, public_text, read_key
@@ -39,11 +39,11 @@ trial_option = click.option(
 )
 
 
-def open_sender(access: Access, key: Path, units: list[str]) -> "closing[Sender]":
+def open_sender(endpoint: Endpoint, key: Path, units: list[str]) -> "closing[Sender]":
     def tell(place: Place, reply: ReplyMessage) -> None:
         click.echo(printable(f"{'/'.join(place)}: {reply['outcome']}: {reply['message']}"))
 
-    return closing(Sender(access, read_key(key), units, tell))
+    return closing(Sender(endpoint, read_key(key), units, tell))
 
 
 def insist(replies: dict[Place, ReplyMessage], then: str = "") -> None:
@@ -73,7 +73,7 @@ def keys(path: Path) -> None:
 @click.argument("value", required=False)
 @trial_option
 @wait_option
-def send(access: Access, key: Path, units: str, do: str, value: Any, trial_s: float | None, wait_s: int) -> None:
+def send(endpoint: Endpoint, key: Path, units: str, do: str, value: Any, trial_s: float | None, wait_s: int) -> None:
     """Send a command to SITE/UNIT, in which * stands for anything.
 
     COMMAND is pause, resume, start-lot NAME, end-lot, min-score NUMBER, snapshot, switch-pack PACK or roll-back.
@@ -86,7 +86,7 @@ def send(access: Access, key: Path, units: str, do: str, value: Any, trial_s: fl
         raise click.UsageError("--trial-s is for switch-pack")
     value = click.FLOAT(value) if kind is actions.SetMinScore else value
     action = _action(kind, do, trial_s=trial_s, **({field: value} if field else {}))
-    with open_sender(access, key, [units]) as sender:
+    with open_sender(endpoint, key, [units]) as sender:
         replies = sender.send(sender.roster.matching([units]), action, wait_s)
     for place, reply in replies.items():
         if kind is actions.Snapshot and "jpeg" in reply:
@@ -127,7 +127,7 @@ def pack(name: str, archive: Path) -> None:
 @trial_option
 @wait_option
 def rollout(
-    access: Access,
+    endpoint: Endpoint,
     key: Path,
     url: str,
     sha256: str,
@@ -138,7 +138,7 @@ def rollout(
 ) -> None:
     """Have a canary fetch, build and try the archive at URL and, only if it keeps the pack, have the rest follow."""
     action = _action(actions.RollOut, "roll-out", url=url, sha256=sha256.lower(), trial_s=trial_s)
-    with open_sender(access, key, [*units, canary or units[0]]) as sender:
+    with open_sender(endpoint, key, [*units, canary or units[0]]) as sender:
         places, known = sender.roster.matching(list(units)), sender.roster.units
         best = min(places, key=lambda place: (known[place].state in GONE, known[place].state != "running"))
         first = sender.roster.matching([canary]) if canary else [best]

@@ -56,7 +56,7 @@ class Unstorable(EdgesortError):
     """The database will never take these rows."""
 
 
-class Gap(NamedTuple):
+class SeqGap(NamedTuple):
     site: str
     unit: str
     journal: str
@@ -109,9 +109,9 @@ class Database:
             cursor.execute("INSERT INTO items SELECT * FROM arrivals ORDER BY site, unit, id ON CONFLICT DO NOTHING")
             return int(cursor.rowcount)
 
-    def gaps(self) -> list[Gap]:
+    def gaps(self) -> list[SeqGap]:
         """Runs of items that a unit numbered and that are not here. The end of a journal can't show one."""
-        return [Gap(*row) for row in self.query(GAPS)]
+        return [SeqGap(*row) for row in self.query(GAPS)]
 
     def lots(self) -> list[tuple[str, str, Lot]]:
         rows = self.query("SELECT site, unit, lot FROM lots ORDER BY site, unit, started")

@@ -11,10 +11,10 @@ import paho.mqtt.client as paho
 from paho.mqtt.reasoncodes import ReasonCode
 from pydantic import ValidationError
 
+from edge.control.answer import printable
 from edge.errors import EdgesortError
 from edge.journal.messages import ROOT
-from edge.mqtt.access import Access
-from edge.mqtt.commands import printable
+from edge.mqtt.endpoint import Endpoint
 from edge.mqtt.link import ANSWER_S, Link
 
 from .schemas import adapter
@@ -50,12 +50,14 @@ class Heard(NamedTuple):
             return None
 
 
-class Feed:
+class Subscription:
     """Subscribes again after every outage. Without a session, a broker that is missing at first is an error."""
 
-    def __init__(self, access: Access, topics: Iterable[tuple[str, int]], *, session: str | None = None) -> None:
+    def __init__(self, endpoint: Endpoint, topics: Iterable[tuple[str, int]], *, session: str | None = None) -> None:
         """Each topic comes with its QoS. The broker keeps a `session`'s messages until each is acknowledged."""
-        self.link = link = Link(access, session or f"edgesort{secrets.token_hex(7)}", durable=bool(session), eager=True)
+        self.link = link = Link(
+            endpoint, session or f"edgesort{secrets.token_hex(7)}", durable=bool(session), eager=True
+        )
         self.refusal: str | None = None  # of a message that was sent
         self.caught_up = threading.Event()  # the retained messages are in
         self.topics = list(topics)
@@ -67,7 +69,7 @@ class Feed:
         link.tried.wait(4 * ANSWER_S)
         if not link.client and not session:
             link.close()
-            raise EdgesortError(link.problem or f"no answer from the broker at {access}")
+            raise EdgesortError(link.problem or f"no answer from the broker at {endpoint}")
 
     def take(self, wait_s: float, most: int = 1000) -> list[Heard]:
         """What has arrived, after waiting so long for the first of it."""

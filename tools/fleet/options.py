@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from edge.journal.settings import Mqtt, topic_name
-from edge.mqtt.access import Access
+from edge.mqtt.endpoint import Endpoint
 from edge.strict import Table, read_toml, validated
+from edge.unit_settings import Mqtt, topic_name
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 key_option = click.option("--key", type=FILE, default="fleet.key", show_default=True, help="The key that signs.")
@@ -20,7 +20,7 @@ class Broker(Table):
 
 
 def broker_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives the command an `access`."""
+    """Gives the command an `endpoint`."""
 
     @click.option(
         "--broker", type=FILE, envvar="EDGESORT_BROKER", show_envvar=True, help="A file with an [mqtt] table."
@@ -28,14 +28,14 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--host", help="The broker's host. Default: the file's, or localhost.")
     @click.option("--port", type=int, help="Its port.")
     @wraps(command)
-    def with_access(broker: Path | None, host: str | None, port: int | None, **others: Any) -> None:
+    def with_endpoint(broker: Path | None, host: str | None, port: int | None, **others: Any) -> None:
         table = read_toml(broker).get("mqtt") if broker else {"host": "localhost"}
         if isinstance(table, dict):
             table |= {key: value for key, value in (("host", host), ("port", port)) if value is not None}
         settings = validated(Broker, {} if table is None else {"mqtt": table}, broker or "--host and --port")
-        command(access=Access(settings.mqtt, broker.parent if broker else Path()), **others)
+        command(endpoint=Endpoint(settings.mqtt, broker.parent if broker else Path()), **others)
 
-    return with_access
+    return with_endpoint
 
 
 def checked_name(_: click.Context, __: click.Parameter, name: str | None) -> str | None:

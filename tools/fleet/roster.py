@@ -8,13 +8,13 @@ from fnmatch import fnmatchcase
 from rich.table import Column, Table
 from rich.text import Text
 
+from edge.control.answer import printable
 from edge.errors import EdgesortError
 from edge.journal.messages import StatsMessage, StatusMessage, topic
-from edge.journal.settings import topic_name
-from edge.mqtt.commands import printable
 from edge.mqtt.publisher import STATUS_EVERY_S
+from edge.unit_settings import topic_name
 
-from .feed import MAX_WAITING, Feed, Heard
+from .feed import MAX_WAITING, Heard, Subscription
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ Place = tuple[str, str]
 
 
 @dataclass
-class Unit:
+class KnownUnit:
     status: StatusMessage
     heard_s: float
     stats: StatsMessage | None = None
@@ -43,9 +43,9 @@ class Unit:
 
 
 class Roster:
-    def __init__(self, feed: Feed) -> None:
+    def __init__(self, feed: Subscription) -> None:
         """`feed` subscribes to TOPICS or `status_topics`. Returns once the statuses are in."""
-        self.units: dict[Place, Unit] = {}
+        self.units: dict[Place, KnownUnit] = {}
         self._has_retained = False
         deadline_s = time.monotonic() + CATCH_UP_S
         while not feed.caught_up.is_set() and time.monotonic() < deadline_s:
@@ -71,7 +71,7 @@ class Roster:
             elif heard.kind == "status" and (status := heard.parsed()):
                 before = self.units.get(heard.place)
                 stats = before.stats if before and status["state"] not in GONE else None
-                self.units[heard.place] = Unit(status, time.monotonic(), stats)
+                self.units[heard.place] = KnownUnit(status, time.monotonic(), stats)
             elif heard.kind == "stats" and heard.place in self.units:
                 self.units[heard.place].stats = heard.parsed()
 
@@ -143,5 +143,5 @@ def _literal(pattern: str) -> str:
     return pattern.replace("[", "[[]").replace("?", "[?]")
 
 
-def _is_well(unit: Unit) -> bool:
+def _is_well(unit: KnownUnit) -> bool:
     return unit.state in ("running", "starting", "stopped") and not unit.status["alarms"]

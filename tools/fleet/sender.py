@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from edge.clock import utc_text
 from edge.control.actions import Action, Command, sign
 from edge.journal.messages import ReplyMessage, encoded, topic
-from edge.mqtt.access import Access
+from edge.mqtt.endpoint import Endpoint
 
-from .feed import Feed
+from .feed import Subscription
 from .roster import GONE, Place, Roster, status_topics
 
 LIFE_S = 60
@@ -29,11 +29,11 @@ def signed(place: Place, action: Action, key: Ed25519PrivateKey) -> tuple[str, b
 
 class Sender:
     def __init__(
-        self, access: Access, key: Ed25519PrivateKey, units: list[str], tell: Callable[[Place, ReplyMessage], None]
+        self, endpoint: Endpoint, key: Ed25519PrivateKey, units: list[str], tell: Callable[[Place, ReplyMessage], None]
     ) -> None:
         """`units` are patterns for all that will be sent to. `tell` is given every reply."""
         self._key, self._tell = key, tell
-        self._feed = Feed(access, [(topic("+", "+", "reply"), 1), *status_topics(units)])
+        self._feed = Subscription(endpoint, [(topic("+", "+", "reply"), 1), *status_topics(units)])
         self.roster = Roster(self._feed)
 
     def close(self) -> None:

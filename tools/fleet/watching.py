@@ -10,11 +10,11 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from edge.control.answer import printable
 from edge.journal.messages import topic
-from edge.mqtt.access import Access
-from edge.mqtt.commands import printable
+from edge.mqtt.endpoint import Endpoint
 
-from .feed import Feed
+from .feed import Subscription
 from .options import broker_options, checked_name
 from .roster import TOPICS, Roster
 from .schemas import TYPES, json_schema
@@ -26,10 +26,10 @@ PIPE_COLUMNS = 10_000
 @click.command()
 @broker_options
 @click.option("--once", is_flag=True, help="Print the table and end, as when it is piped.")
-def units(access: Access, once: bool) -> None:
+def units(endpoint: Endpoint, once: bool) -> None:
     """Show every unit that the broker knows, those in trouble first."""
     console = Console(markup=False, highlight=False, emoji=False)
-    with closing(Feed(access, TOPICS)) as feed:
+    with closing(Subscription(endpoint, TOPICS)) as feed:
         roster = Roster(feed)
         if not console.is_terminal:
             console.width = PIPE_COLUMNS
@@ -49,10 +49,10 @@ def units(access: Access, once: bool) -> None:
 @click.option("--unit", callback=checked_name, help="Only units of this name.")
 @click.option("--kind", "kinds", multiple=True, type=click.Choice([kind for kind in TYPES if kind != "command-text"]))
 @click.option("--count", type=click.IntRange(1), help="End after so many messages.")
-def watch(access: Access, site: str | None, unit: str | None, kinds: tuple[str, ...], count: int | None) -> None:
+def watch(endpoint: Endpoint, site: str | None, unit: str | None, kinds: tuple[str, ...], count: int | None) -> None:
     """Print each message on a line, after its topic."""
     topics = [(topic(site or "+", unit or "+", kind), 0) for kind in kinds or ["+"]]
-    with closing(Feed(access, topics)) as feed, suppress(KeyboardInterrupt):
+    with closing(Subscription(endpoint, topics)) as feed, suppress(KeyboardInterrupt):
         while count != 0:
             for _, message in feed.take(1, most=1):
                 click.echo(printable(f"{message.topic} {message.payload.decode(errors='replace')}"))

@@ -1,12 +1,12 @@
-"""The tables of a settings file that concern the journal and MQTT."""
+"""The tables that the settings of a line and of a station share."""
 
 import base64
 import ipaddress
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from ..strict import Table
+from .strict import Table
 
 MAX_NAME_BYTES = 200
 
@@ -71,6 +71,23 @@ class Mqtt(Table):
                     f"the password would go to {self.host} in clear; remove tls = false, or set clear_password = true"
                 )
         return self
+
+
+class Web(Table):
+    host: str = "127.0.0.1"
+    port: int = Field(default=8080, ge=0, le=65535)  # 0 takes any free one
+
+    @field_validator("host")
+    @classmethod
+    def _address(cls, host: str) -> str:
+        try:
+            return str(ipaddress.ip_address("127.0.0.1" if host == "localhost" else host))
+        except ValueError:
+            raise ValueError("give one of this machine's IP addresses, or 0.0.0.0 for all of them") from None
+
+    @property
+    def loopback(self) -> bool:
+        return ipaddress.ip_address(self.host).is_loopback
 
 
 class JournalSettings(Table):

@@ -1,4 +1,4 @@
-"""The packs that were rolled out to a unit. One is on the shelf only once it is whole, built and gated."""
+"""The packs that were rolled out to a unit. One is kept only once it is whole, built and gated."""
 
 import hashlib
 import http.client
@@ -23,7 +23,7 @@ FETCH_S = 3600
 BUILD_S = 7200
 
 
-class Shelf:
+class PackStore:
     def __init__(self, folder: Path, backend: str, cancelled: threading.Event) -> None:
         self._folder, self._backend, self._cancelled = folder.absolute(), backend, cancelled
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import paho.mqtt.client as paho
 
 from ..errors import EdgesortError
-from ..journal.settings import Mqtt
+from ..unit_settings import Mqtt
 
 MAX_PASSWORD_BYTES = 65_535
 
 
-class Access:
+class Endpoint:
     def __init__(self, settings: Mqtt, folder: Path) -> None:
         """Files are named relative to `folder`."""
         self.host, self.port = settings.host, settings.port or (8883 if settings.uses_tls else 1883)

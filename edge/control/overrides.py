@@ -9,13 +9,13 @@ from pydantic import Field
 
 from ..errors import EdgesortError
 from ..files import write_atomically
-from ..sorting.settings import Product
+from ..recipes import Product
 from ..strict import Table, read_toml, validated
 
 FORMAT = 2
 
 
-class Chosen(Table):
+class Overrides(Table):
     """`written_*` is what the settings file said at the time. An edit there since is the later word."""
 
     format: int = FORMAT
@@ -28,15 +28,15 @@ class Chosen(Table):
     unanswered: str | None = None  # the id of a command whose pack is on its way or on trial
 
 
-class Choices:
+class OverrideFile:
     def __init__(self, path: Path | None, written: Product, folder: Path) -> None:
         """Packs are named relative to `folder`."""
         self._path, self._lock = path, threading.Lock()
-        self.now = Chosen(written_pack=written.pack, pack=written.pack, written_min_score=written.min_score)
+        self.now = Overrides(written_pack=written.pack, pack=written.pack, written_min_score=written.min_score)
         if not (path and path.exists()):
             return
         try:
-            saved = validated(Chosen, _upgraded(read_toml(path), folder), path)
+            saved = validated(Overrides, _upgraded(read_toml(path), folder), path)
             if saved.format != FORMAT:
                 raise EdgesortError(f"{path}: format {saved.format} is not this release's {FORMAT}")
         except EdgesortError as error:

@@ -1,0 +1,18 @@
+"""Starting a unit with the interfaces that its settings name."""
+
+from pathlib import Path
+from typing import TypeVar
+
+from ..control.unit import Unit
+
+U = TypeVar("U", bound=Unit)
+
+
+def start_unit(unit: U, folder: Path) -> U:
+    """`folder` holds the settings file."""
+    if unit.settings.mqtt:
+        from ..mqtt.publisher import Publisher  # paho takes a while to load
+
+        unit.join(Publisher(unit, folder))
+    unit.start()
+    return unit

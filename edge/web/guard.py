@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import json
 import re
 import secrets
 from pathlib import Path
@@ -9,11 +10,12 @@ from pathlib import Path
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..errors import EdgesortError
+from ..errors import Cause, EdgesortError, cause_fields
 from ..files import write_atomically
+from .once import Once
 
 MAX_UPLOAD_BYTES = 64_000_000
 MAX_BODY_BYTES = 4096  # of anything but photos
@@ -53,14 +55,14 @@ def names_loopback(host: str) -> bool:
 
 def error_response(status: int, message: str) -> Response:
     # A message may quote input, whose lone surrogates have no UTF-8.
-    text = message.encode(errors="replace").decode()
-    return JSONResponse({"error": text}, status, {"www-authenticate": "Bearer"} if status == 401 else None)
+    body = json.dumps({"error": message, **cause_fields(message)}, ensure_ascii=False).encode(errors="replace")
+    return Response(body, status, {"www-authenticate": "Bearer"} if status == 401 else None, "application/json")
 
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None, gap_s: float) -> None:
         """With no `token`, only this machine's own names are served. Requests start at least `gap_s` apart."""
-        self._app, self._token, self._gap_s = app, token, gap_s
+        self._app, self._token, self._gap_s = Once(app, UPLOADS), token, gap_s
         self._turn = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -68,7 +70,8 @@ class Guard:
 
         def check_size(size_bytes: int) -> None:
             if size_bytes > limit_bytes:
-                raise HTTPException(413, f"larger than the limit of {limit_bytes:,} bytes")
+                message = f"larger than the limit of {limit_bytes:,} bytes"
+                raise HTTPException(413, Cause("too_large", message, mb=limit_bytes / 1e6))
 
         async def receive_within_limit() -> Message:
             nonlocal received_bytes

@@ -1,60 +1,12 @@
-"""The operator's flows in headless Chromium."""
+"""A hand-fed unit's page in headless Chromium."""
 
-import json
-import re
-import shutil
 import zipfile
-from typing import get_args
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchmarks.mosquitto import until
-from edge.journal.events import State
-from edge.packs.grades import REASONS
-from edge.web.app import STATIC
+from tests.web.browser import DESKTOP, MISFITS, press
 from tests.web.rig import HEIC, HOSTILE, beans, encoded, fruit, steak, table
-
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-DESKTOP = {"viewport": {"width": 1280, "height": 800}}
-MISFITS = """() => [...document.querySelectorAll("button, a, input")]
-    .filter((each) => each.offsetParent && Math.min(each.offsetWidth, each.offsetHeight) < 48)
-    .map((each) => each.outerHTML)
-    .concat(document.documentElement.scrollWidth > screen.width ? ["wider than the screen"] : [])"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert path, "install Chromium: apt install chromium"
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, which must raise no error and ask nothing of any other host."""
-    contexts, trouble = [], []
-
-    def opened(url, device=PHONE, locale="en"):
-        contexts.append(browser.new_context(locale=locale, **device))
-        page, own = contexts[-1].new_page(), (url.partition("#")[0], "data:", "blob:")
-        page.set_default_timeout(60_000)
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda message: "Content Security" in message.text and trouble.append(message.text))
-        page.on("request", lambda request: request.url.startswith(own) or trouble.append(request.url))
-        page.goto(url)
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert trouble == []
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def choose(page, product):
@@ -177,29 +129,3 @@ def test_the_token_signs_a_phone_in(open_field, visit):
     expect(page.locator(".photos img")).to_have_js_property("naturalWidth", 320)
     press(page, "Add a phone")
     expect(page.locator(".qr")).to_be_visible()
-
-
-def test_a_line_is_watched_paused_and_resumed(running_line, visit):
-    page = visit(running_line.url, DESKTOP)
-    expect(page.locator(".live .box").first).to_be_attached()
-    expect(page.locator(".live img")).to_have_js_property("naturalWidth", 720)
-    expect(page.locator(".bar b").first).to_have_text(re.compile("[1-9]"))
-    press(page, "Pause")
-    expect(page.locator("#state")).to_have_text("Paused")
-    press(page, "Resume")
-    expect(page.locator("#state")).to_have_text("Running")
-    running_line.line.report("disk", HOSTILE[0], fault=True)
-    expect(page.locator("#alarms")).to_contain_text(HOSTILE[0])
-
-
-def test_both_languages_have_every_word():
-    english, chinese = (json.loads((STATIC / f"{name}.json").read_bytes()) for name in ("en", "zh"))
-    for table_name, words in english.items():
-        blanks = [
-            {key: set(re.findall(r"\{\w+\}", text)) for key, text in each.items()}
-            for each in (words, chinese[table_name])
-        ]
-        assert blanks[0] == blanks[1]
-    used = {key for path in STATIC.glob("*.js") for key in re.findall(r'\b(?:t|big)\("(\w+)"', path.read_text())}
-    assert used <= set(english["page"])
-    assert (set(english["reasons"]), set(english["states"])) == (set(REASONS), set(get_args(State)))

@@ -19,6 +19,7 @@ const ICONS = {
 // No red or green, which would pass judgement on a label, and no amber, which means unsure.
 const COLOURS = ["#ff6ec7", "#22c9dd", "#b48cff", "#c2c930", "#6f95ff", "#c08a5e", "#8fa3b0", "#a23fb8"];
 const TOAST_MS = 8000;
+const DOUBLE_TAP_MS = 500;
 
 function filled(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -81,6 +82,14 @@ export function toast(text) {
   document.querySelector("#toast")?.remove();
   (document.querySelector("dialog[open]") ?? document.body).append(node); // a dialog covers all else
   setTimeout(() => node.remove(), TOAST_MS);
+}
+
+/** For a moment, taps on `box` reach nothing, so a double tap's second can't press what has taken a button's place. */
+export function shield({ left, top, width, height }) {
+  const place = Object.entries({ left, top, width, height }).map(([name, px]) => [`--${name}`, `${px}px`]);
+  const node = el("div", { class: "shield", ...Object.fromEntries(place) });
+  (document.querySelector("dialog[open]") ?? document.body).append(node);
+  setTimeout(() => node.remove(), DOUBLE_TAP_MS);
 }
 
 export function openDialog(title, closeText, ...children) {

@@ -2,18 +2,21 @@
 
 import { action, get, post } from "./api.js";
 import { bars, button, colour, el, figure, refill } from "./dom.js";
+import { lotsView } from "./lots.js";
 import { livePicture } from "./picture.js";
 import { named, percent, t, word } from "./text.js";
 
 const RATE_OVER_S = 5; // on a slow belt, most seconds have no item
 
-export function lineView() {
+export const makers = { line: lineView, lots: lotsView };
+
+function lineView() {
   let labels = [];
   let recent = [];
   const [status, figures, counts] = ["row status", "figures", "card"].map((name) => el("div", { class: name }));
   const order = (name) =>
     action(async () => {
-      await post(name);
+      await post(name, {}, { once: false });
       update(await get("state"));
     });
   const [pause, resume] = ["pause", "resume"].map((name) =>

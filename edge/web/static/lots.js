@@ -42,7 +42,7 @@ export function lotsView(about) {
     name.value = "";
   });
   const end = action(async () => {
-    await post("lots/end");
+    await post("lots/end", { id: openId });
     draw(null);
   });
   const form = el(

@@ -2,17 +2,16 @@
 
 import { action, get, poll } from "./api.js";
 import { button, el, fill, icon, openDialog, refill, toast } from "./dom.js";
-import { gradeView } from "./grade.js";
-import { historyView } from "./history.js";
-import { lineView } from "./line.js";
-import { lotsView } from "./lots.js";
-import { switchLanguage, t, word } from "./text.js";
+import { cause, loadWords, switchLanguage, t, when, word } from "./text.js";
 
 const STATE_EVERY_MS = { line: 1000, field: 400 }; // a line's counts change once a second, and asking costs it
 const RETRY_MS = 2000;
+const STALE_MS = 3500;
 const [main, tabs, tools, alarms, unit] = ["main", "#tabs", "#tools", "#alarms", "#unit"].map((selector) =>
   document.querySelector(selector),
 );
+
+let heardMs; // when the state last came
 
 function showAlarms(list) {
   const banner = ({ title, message, fault }) =>
@@ -21,14 +20,15 @@ function showAlarms(list) {
 }
 
 function showState(state, views) {
-  showAlarms(state.alarms.map(({ code, message, fault }) => ({ title: word("alarms", code), message, fault })));
+  heardMs = Date.now();
+  showAlarms(state.alarms.map((each) => ({ ...each, title: word("alarms", each.code), message: cause(each) ?? each.message })));
   document.body.classList.remove("offline");
   for (const view of Object.values(views)) view.update(state);
 }
 
 function showLoss(error) {
-  if (error.status === 401) location.reload(); // the token was replaced
-  showAlarms([{ title: error.message, fault: true }]);
+  if (error?.status === 401) location.reload(); // the token was replaced
+  showAlarms([{ title: t("offline"), message: heardMs && t("lastHeard", { time: when(heardMs) }), fault: true }]);
   document.body.classList.add("offline");
 }
 
@@ -37,11 +37,14 @@ const invite = action(async () => {
   openDialog(t("addPhone"), t("close"), el("img", { class: "qr", src: qr, alt: "" }), el("p", {}, t("scan")));
 });
 
+const loadStyle = (part) =>
+  new Promise((onload, onerror) => document.head.append(el("link", { rel: "stylesheet", href: `/static/${part}.css`, onload, onerror })));
+
 async function start(about) {
-  const state = await get("state");
-  const makers = about.kind === "line" ? { line: lineView } : { grade: gradeView, history: historyView };
+  const part = about.kind === "line" ? "line" : "station";
+  const [state, { makers }] = await Promise.all([get("state"), import(`./${part}.js`), loadWords(part), loadStyle(part)]);
   const views = {};
-  for (const [name, make] of Object.entries({ ...makers, lots: lotsView })) views[name] = make(about, state);
+  for (const [name, make] of Object.entries(makers)) views[name] = make(about, state);
 
   function route() {
     const names = Object.keys(views);
@@ -60,6 +63,8 @@ async function start(about) {
   onhashchange = () => (linkedToken() ? location.reload() : route());
   route();
   showState(state, views);
+  // A link that hangs reports nothing, and neither does a phone that has just woken.
+  setInterval(() => Date.now() - heardMs > STALE_MS && showLoss(), 250);
   // A phone that was away may come back to a unit that restarted with other products.
   let lost = false;
   poll("state", STATE_EVERY_MS[about.kind], {

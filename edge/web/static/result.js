@@ -83,7 +83,7 @@ export function showResult(entry, products, onCorrected = () => {}) {
       return fill(card, title, el("p", { class: "reason" }, refusal(entry)));
     }
     const [item, model, corrected] = [items[chosen], entry.items[chosen], chosen in entry.corrected];
-    const step = (by, symbol) => button("", () => choose(chosen + by), { symbol, "aria-label": t(symbol) });
+    const step = (by, symbol) => button("", () => choose(chosen + by), { symbol, "aria-label": t(symbol), "data-repeats": true });
     card.classList.toggle("doubt", item.unsure);
     fill(
       card,

@@ -1,0 +1,7 @@
+// The tabs of a hand-fed unit.
+
+import { gradeView } from "./grade.js";
+import { historyView } from "./history.js";
+import { lotsView } from "./lots.js";
+
+export const makers = { grade: gradeView, history: historyView, lots: lotsView };

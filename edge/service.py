@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import EdgesortError
+from .hardware.actuator import Wiring
+from .hardware.drivers import MOCK
 from .journal.events import Listener, State, Stats
+from .sorting.valves import Valve
 
 if TYPE_CHECKING:  # the reset must start quickly
     from .settings import LineSettings
-
-Outputs = list[tuple[str, bool]]  # each pin, and whether it is active low
 
 
 class Notifier(Listener):
@@ -45,26 +46,20 @@ class Notifier(Listener):
 def join_systemd(settings: "LineSettings", progressing: Callable[[], bool]) -> list[Listener]:
     """Does nothing outside a service."""
     if note := _note():
-        note.write_text(json.dumps(real_outputs(settings)))
+        note.write_text(json.dumps(settings.wiring(), default=vars))
     address = os.environ.get("NOTIFY_SOCKET")
     return [Notifier(address, progressing)] if address else []
 
 
-def real_outputs(settings: "LineSettings") -> Outputs:
-    if not settings.gpio or not settings.real_pins:
-        return []
-    valves = [(pin, ejector.active_low) for ejector in settings.ejector for pin in ejector.pins]
-    return valves + [(pin, False) for pin in (settings.gpio.ready, settings.gpio.heartbeat) if pin]
-
-
-def noted_outputs() -> Outputs:
-    """Those of the line that this service last ran, however its settings have been edited since."""
+def noted_wiring() -> Wiring:
+    """That of the line that this service last ran, however its settings have been edited since."""
     if not (note := _note()):
         raise EdgesortError("name the LINE.toml whose pins are to be switched off")
     # With no whole note, the line never got as far as switching anything on.
     with suppress(FileNotFoundError, ValueError):
-        return [(pin, active_low) for pin, active_low in json.loads(note.read_text())]
-    return []
+        driver, valves, *rest = json.loads(note.read_text())
+        return Wiring(driver, [Valve(**valve) for valve in valves], *rest)
+    return Wiring(MOCK, [])
 
 
 def _note() -> Path | None:

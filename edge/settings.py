@@ -6,9 +6,9 @@ from pathlib import Path
 from pydantic import Field, model_validator
 
 from .capture.settings import Camera, SecondCamera
-from .hardware.settings import Encoder, Gpio
+from .hardware.settings import Encoder, WiredSettings
 from .recipes import Product
-from .sorting.settings import RIDE_ON, Ejector, Robot, Rule
+from .sorting.settings import RIDE_ON, Robot, Rule
 from .strict import Table, read_toml, suggest, validated
 from .unit_settings import UnitSettings, Web
 
@@ -21,13 +21,11 @@ class Belt(Table):
     max_unseen_mm: float = Field(default=300, ge=0)
 
 
-class LineSettings(UnitSettings):
+class LineSettings(WiredSettings, UnitSettings):
     camera: Camera
     second_camera: SecondCamera | None = None
     belt: Belt
     product: Product
-    gpio: Gpio | None = None
-    ejector: list[Ejector] = []
     rule: list[Rule] = []
     robot: Robot | None = None
     web: Web | None = None
@@ -36,28 +34,11 @@ class LineSettings(UnitSettings):
     def cameras(self) -> list[Camera]:
         return [self.camera, *([self.second_camera] if self.second_camera else [])]
 
-    @property
-    def real_pins(self) -> bool:
-        return self.gpio is not None and self.gpio.driver != "mock"
-
     def pins(self) -> Iterator[tuple[str, str]]:
-        """Every pin's place in the file, and its name."""
-        for i, ejector in enumerate(self.ejector, 1):
-            yield from ((f"ejector[{i}].pins[{j}]", pin) for j, pin in enumerate(ejector.pins, 1))
-        for table, values in (("gpio", self.gpio), ("belt.encoder", self.belt.encoder)):
-            for key in ("ready", "heartbeat", "pin", "pin_b"):
-                if pin := getattr(values, key, None):
-                    yield f"{table}.{key}", pin
-
-    @model_validator(mode="after")
-    def _pins_once(self) -> "LineSettings":
-        places: dict[str, str] = {}
-        for place, pin in self.pins():
-            if (first := places.setdefault(pin.upper(), place)) != place:
-                raise ValueError(f"{place}: pin {pin} is used twice, here and at {first}; give each its own pin")
-        if places and not self.gpio:
-            raise ValueError('gpio: missing; add a [gpio] table with driver = "gpiod" or "mock"')
-        return self
+        yield from super().pins()
+        for key in ("pin", "pin_b"):
+            if pin := getattr(self.belt.encoder, key, None):
+                yield f"belt.encoder.{key}", pin
 
     @model_validator(mode="after")
     def _ejector_names(self) -> "LineSettings":

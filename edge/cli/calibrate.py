@@ -19,6 +19,7 @@ from ..commissioning.pins import same_pin
 from ..commissioning.signals import ending_safely
 from ..commissioning.starter import read_document, save_document, starter
 from ..errors import EdgesortError
+from ..hardware.drivers import GPIOD
 from ..hardware.encoder import EncoderBelt
 from ..hardware.pins import open_output
 from ..hardware.settings import Encoder
@@ -107,7 +108,7 @@ class Calibration:
         camera, clock = self.camera.model_copy(update={"latency_ms": None}), Clock()
         with (
             ending_safely(),
-            open_output("gpiod", pin) as led,
+            open_output(GPIOD, pin) as led,
             self._filming(camera, clock, SWITCHES * LONGEST_S) as (frames, period_s),
         ):
             latency_ms = measure_latency_ms(frames, led, period_s, clock.now_s, line_scan=camera.kind == "line-scan")

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from ..errors import EdgesortError
-from ..hardware.pins import open_output
-from ..service import noted_outputs, real_outputs
+from ..hardware.drivers import is_real
+from ..hardware.switchboard import switch_off
+from ..service import noted_wiring
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -20,18 +21,14 @@ def reset_pins(line_toml: Path | None) -> None:
     if line_toml:
         from ..settings import load_settings
 
-        outputs = real_outputs(load_settings(line_toml))
+        wiring = load_settings(line_toml).wiring()
     else:
-        outputs = noted_outputs()
-    problems = []
-    for pin, active_low in outputs:
-        try:
-            open_output("gpiod", pin, active_low=active_low).close()
-        except (EdgesortError, OSError) as error:  # the other valves must still close
-            problems.append(str(error))
-    click.echo(f"{len(outputs) - len(problems)} of {len(outputs)} outputs switched off")
-    if problems:
-        raise EdgesortError(problems[0])
+        wiring = noted_wiring()
+    results = list(switch_off(wiring)) if is_real(wiring.driver) else []
+    done = sum(count for count, problem in results if not problem)
+    click.echo(f"{done} of {sum(count for count, _ in results)} outputs switched off")
+    if problem := next((problem for _, problem in results if problem), None):
+        raise EdgesortError(problem)
 
 
 @click.command()

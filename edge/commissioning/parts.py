@@ -70,9 +70,8 @@ def check_camera(camera: Camera, source: Source) -> Iterator[Finding]:
 
 def check_line(settings: LineSettings, path: Path, sources: list[Source]) -> Iterator[Finding]:
     """Put together as `run` does it, but on mock pins, and never started."""
-    gpio = settings.gpio and settings.gpio.model_copy(update={"driver": "mock"})
     belt = settings.belt.model_copy(update={"encoder": None})
-    with open_line(settings.model_copy(update={"gpio": gpio, "belt": belt}), path, Options(), sources):
+    with open_line(settings.with_mock_pins().model_copy(update={"belt": belt}), path, Options(), sources):
         yield Finding("ok", "the camera, the belt, the pack and the ejectors fit together")
 
 

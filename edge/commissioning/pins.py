@@ -3,18 +3,17 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
-
-from gpiozero import OutputDevice
+from contextlib import closing, suppress
 
 from ..clock import Clock
 from ..errors import EdgesortError
+from ..hardware.drivers import GPIOD
 from ..hardware.encoder import EncoderBelt
 from ..hardware.headers import find_header, is_jetson
 from ..hardware.lines import find_line, find_lines, list_chips, user_of
 from ..hardware.pins import BOUNCE_S, open_input, open_output
 from ..hardware.settings import Encoder
-from ..service import real_outputs
+from ..hardware.switchboard import Switchboard
 from ..settings import LineSettings
 from .finding import Finding
 from .machine import l4t_release
@@ -55,19 +54,23 @@ def check_header(*, needed: bool) -> Iterator[Finding]:
 
 
 def check_outputs(settings: LineSettings) -> Iterator[Finding]:
-    lines = find_lines(settings.pins())
+    lines = find_lines(settings.board_pins())
     if busy := {place: user for place, line in lines.items() if (user := user_of(line))}:
         place, user = next(iter(busy.items()))
         fix = "sudo systemctl stop edgesort" if user == "edgesort" else "free it, or choose another pin"
         yield Finding("FAIL", f"{len(busy)} of {len(lines)} pins are in use, {place} by {user}", fix)
         return
-    with ExitStack() as stack:
-        writes_s = [_write_s(output) for output in _claim_all(settings, stack).values()]
-    if writes_s:
-        text = f"{len(writes_s)} outputs; a write takes up to {max(writes_s) * 1e6:.0f} µs"
-        if sum(writes_s) > SLOW_WRITES_S:
-            fix = "raise the expander's bus speed, or move valves to the header"
-            yield Finding("warn", f"{text}, so the last of a volley is {sum(writes_s) * 1e3:.1f} ms late", fix)
+    wiring, times_s = settings.wiring(), []
+    with closing(Switchboard(wiring, time.monotonic)) as board:
+        for _ in range(WRITES):
+            began_s = time.perf_counter()
+            board.actuator.switch([(index, False) for index in range(len(wiring.valves))])
+            times_s.append(time.perf_counter() - began_s)
+    if wiring.valves:
+        write_s, count = statistics.median(times_s), len(wiring.valves) + bool(wiring.ready) + bool(wiring.heartbeat)
+        text = f"{count} outputs; a write takes {write_s * 1e6:.0f} µs for all the valves"
+        if write_s > SLOW_WRITES_S:
+            yield Finding("warn", f"{text}, so a volley is that late", "raise the bus's speed, or use the header")
         else:
             yield Finding("ok", text)
 
@@ -88,23 +91,22 @@ def check_encoder(encoder: Encoder, top_mm_s: float) -> Iterator[Finding]:
 
 
 def fire_valves(settings: LineSettings, announce: Callable[[str], None]) -> None:
-    with ExitStack() as stack:
-        outputs = _claim_all(settings, stack)
-        for ejector in settings.ejector:
-            for number, pin in enumerate(ejector.pins, 1):
-                announce(f"{ejector.name}: nozzle {number} of {len(ejector.pins)}, {pin}")
-                time.sleep(BETWEEN_S)
-                outputs[pin].on()
-                time.sleep(min(max(FIRE_S, ejector.min_pulse_ms / 1000), ejector.max_pulse_ms / 1000))
-                outputs[pin].off()
+    nozzles = [(ejector, number, pin) for ejector in settings.ejector for number, pin in enumerate(ejector.pins, 1)]
+    with closing(Switchboard(settings.wiring(), time.monotonic)) as board:
+        for index, (ejector, number, pin) in enumerate(nozzles):
+            announce(f"{ejector.name}: nozzle {number} of {len(ejector.pins)}, {pin}")
+            time.sleep(BETWEEN_S)
+            board.actuator.switch([(index, True)])
+            time.sleep(min(max(FIRE_S, ejector.min_pulse_ms / 1000), ejector.max_pulse_ms / 1000))
+            board.actuator.switch([(index, False)])
 
 
 def check_jumper(out: str, back: str, settings: LineSettings | None) -> Iterator[Finding]:
     """Reading an output back gives its register, so only a wire to an input shows that the pin moves."""
     find_lines([("OUT", out), ("IN", back)])
-    outputs = dict(real_outputs(settings)) if settings else {}
-    active_low = outputs.get(same_pin(out, outputs) or "", False)
-    with open_output("gpiod", out, active_low=active_low) as output, open_input("gpiod", back) as listener:
+    valves = settings.wiring().valves if settings and settings.real_pins else []
+    active_low = bool(same_pin(out, [valve.pin for valve in valves if valve.active_low]))
+    with open_output(GPIOD, out, active_low=active_low) as output, open_input(GPIOD, back) as listener:
         heard = []
         for on in (False, True, False):
             output.value = on
@@ -115,16 +117,3 @@ def check_jumper(out: str, back: str, settings: LineSettings | None) -> Iterator
     else:
         fix = f"check the jumper. {PINMUX}" if is_jetson() else "check the jumper, and that no overlay has the pin"
         yield Finding("FAIL", f"{back} does not follow {out}", fix)
-
-
-def _claim_all(settings: LineSettings, stack: ExitStack) -> dict[str, OutputDevice]:
-    return {pin: stack.enter_context(open_output("gpiod", pin, active_low=low)) for pin, low in real_outputs(settings)}
-
-
-def _write_s(output: OutputDevice) -> float:
-    times_s = []
-    for _ in range(WRITES):
-        began_s = time.perf_counter()
-        output.off()
-        times_s.append(time.perf_counter() - began_s)
-    return statistics.median(times_s)

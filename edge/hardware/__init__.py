@@ -1,1 +1,1 @@
-"""The pulse process, pins and the encoder."""
+"""The pulse process, valve drivers, pins and the encoder."""

@@ -20,7 +20,7 @@ ALARM_S = 2.0
 BACKWARDS_MM = 100  # a belt that stops springs back by less
 
 
-class Report(Protocol):
+class RaiseAlarm(Protocol):
     def __call__(self, code: str, message: str, *, fault: bool, hold_s: float) -> None: ...
 
 
@@ -31,7 +31,7 @@ class EncoderBelt(TrackedBelt):
         """Claims the lines."""
         super().__init__([(0.0, 0.0)])
         self.on_samples: list[Callable[[list[tuple[float, float]]], None]] = []
-        self.report: Report = lambda *_, **__: None
+        self.report: RaiseAlarm = lambda *_, **__: None
         self._names, self._clock = [encoder.pin, *filter(None, [encoder.pin_b])], clock
         self._odometer = Odometer(encoder.mm_per_pulse, quadrature=encoder.pin_b is not None)
         self._furthest_mm = 0.0

@@ -26,7 +26,7 @@ _AGX_ORIN = {
 # fmt: on
 
 
-class Header(NamedTuple):
+class PinHeader(NamedTuple):
     board: str
     lines: dict[int, str]  # by position, each as a line's name or as CHIP:LINE
     jetson: bool
@@ -44,12 +44,12 @@ def is_jetson() -> bool:
     return "nvidia,tegra" in board_property("compatible")
 
 
-def find_header(chip_labels: list[str]) -> Header | None:
+def find_header(chip_labels: list[str]) -> PinHeader | None:
     compatible = board_property("compatible")
     if "p3767" in compatible:
-        return Header("Jetson Orin Nano or NX", _EVERY_ORIN | _ORIN_NANO, True)
+        return PinHeader("Jetson Orin Nano or NX", _EVERY_ORIN | _ORIN_NANO, True)
     if "p3701" in compatible:
-        return Header("Jetson AGX Orin", _EVERY_ORIN | _AGX_ORIN, True)
+        return PinHeader("Jetson AGX Orin", _EVERY_ORIN | _AGX_ORIN, True)
     for label in set(chip_labels) & set(PI_CHIPS):
-        return Header("Raspberry Pi", {pin: f"{label}:{number}" for pin, number in BCM_NUMBERS.items()}, False)
+        return PinHeader("Raspberry Pi", {pin: f"{label}:{number}" for pin, number in BCM_NUMBERS.items()}, False)
     return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import gpiod
 
 from ..errors import EdgesortError
-from .headers import BCM_NUMBERS, Header, find_header
+from .headers import BCM_NUMBERS, PinHeader, find_header
 
 MAX_CHIPS = 64
 CONSUMER = "edgesort"
@@ -25,7 +25,7 @@ class Chip(NamedTuple):
         return f"/dev/{self.name}"
 
 
-class Line(NamedTuple):
+class GpioLine(NamedTuple):
     chip: Chip
     offset: int
 
@@ -46,7 +46,7 @@ def list_chips() -> list[Chip]:
     return sorted(chips)
 
 
-def find_line(name: str) -> Line:
+def find_line(name: str) -> GpioLine:
     """`name` is BOARDn, BCMn, GPIOn, CHIP:LINE or the kernel's name for a line. No line is touched."""
     chips = list_chips()
     try:
@@ -67,9 +67,9 @@ def find_line(name: str) -> Line:
     return lines[0]
 
 
-def find_lines(pins: Iterable[tuple[str, str]]) -> dict[str, Line]:
+def find_lines(pins: Iterable[tuple[str, str]]) -> dict[str, GpioLine]:
     """The line for each (place, name), by place. Two spellings of one line are refused."""
-    first: dict[Line, tuple[str, str]] = {}
+    first: dict[GpioLine, tuple[str, str]] = {}
     for place, name in pins:
         try:
             line = find_line(name)
@@ -82,7 +82,9 @@ def find_lines(pins: Iterable[tuple[str, str]]) -> dict[str, Line]:
     return {place: line for line, (place, _) in first.items()}
 
 
-def claim(name: str, lines: list[Line], settings: gpiod.LineSettings, events: int | None = None) -> gpiod.LineRequest:
+def claim(
+    name: str, lines: list[GpioLine], settings: gpiod.LineSettings, events: int | None = None
+) -> gpiod.LineRequest:
     """`lines` are on one chip. `events` is how many edges the kernel should hold."""
     try:
         with gpiod.Chip(lines[0].chip.path) as chip:
@@ -94,13 +96,13 @@ def claim(name: str, lines: list[Line], settings: gpiod.LineSettings, events: in
         raise EdgesortError(f"pin {name}: in use by {user}; stop that, or choose another pin") from error
 
 
-def user_of(line: Line) -> str | None:
+def user_of(line: GpioLine) -> str | None:
     with gpiod.Chip(line.chip.path) as chip:
         info = chip.get_line_info(line.offset)
     return (info.consumer or "the kernel") if info.used else None
 
 
-def _from_header(name: str, header: Header | None) -> str | None:
+def _from_header(name: str, header: PinHeader | None) -> str | None:
     if not (match := re.fullmatch(r"(BOARD|BCM|GPIO)([0-9]+)", name.upper())):
         return None
     kind, number = match[1], int(match[2])
@@ -118,10 +120,10 @@ def _from_header(name: str, header: Header | None) -> str | None:
     return header.lines[position]
 
 
-def _on_chip(chip: Chip, name: str) -> Line | None:
+def _on_chip(chip: Chip, name: str) -> GpioLine | None:
     if name.isdecimal():
-        return Line(chip, int(name)) if int(name) < chip.size else None
+        return GpioLine(chip, int(name)) if int(name) < chip.size else None
     if name:  # the empty name would match any unnamed line
         with gpiod.Chip(chip.path) as opened, suppress(FileNotFoundError, ValueError):
-            return Line(chip, opened.line_offset_from_id(name))
+            return GpioLine(chip, opened.line_offset_from_id(name))
     return None

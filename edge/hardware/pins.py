@@ -1,10 +1,13 @@
 """Pins as gpiozero devices, real or mock. The pulse process imports this, so it must stay light."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 
 from gpiozero import DigitalInputDevice, Factory, OutputDevice, Pin
 
+from .actuator import Actuator, Wiring
+from .drivers import is_real
 from .named import NamedFactory, NamedPin
 
 BOUNCE_S = 0.01
@@ -33,6 +36,27 @@ class MemoryFactory(NamedFactory):
         return MemoryPin(name)
 
 
+class PinActuator(Actuator):
+    """A pin for each valve, written one after another."""
+
+    on_gpio = True
+
+    def __init__(self, wiring: Wiring) -> None:
+        with ExitStack() as claimed:
+            self.outputs = [
+                claimed.enter_context(open_output(wiring.driver, valve.pin, active_low=valve.active_low))
+                for valve in wiring.valves
+            ]
+            self._claimed = claimed.pop_all()
+
+    def switch(self, changes: Sequence[tuple[int, bool]]) -> None:
+        for index, on in changes:
+            self.outputs[index].value = on
+
+    def close(self) -> None:
+        self._claimed.close()
+
+
 def open_output(driver: str, name: str, *, active_low: bool = False) -> OutputDevice:
     """Claim a pin, switched off. A real one is switched off again as it is closed."""
     return OutputDevice(name, active_high=not active_low, initial_value=False, pin_factory=_factory(driver))
@@ -48,14 +72,14 @@ def open_input(driver: str, name: str, *, active_low: bool = True) -> DigitalInp
 
 def check_pins(driver: str, pins: Iterable[tuple[str, str]]) -> None:
     """Refuse a (place, name) that is no line of this board, or the same line as another. No pin is touched."""
-    if driver != "mock":
+    if is_real(driver):
         from .lines import find_lines
 
         find_lines(pins)
 
 
 def _factory(driver: str) -> Factory:
-    if driver == "mock":
+    if not is_real(driver):
         return MemoryFactory()
     from .gpiod_pins import GpiodFactory
 

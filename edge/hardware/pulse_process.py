@@ -1,7 +1,7 @@
 """The process that switches the pins. It is small so that it wakes on time, and it fails with everything off.
 
 It reads the wiring, claims the pins and answers whether it has real-time priority. Then it reads the clock's
-origin, and answers each `Orders` with a `Report`. None ends it. It speaks only when spoken to, so that a
+origin, and answers each `Orders` with a `PulseReport`. None ends it. It speaks only when spoken to, so that a
 stopped parent can never block it.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ..clock import Clock
 from ..errors import EdgesortError
-from .bank import Bank, pulses_csv
+from .switchboard import Switchboard, pulses_csv
 
 PRIORITY = 50
 SPIN_S = 0.0002  # wake this early and spin: waking an idle core takes about as long
@@ -24,27 +24,27 @@ SUSPECT_S = 0.04  # of silence, after which a parent that has been stopped is to
 QUIET_S = 0.5  # of silence, after which even a busy parent is given up on
 
 
-def serve(link: Connection, bank: Bank, clock: Clock) -> None:
+def serve(link: Connection, board: Switchboard, clock: Clock) -> None:
     heard_s, parent, stalled = clock.now_s(), os.getppid(), False
     while True:
         now_s = clock.now_s()
         if now_s - heard_s > SUSPECT_S and not link.poll() and (now_s - heard_s > QUIET_S or _stopped(parent)):
-            bank.make_safe()
+            board.make_safe()
             stalled = link.poll(None)
-        due_s = bank.schedule.next_s()
+        due_s = board.schedule.next_s()
         wait_s = due_s - clock.now_s() - SPIN_S
         # Reading orders takes a while, so not just before an edge, unless edges come so thick that it must.
         listen = wait_s > SPIN_S or now_s - heard_s > SUSPECT_S / 2
         if select.select([link] if listen else [], [], [], min(max(0, wait_s), SUSPECT_S / 4))[0]:
             if (orders := link.recv()) is None:
                 return
-            bank.obey(orders._replace(ready=False) if stalled else orders)
-            link.send(bank.report()._replace(stalled=stalled))
+            board.obey(orders._replace(ready=False) if stalled else orders)
+            link.send(board.report()._replace(stalled=stalled))
             heard_s, stalled = clock.now_s(), False
         elif due_s - clock.now_s() <= SPIN_S:
             while clock.now_s() < due_s:
                 pass
-            bank.advance()
+            board.advance()
 
 
 def _stopped(pid: int) -> bool:
@@ -66,7 +66,7 @@ def main() -> None:
     with contextlib.suppress(EOFError, ConnectionError):  # the parent has gone
         wiring, log_path, will = link.recv()
         try:
-            bank = Bank(wiring, clock.now_s)
+            board = Switchboard(wiring, clock.now_s)
         except (EdgesortError, OSError) as error:
             link.send(EdgesortError(str(error)))
             return
@@ -74,10 +74,10 @@ def main() -> None:
             gc.freeze()  # keeps collections short
             link.send(_take_priority())
             clock.origin_s = link.recv()
-            serve(link, bank, clock)
+            serve(link, board, clock)
         finally:
-            bank.close()
-            report = bank.report()
+            board.close()
+            report = board.report()
             try:
                 link.send(report)
             except ConnectionError:

@@ -1,6 +1,5 @@
 """The line's side of the pins: in real time through the pulse process, or on a virtual clock."""
 
-import contextlib
 import math
 import subprocess
 import sys
@@ -14,7 +13,9 @@ from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
 from ..sorting.belt import Belt
 from ..sorting.valves import Air, Shot, Tally
-from .bank import Bank, Orders, Report, Wiring
+from .actuator import Wiring
+from .drivers import MOCK
+from .switchboard import Orders, PulseReport, Switchboard, switch_off
 from .will import Will
 
 ORDERS_EVERY_S = 0.01
@@ -33,7 +34,7 @@ class Pulser:
     def __init__(self, wiring: Wiring) -> None:
         self.ready = False
         self.faults: deque[tuple[str, str]] = deque()  # an alarm's code and message
-        self.reports: deque[Report] = deque()
+        self.reports: deque[PulseReport] = deque()
         self._wiring = wiring
         self._shots: deque[Shot] = deque()
         self._air: deque[Air] = deque()
@@ -62,11 +63,11 @@ class Pulser:
         shots = [self._shots.popleft() for _ in range(len(self._shots))]
         return Orders(self._belt.fix(self._clock.now_s()), shots, self.ready)
 
-    def _closed(self, report: Report) -> None:
+    def _closed(self, report: PulseReport) -> None:
         report.tally.cancelled += report.pending + len(self._shots)
         self._heard(report)
 
-    def _heard(self, report: Report) -> None:
+    def _heard(self, report: PulseReport) -> None:
         if report.pulses or report.tally != NOTHING:
             self.reports.append(report)
         self._air.extend(report.air)
@@ -77,26 +78,26 @@ class VirtualPulser(Pulser):
     """Runs the same schedule on mock pins, and owns the virtual clock."""
 
     def __init__(self, wiring: Wiring, clock: VirtualClock) -> None:
-        super().__init__(wiring._replace(driver="mock"))
+        super().__init__(wiring._replace(driver=MOCK))
         self._time = clock
-        self._bank = Bank(self._wiring, clock.now_s)
+        self._board = Switchboard(self._wiring, clock.now_s)
 
     def run_until(self, until_s: float) -> None:
-        bank = self._bank
-        bank.obey(self._orders())
-        while (due_s := bank.schedule.next_s()) <= until_s:
+        board = self._board
+        board.obey(self._orders())
+        while (due_s := board.schedule.next_s()) <= until_s:
             self._time.time_s = max(self._time.time_s, due_s)
-            bank.advance()
+            board.advance()
         self._time.time_s = until_s
-        self._heard(bank.report())
+        self._heard(board.report())
 
     @property
     def idle(self) -> bool:
-        return not self._shots and not self._bank.schedule.pending
+        return not self._shots and not self._board.schedule.pending
 
     def close(self) -> None:
-        self._bank.close()
-        self._closed(self._bank.report())
+        self._board.close()
+        self._closed(self._board.report())
 
 
 class ProcessPulser(Pulser):
@@ -181,9 +182,9 @@ class ProcessPulser(Pulser):
                 self._sent = []
         self._closed(self._no_report())
 
-    def _no_report(self) -> Report:
+    def _no_report(self) -> PulseReport:
         """With no pulse process, the belt goes by without air."""
-        return Report([], Tally(), 0, [], self._belt.fix(self._clock.now_s()).travel_mm)
+        return PulseReport([], Tally(), 0, [], self._belt.fix(self._clock.now_s()).travel_mm)
 
     def _talk(self) -> None:
         self._link.send(self._clock.origin_s)
@@ -209,5 +210,4 @@ class ProcessPulser(Pulser):
         self.process.kill()
         self.process.wait()
         self._link.close()
-        with contextlib.suppress(EdgesortError, OSError):  # the restart reports it
-            Bank(self._wiring, lambda: 0).close()
+        list(switch_off(self._wiring))  # the restart reports any error

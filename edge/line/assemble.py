@@ -16,7 +16,6 @@ from ..capture.sources import open_source
 from ..capture.views import AreaViewer, LineScanViewer
 from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
-from ..hardware.bank import Wiring
 from ..hardware.encoder import EncoderBelt
 from ..hardware.pins import check_pins
 from ..hardware.pulser import ProcessPulser, VirtualPulser
@@ -24,7 +23,6 @@ from ..journal.events import Listener
 from ..packs.pack import load_pack
 from ..settings import LineSettings
 from ..sorting.belt import Belt, SteadyBelt
-from ..sorting.valves import Valve
 from .feed import CameraRig, Feed
 from .inspector import Inspector
 from .layout import lay_out
@@ -60,7 +58,7 @@ def open_line(
         raise EdgesortError(f'{path}: a recording would work real pins; pass --drive, or set gpio.driver = "mock"')
     if settings.gpio:
         with _place(str(path)):
-            check_pins(settings.gpio.driver, settings.pins())
+            check_pins(settings.gpio.driver, settings.board_pins())
     cv2.setNumThreads(1)  # the line's own threads fill the cores, and small pictures gain nothing from more
     _reuse_frame_memory()
 
@@ -80,7 +78,7 @@ def open_line(
         for eye in feed.eyes:
             if isinstance(eye.source, LiveCamera):
                 eye.source.belt = belt
-        wiring, pulses = wiring_of(settings), options.pulses and options.pulses.absolute()
+        wiring, pulses = settings.wiring(), options.pulses and options.pulses.absolute()
         pulser = (
             VirtualPulser(wiring, clock)
             if isinstance(clock, VirtualClock)
@@ -98,16 +96,6 @@ def _reuse_frame_memory() -> None:
     """Or malloc hands each frame's pages back to the kernel, which must fault and zero them again for the next."""
     for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
         ctypes.CDLL(None).mallopt(option, REUSED_BYTES)
-
-
-def wiring_of(settings: LineSettings) -> Wiring:
-    valves = [
-        Valve(pin, e.active_low, e.valve_delay_ms / 1000, e.min_pulse_ms / 1000, e.max_pulse_ms / 1000, e.max_duty)
-        for e in settings.ejector
-        for pin in e.pins
-    ]
-    gpio = settings.gpio
-    return Wiring(gpio.driver, valves, gpio.ready, gpio.heartbeat) if gpio else Wiring("mock", [])
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from ..background import Background
 from ..capture.recording import Recorder
 from ..clock import Clock, VirtualClock
 from ..errors import EdgesortError
-from ..hardware.bank import pulses_csv
+from ..hardware.switchboard import pulses_csv
 from ..journal.events import Alarm, ItemRecord, Listener
 from ..sorting.valves import Pulse
 from .alarms import Raised

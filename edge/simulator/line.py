@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..hardware.drivers import MOCK
 from .kernels import MM_PER_PX
 
 SPEED_MM_S = 800
@@ -14,7 +15,7 @@ def line_values() -> dict[str, Any]:
         "camera": {"source": "drawn", "mm_per_px": MM_PER_PX, "travel": "up", "fps": 60},
         "belt": {"speed_mm_s": SPEED_MM_S},
         "product": {"pack": "demo", "backend": "cpu"},
-        "gpio": {"driver": "mock"},
+        "gpio": {"driver": MOCK},
         "ejector": [
             {
                 "name": "reject",

@@ -1,11 +1,11 @@
 """A field unit's settings file."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 from pydantic import Field, model_validator
 
 from ..capture.settings import Device
+from ..hardware.drivers import PinDriver
 from ..inference.runner import Backend
 from ..sorting.settings import PinName
 from ..strict import Table
@@ -36,7 +36,7 @@ class Lamp(Table):
 
 
 class FieldGpio(Table):
-    driver: Literal["mock", "gpiod"]
+    driver: PinDriver
     lamp_s: float = Field(default=3, gt=0, le=3600)
 
 

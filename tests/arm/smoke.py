@@ -15,13 +15,12 @@ import onnxruntime
 import tomli_w
 
 import edge
-from edge.hardware.bank import Pulse
 from edge.hardware.pulser import ProcessPulser
-from edge.line.assemble import wiring_of
 from edge.settings import load_settings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.simulator.outcome import blown_off
+from edge.sorting.valves import Pulse
 
 NEED_EXTRAS = ("edge.__main__", "edge.capture.gstreamer", "edge.simulator.broker")
 
@@ -46,7 +45,7 @@ Path("line.toml").write_text(tomli_w.dumps(line_values()))
 arguments = ["run", "line.toml", "--fast", "--items", "items.jsonl", "--pulses", "pulses.csv"]
 subprocess.run([sys.executable, "-m", "edge", *arguments], check=True)
 settings = load_settings(Path("line.toml"))
-ProcessPulser(wiring_of(settings)).close()
+ProcessPulser(settings.wiring()).close()
 
 items = [json.loads(line) for line in Path("items.jsonl").read_text().splitlines()]
 rows = list(csv.reader(Path("pulses.csv").read_text().splitlines()))[1:]

@@ -11,7 +11,6 @@ import sys
 import cv2
 import pytest
 
-from edge.hardware import bank
 from tests.line.rig import loaded, write_frames, write_line
 
 FRAMES = {"source": "frames"}
@@ -72,7 +71,7 @@ def test_items_and_pulses_are_written_as_documented(edgesort, folder, caplog):
 )
 def test_bad_settings_are_refused_before_anything_is_touched(edgesort, folder, monkeypatch, tables, message):
     monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("the pulse process was started"))
-    monkeypatch.setattr(bank, "open_output", lambda *_, **__: pytest.fail("a pin was claimed"))
+    monkeypatch.setattr("edge.hardware.pins.OutputDevice", lambda *_, **__: pytest.fail("a pin was claimed"))
     (folder / "items").write_text("yesterday's")
     path = write_line(folder, **{**tables, "camera": FRAMES | tables.get("camera", {})})
     result = edgesort("run", path, "--items", folder / "items")

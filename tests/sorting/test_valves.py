@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edge.clock import VirtualClock
-from edge.hardware.bank import Bank, Orders, Wiring
+from edge.hardware.actuator import Wiring
+from edge.hardware.switchboard import Orders, Switchboard
 from edge.sorting.belt import Position
 from edge.sorting.valves import Schedule, Shot, Valve
 
@@ -86,19 +87,19 @@ def test_a_valve_is_open_exactly_where_some_shot_wants_it(shots):
 
 def test_the_heartbeat_beats_only_while_ready_and_all_goes_low_when_made_safe():
     clock = VirtualClock()
-    bank = Bank(Wiring("mock", [Valve("A", True, 0, 0.002, 2, 1)], "R", "H"), clock.now_s)
-    pins = [output.pin for output in (bank._valves[0], bank._ready, bank._heartbeat)]
+    board = Switchboard(Wiring("mock", [Valve("A", True, 0, 0.002, 2, 1)], "R", "H"), clock.now_s)
+    pins = [output.pin for output in (board.actuator.outputs[0], board._ready, board._heartbeat)]
 
     def levels_at(at_s, ready, shots=()):
         clock.time_s = at_s
-        bank.obey(Orders(Position(0, 0, 1000), list(shots), ready))
-        bank.advance()
+        board.obey(Orders(Position(0, 0, 1000), list(shots), ready))
+        board.advance()
         return [int(pin.state) for pin in pins]
 
     assert levels_at(0.05, False) == [1, 0, 0]  # the valve is active low
     assert levels_at(0.25, True, [Shot(300, 1000, 0)]) == [1, 1, 1]
     assert levels_at(0.35, True) == [0, 1, 0]
     assert levels_at(0.45, True) == [0, 1, 1]
-    bank.make_safe()
+    board.make_safe()
     assert [int(pin.state) for pin in pins] == [1, 0, 0]
-    assert bank.report().pulses == [("A", 0.35, 0.45)]
+    assert board.report().pulses == [("A", 0.35, 0.45)]

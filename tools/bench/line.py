@@ -28,8 +28,7 @@ def unpaced(path: Path) -> AbstractContextManager[Line]:
     settings = load_settings(path)
     if settings.camera.live:
         raise EdgesortError(f"{path}: needs a recording; make one with `edgesort run --record`, and name it as source")
-    mock = settings.gpio and settings.gpio.model_copy(update={"driver": "mock"})
-    return open_line(settings.model_copy(update={"gpio": mock}), path, Options(fast=True))
+    return open_line(settings.with_mock_pins(), path, Options(fast=True))
 
 
 @click.command()

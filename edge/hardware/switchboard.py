@@ -1,24 +1,21 @@
-"""A line's output pins, worked by its schedule."""
+"""A line's outputs, worked by its schedule."""
 
 import csv
 import io
 import math
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
 from typing import NamedTuple
 
+from ..errors import EdgesortError
 from ..sorting.belt import Position
-from ..sorting.valves import Air, Pulse, Schedule, Shot, Tally, Valve
+from ..sorting.valves import Air, Pulse, Schedule, Shot, Tally
+from .actuator import Wiring
+from .drivers import actuator_class
 from .pins import open_output
 
 HEARTBEAT_HZ = 5
-
-
-class Wiring(NamedTuple):
-    driver: str
-    valves: list[Valve]
-    ready: str | None = None
-    heartbeat: str | None = None
 
 
 class Orders(NamedTuple):
@@ -27,7 +24,7 @@ class Orders(NamedTuple):
     ready: bool
 
 
-class Report(NamedTuple):
+class PulseReport(NamedTuple):
     """What has happened since the last report."""
 
     pulses: list[Pulse]
@@ -44,9 +41,9 @@ def pulses_csv(pulses: list[Pulse]) -> str:
     return text.getvalue()
 
 
-class Bank:
+class Switchboard:
     def __init__(self, wiring: Wiring, clock: Callable[[], float]) -> None:
-        """Claims every pin, switched off."""
+        """Claims every output, switched off."""
         self.schedule = Schedule(wiring.valves)
         self._clock = clock
         self._on_s: dict[int, float] = {}
@@ -54,10 +51,7 @@ class Bank:
         self._air: list[Air] = []
         self._air_from_mm: dict[int, float] = {}  # of the open valves
         with ExitStack() as claimed:
-            self._valves = [
-                claimed.enter_context(open_output(wiring.driver, valve.pin, active_low=valve.active_low))
-                for valve in wiring.valves
-            ]
+            self.actuator = claimed.enter_context(closing(actuator_class(wiring.driver)(wiring)))
             self._ready, self._heartbeat = (
                 claimed.enter_context(open_output(wiring.driver, pin)) if pin else None
                 for pin in (wiring.ready, wiring.heartbeat)
@@ -78,12 +72,14 @@ class Bank:
         self._switch(self.schedule.close_all(self._clock()))
         self._signal(False, False)
 
-    def report(self) -> Report:
+    def report(self) -> PulseReport:
         now_s = self._clock()
         for index, from_mm in self._air_from_mm.items():  # told as it goes, so that a crash loses little of it
             self._air_from_mm[index] = to_mm = self._travel_mm(now_s + self.schedule.valves[index].delay_s)
             self._air.append(Air(from_mm, to_mm, index))
-        report = Report(self._pulses, self.schedule.tally, self.schedule.pending, self._air, self._travel_mm(now_s))
+        report = PulseReport(
+            self._pulses, self.schedule.tally, self.schedule.pending, self._air, self._travel_mm(now_s)
+        )
         self._pulses, self._air, self.schedule.tally = [], [], Tally()
         return report
 
@@ -102,11 +98,9 @@ class Bank:
         self._signals = (levels[0], levels[1])
 
     def _switch(self, edges: list[tuple[int, bool, float]]) -> None:
-        switched_s = []
-        for index, on, _ in edges:
-            self._valves[index].value = on
-            switched_s.append(self._clock())
-        for (index, on, due_s), at_s in zip(edges, switched_s, strict=True):
+        self.actuator.switch([(index, on) for index, on, _ in edges])
+        at_s = self._clock()
+        for index, on, due_s in edges:
             travel_mm = self._travel_mm(at_s + self.schedule.valves[index].delay_s)
             if on:
                 self._on_s[index], self._air_from_mm[index] = at_s, travel_mm
@@ -114,6 +108,20 @@ class Bank:
             else:
                 self._pulses.append(Pulse(self.schedule.valves[index].pin, self._on_s.pop(index), at_s))
                 self._air.append(Air(self._air_from_mm.pop(index), travel_mm, index))
+
+
+def switch_off(wiring: Wiring) -> Iterator[tuple[int, str | None]]:
+    """Claim and release the outputs, which a killed process leaves as they were. Yields a count, and any error."""
+    kind = actuator_class(wiring.driver)
+    groups = [[valve] for valve in wiring.valves] if kind.on_gpio else [wiring.valves]
+    claims = [(len(valves), partial(kind, wiring._replace(valves=valves))) for valves in groups]
+    signals = [(1, partial(open_output, wiring.driver, pin)) for pin in (wiring.ready, wiring.heartbeat) if pin]
+    for count, claim in claims + signals:
+        try:
+            claim().close()
+            yield count, None
+        except (EdgesortError, OSError) as error:  # the others must still close
+            yield count, str(error)
 
 
 def _two_digits(value: float) -> int:

@@ -13,7 +13,7 @@ import PIL.Image
 import simplejpeg
 from numpy.typing import NDArray
 
-from .errors import EdgesortError
+from .errors import Cause, EdgesortError
 
 Image = NDArray[np.uint8]
 
@@ -39,13 +39,14 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
         import pi_heif
 
         pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-    too_large = f"more than the limit of {MAX_PIXELS // 1_000_000} megapixels"
+    most = MAX_PIXELS // 1_000_000
+    too_large = Cause("too_many_pixels", f"more than the limit of {most} megapixels", most=most)
     try:
         header = PIL.Image.open(io.BytesIO(data))
     except PIL.Image.DecompressionBombError as error:
         raise ImageError(too_large) from error
     except (OSError, ValueError, RuntimeError) as error:
-        raise ImageError("not a picture in a known format") from error
+        raise ImageError(Cause("not_a_picture", "not a picture in a known format")) from error
     if header.width * header.height > MAX_PIXELS:
         raise ImageError(too_large)
     if header.format in ("JPEG", "MPO") and header.mode != "CMYK":
@@ -56,11 +57,11 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
         try:  # its rotation is part of the picture, so it is always applied
             return cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR)
         except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
-            raise ImageError("a damaged or unsupported HEIC picture") from error
+            raise ImageError(Cause("damaged_picture", "a damaged or unsupported HEIC picture")) from error
     flags = cv2.IMREAD_COLOR if upright else cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
-        raise ImageError(f"a damaged or unsupported {header.format} picture")
+        raise ImageError(Cause("damaged_picture", f"a damaged or unsupported {header.format} picture"))
     return image
 
 

@@ -19,7 +19,7 @@ from starlette.staticfiles import StaticFiles
 
 from ..capture.frame import CameraError
 from ..control.unit import Unit
-from ..errors import EdgesortError
+from ..errors import Conflict, EdgesortError
 from ..journal.journal import JournalError
 from ..journal.lots import Lot, lots_csv
 from ..strict import Table, validated
@@ -29,6 +29,7 @@ from .metrics import unit_metrics
 STATIC = Path(__file__).with_name("static")
 SIGNED_IN_S = 365 * 24 * 3600
 SHOWN_LOTS = 50
+STATUSES = {EdgesortError: 400, ClientDisconnect: 400, Conflict: 409, CameraError: 503, JournalError: 503, OSError: 503}
 T = TypeVar("T", bound=Table)
 
 
@@ -131,6 +132,7 @@ def make_app(page: Page, token: str | None, url: str) -> Starlette:
         return JSONResponse(page.shown(unit.end_lot()))
 
     routes = [
+        *page.routes(),
         Route("/", index),
         Route("/healthz", health),
         Route("/metrics", metrics),
@@ -141,11 +143,9 @@ def make_app(page: Page, token: str | None, url: str) -> Starlette:
         Route("/api/lots.csv", lots_file),
         Route("/api/lots/start", start_lot, methods=["POST"]),
         Route("/api/lots/end", end_lot, methods=["POST"]),
-        *page.routes(),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
-    statuses = {EdgesortError: 400, ClientDisconnect: 400, CameraError: 503, JournalError: 503, OSError: 503}
-    handlers: dict[Any, Any] = {kind: _answer_with(status) for kind, status in statuses.items()}
+    handlers: dict[Any, Any] = {kind: _answer_with(status) for kind, status in STATUSES.items()}
     handlers[HTTPException] = _answer_refusal
     return Starlette(routes=routes, exception_handlers=handlers)
 

@@ -43,3 +43,8 @@ def test_a_cause_keeps_its_code_through_an_error_and_a_pipe():
     cause = pickle.loads(pickle.dumps(str(EdgesortError(Cause("slow", "it runs at 4 mm/s", measured=4)))))
     assert (cause, cause_fields(cause)) == ("it runs at 4 mm/s", {"cause_code": "slow", "values": {"measured": 4}})
     assert cause_fields("plain") == {}
+
+
+def test_a_file_that_is_no_picture_is_refused_with_a_code(open_field):
+    reply = open_field().grade("beans", b"words")
+    assert (reply.status, json.loads(reply.body)["cause_code"]) == (400, "not_a_picture")

@@ -11,8 +11,8 @@ import onnxruntime
 
 from edge.errors import EdgesortError
 from edge.images import Image, list_images, read_image
-from edge.inference.runner import open_runner
 from edge.packs.pack import Input, Pack, load_pack
+from edge.packs.tasks import open_task
 from edge.progress import track
 from edge.vision.fit import fit_picture
 from tools.build.bare import Hints, import_model
@@ -41,11 +41,11 @@ def build(data: Path, model: Path | None) -> None:
         )
         print(f"{report}\n")
         session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-        with closing(open_runner(load_pack(Path(scratch, "pack")), "cpu")) as runner:
+        with closing(open_task(load_pack(Path(scratch, "pack")), "cpu")) as task:
             source = np.array([session.run(None, {"x": _scaled(image[None])})[0].argmax() for image in images])
-            built = runner.run(images)["scores"].argmax(1)
+            built = task.answer(images)["scores"].argmax(1)
             feed = {"x": _scaled(images[:1])}  # the source's time leaves its scaling out, and ours includes it
-            source_ms, built_ms = time_ms([lambda: session.run(None, feed), lambda: runner.run(images[:1])], 31, 0.2)
+            source_ms, built_ms = time_ms([lambda: session.run(None, feed), lambda: task.answer(images[:1])], 31, 0.2)
     print(f"FP32 source: {source_ms:.2f} ms an image, {np.mean(source == truth):.1%} right on {len(truth)} val images")
     print(f"Built pack:  {built_ms:.2f} ms an image, {np.mean(built == truth):.1%} right")
     print(f"{source_ms / built_ms:.2f} times as fast, with the same label on {np.mean(source == built):.1%}")

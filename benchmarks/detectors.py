@@ -10,9 +10,10 @@ import numpy as np
 
 from edge.errors import EdgesortError
 from edge.images import Image, list_images, read_image
-from edge.inference.runner import Runner, open_runner
+from edge.inference.runner import Runner
 from edge.packs.detector import detect
 from edge.packs.pack import Pack, load_pack
+from edge.packs.tasks import open_task
 from edge.progress import track
 
 from .peer import SETTLE_S, peer_turns, yolo_python_option
@@ -43,7 +44,7 @@ def detectors(images: Path, yolo_python: Path | None, rounds: int) -> None:
     packs = {name: load_pack(name) for name in PEERS}
     with ExitStack() as stack:
         turns = {
-            name: _turn(_ours(pack, stack.enter_context(closing(open_runner(pack, "cpu")))), photos)
+            name: _turn(_ours(pack, stack.enter_context(closing(open_task(pack, "cpu"))).runner), photos)
             for name, pack in packs.items()
         }
         turns[STOCK] = _turn(_stock(packs["shellfish"]), photos[:STOCK_PHOTOS])

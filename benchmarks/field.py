@@ -14,10 +14,10 @@ import numpy as np
 
 from edge.errors import EdgesortError
 from edge.images import Image, decode_image, list_images, read_image
-from edge.inference.runner import open_runner
-from edge.packs.grader import Grader
-from edge.packs.masks import MaskGraph
+from edge.packs.marbling import MarblingTask
 from edge.packs.pack import load_pack
+from edge.packs.task import Task
+from edge.packs.tasks import open_task
 from edge.vision.fit import fit_picture
 from edge.vision.marbling import meat_region
 from edge.vision.masks import disc
@@ -31,7 +31,7 @@ from tools.train.produce.scenes import photograph
 from tools.train.produce.stages import score_stages
 from tools.train.produce.tables import draw_table
 
-Graders = dict[str, Grader]
+Graders = dict[str, Task]
 
 SAMPLE = 100  # photos of each kind, for the refusals
 PATCH_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35)
@@ -47,12 +47,11 @@ def _stages(data: Path, graders: Graders) -> Iterator[str]:
 
 def _fat(data: Path, graders: Graders) -> Iterator[str]:
     """Within the region that `grade` takes, at the photo's own resolution, pooled over the held-out loins."""
-    pack = graders["beef"].pack
-    if not pack.manifest.marbling:
+    pack = (beef := graders["beef"]).pack
+    if not isinstance(beef, MarblingTask):
         raise EdgesortError(f"the pack {pack.name} does not measure fat")
-    graph = MaskGraph(pack, pack.manifest.marbling.graph, 1)
     methods: dict[str, Callable[[Image], np.ndarray]] = {
-        "the network": lambda fitted: graph.run(fitted[None])[0, 0],
+        "the network": lambda fitted: beef.more[0].run(fitted[None])["masks"][0, 0],
         "a threshold": lambda fitted: (paler_than_lean(fitted) == FAT).astype(np.float32),
     }
     held_out = read_masked(data / "pork-marbling")[1]
@@ -178,7 +177,7 @@ def field(data: Path, only: tuple[str, ...], **names: str) -> None:
     """Score the hand-fed packs on the CPU. DATA holds the public sets that docs/field-packs.md lists."""
     with ExitStack() as stack:
         packs = {product: load_pack(name) for product, name in sorted(names.items())}
-        graders = {key: Grader(p, stack.enter_context(closing(open_runner(p, "cpu")))) for key, p in packs.items()}
+        graders = {key: stack.enter_context(closing(open_task(p, "cpu"))) for key, p in packs.items()}
         for part in only or PARTS:
             print(f"\n## {part}\n")
             for line in PARTS[part](data, graders):

@@ -11,11 +11,13 @@ import PIL.Image
 
 from ..files import write_atomically
 from ..images import Image, ImageError, list_images, read_image
-from ..inference.runner import Backend, open_runner
-from ..packs.grader import Grade, Grader
+from ..inference.runner import Backend
+from ..packs.grades import Grade
+from ..packs.overlay import draw_overlay
 from ..packs.pack import load_pack
+from ..packs.task import Task
+from ..packs.tasks import open_task
 from ..progress import track
-from ..vision.overlay import draw_overlay
 from .options import backend_option
 
 Region = tuple[float, float, float, float]
@@ -57,8 +59,9 @@ def grade(
     if other_side and len(names) > 1:
         raise click.ClickException("--other-side belongs to one fruit; give one image with it")
     unread = False
-    with closing(open_runner(opened, backend)) as runner:
-        grader = Grader(opened, runner, min_score)
+    with closing(open_task(opened, backend)) as grader:
+        if min_score is not None:
+            grader.min_score = min_score
         other = read_image(other_side, short_side_px=grader.short_side_px) if other_side else None
         for name in track(names, "Grading"):
             try:
@@ -69,7 +72,7 @@ def grade(
     raise SystemExit(int(unread))
 
 
-def _grade_file(grader: Grader, path: Path, region: Region | None, other: Image | None, overlay: Path | None) -> Grade:
+def _grade_file(grader: Task, path: Path, region: Region | None, other: Image | None, overlay: Path | None) -> Grade:
     short_side_px = None if region else grader.short_side_px
     photo = read_image(path, short_side_px=short_side_px)
     result = grader.grade(photo, region=region, other_side=other)

@@ -76,7 +76,7 @@ def _check_broker_files(settings: LineSettings, path: Path) -> None:
 def _add_listeners(line: Line, folder: Path) -> LineUnit:
     unit = start_unit(LineUnit(line, folder), folder)
     inspector = line.inspector
-    log.info("pack %s on %s", inspector.pack.name, inspector.runner.backend)
+    log.info("pack %s on %s", inspector.pack.name, inspector.task.backend)
     if inspector.rules.untaken:
         log.info("no ejector takes: %s", ", ".join(inspector.rules.untaken))
     unsure = inspector.rules.unsure or ("the robot" if inspector.rules.routes.robot_takes_unsure else None)

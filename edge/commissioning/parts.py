@@ -13,11 +13,11 @@ import numpy as np
 from ..capture.frame import Frame, Source
 from ..capture.settings import Camera
 from ..capture.views import BLACK_BELOW
-from ..inference.runner import open_runner
 from ..line.assemble import Options, open_line
 from ..mqtt.endpoint import Endpoint
 from ..mqtt.link import Link
 from ..packs.pack import load_pack
+from ..packs.tasks import open_task
 from ..settings import LineSettings
 from ..unit_settings import Mqtt
 from .finding import Finding
@@ -42,11 +42,11 @@ def frames_for(source: Source, limit_s: float, origin_s: float | None = None) ->
 def check_pack(settings: LineSettings, folder: Path) -> Iterator[Finding]:
     pack = load_pack(settings.product.pack, folder)
     size = pack.manifest.input
-    with closing(open_runner(pack, settings.product.backend)) as runner:
+    with closing(open_task(pack, settings.product.backend)) as task:
         began_s = time.perf_counter()
-        runner.run(np.zeros((1, size.height_px, size.width_px, 3), np.uint8))
+        task.answer(np.zeros((1, size.height_px, size.width_px, 3), np.uint8))
         took_ms = 1000 * (time.perf_counter() - began_s)
-        yield Finding("ok", f"{pack.name} on {runner.backend}: {took_ms:.1f} ms for one picture")
+        yield Finding("ok", f"{pack.name} on {task.backend}: {took_ms:.1f} ms for one picture")
 
 
 def check_camera(camera: Camera, source: Source) -> Iterator[Finding]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import EdgesortError
-from ..inference.store import CHECK
 from ..packs.pack import MANIFEST
+from ..packs.store import CHECK
 
 MAX_ARCHIVE_BYTES = 256_000_000
 MAX_UNPACKED_BYTES = 512_000_000

@@ -45,7 +45,7 @@ class Rollout:
         about = About(
             pack=inspector.pack.name,
             pack_sha256=self._sha256,
-            backend=inspector.runner.backend,
+            backend=inspector.task.backend,
             min_score=inspector.min_score,
             on_trial=self._on_trial,
         )
@@ -62,7 +62,7 @@ class Rollout:
                 if name != self._name:
                     old = self._line.inspector
                     self._use(*self._load(name))
-                    old.runner.close()
+                    old.task.close()
                     self._name = name
                 break
             except EdgesortError as error:
@@ -177,7 +177,7 @@ class Rollout:
         except EdgesortError as error:
             self._on_trial = False
             if shadow.close(RETIRE_S):
-                new.runner.close()
+                new.task.close()
             raise self._alarm(f"kept {old.pack.name}, and refused {new.pack.name} in shadow: {error}") from error
         finally:
             self._line.shadow(None)

@@ -98,7 +98,7 @@ class Feed:
         for thread in self._threads:
             thread.join(2)
         if not any(thread.is_alive() for thread in self._threads):  # a hung runner can't be closed
-            self.inspector.runner.close()
+            self.inspector.task.close()
 
     def _capture(self, cameras: list[int]) -> None:
         try:

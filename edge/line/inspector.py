@@ -1,33 +1,17 @@
 """From a view to decided items, with one pack."""
 
-from collections.abc import Callable
-
-import numpy as np
-from numpy.typing import NDArray
-
 from ..capture.frame import CameraError
 from ..capture.views import View
 from ..errors import EdgesortError
-from ..images import Image
-from ..inference.runner import open_runner
-from ..packs.detector import detect, one_box_each
 from ..packs.pack import Pack
+from ..packs.tasks import open_task
 from ..settings import LineSettings
 from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
 from ..sorting.item import Item
 from ..sorting.rules import Rules
-from ..vision.blob import Blob
-from ..vision.fit import fit_items
-from ..vision.outline import outline_in_box
-from ..vision.segment import Segmenter
 from .succession import geometry_for, settings_for
 
-Box = tuple[float, float, float, float]
-# Outlines and scores are worked out only for the boxes, given by index, that turn out to be new items.
-Judge = Callable[[list[int]], tuple[list[Blob], NDArray[np.float32]]]
-
-DOUBTFUL = 0.7  # a box that scores this share of the threshold is an item, though an unsure one
 FOREIGN = 0.35  # scores that sum to less say that a thing is not the product
 OVERSIZE = 1.25  # times the pack's longest item: a pile, or not the product
 
@@ -44,13 +28,9 @@ class Inspector:
             raise EdgesortError(self.rules.routes.question)
         self.geometries, self._product = geometries, pack.name
         self._started = settings, geometries, pack
-        self.segmenters = [Segmenter(g.min_length_mm / g.mm_per_px, sideways=g.sideways) for g in geometries]
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
-        self.runner = open_runner(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
-        if pack.manifest.defects:
-            from ..packs.defects import DefectRunner  # loads onnxruntime, which a line on TensorRT can do without
-
-            self.runner = DefectRunner(pack, self.runner)
+        self.task = open_task(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
+        self.finders = [self.task.finder(g.min_length_mm / g.mm_per_px, g.sideways) for g in geometries]
 
     def successor(self, pack: Pack) -> "Inspector":
         """For the same line, with `pack`'s own sizes and threshold. It shares nothing, so both may run at once."""
@@ -62,16 +42,16 @@ class Inspector:
 
     def inspect(self, camera: int, view: View, ledger: ItemCounter) -> list[Item]:
         """The view's new items, decided."""
-        geometry = self.geometries[camera]
-        detects = self.pack.manifest.task == "detect"
-        boxes, judge = self._detect(view.picture) if detects else self._segment(camera, view.picture)
-        if boxes and view.repeat:
+        geometry, finder = self.geometries[camera], self.finders[camera]
+        found = finder.find(view.picture, self.min_score)
+        if found.boxes and view.repeat:
             raise CameraError("the picture is frozen: the belt moves but its items do not")
-        sightings = [geometry.place(box, view.start_mm, view.end_mm) for box in boxes]
+        sightings = [geometry.place(box, view.start_mm, view.end_mm) for box in found.boxes]
         new = ledger.claim(sightings, view.start_mm, view.end_mm, last=view.last)
         if not new:
             return []
-        blobs, scores = judge(new)
+        found = found.only(new)
+        blobs, scores = found.blobs, self.task.judge(found)
         items, scale = [sightings[i] for i in new], geometry.mm_per_px
         for item, blob in zip(items, blobs, strict=True):
             item.length_mm, item.width_mm = blob.length_px * scale, blob.width_px * scale
@@ -80,24 +60,6 @@ class Inspector:
             item.reason = "oversize" if oversize else "cut" if item.cut else ""
             item.unsure, item.product = bool(item.reason), self._product
         self.rules.decide(items, scores, self.min_score)
-        if detects:
-            return items
         # Colour alone would also drop a reddish product from a red belt, so the model must agree.
-        foreign, is_sheen = scores.sum(1) < FOREIGN, self.segmenters[camera].is_sheen
-        return [item for i, item in enumerate(items) if not (foreign[i] and is_sheen(view.picture, blobs[i]))]
-
-    def _segment(self, camera: int, picture: Image) -> tuple[list[Box], Judge]:
-        blobs = self.segmenters[camera].find(picture)
-
-        def judge(new: list[int]) -> tuple[list[Blob], NDArray[np.float32]]:
-            chosen = [blobs[i] for i in new]
-            return chosen, self.runner.run(fit_items(picture, chosen, self.pack.manifest.input))["scores"]
-
-        return [blob.box for blob in blobs], judge
-
-    def _detect(self, picture: Image) -> tuple[list[Box], Judge]:
-        floor = DOUBTFUL * min(self.min_score, self.pack.manifest.min_score)
-        found = one_box_each(detect(picture, self.pack.manifest, self.runner, floor), self.min_score)
-        boxes: list[Box] = [tuple(box) for box in found.boxes.tolist()]
-        scores = np.eye(len(self.pack.labels), dtype=np.float32)[found.classes] * found.scores[:, None]
-        return boxes, lambda new: ([outline_in_box(picture, boxes[i]) for i in new], scores[new])
+        foreign = scores.sum(1) < FOREIGN
+        return [item for i, item in enumerate(items) if not (foreign[i] and finder.is_belt(view.picture, blobs[i]))]

@@ -6,6 +6,7 @@ from ..capture.frame import Source
 from ..capture.settings import Camera, SecondCamera
 from ..errors import EdgesortError
 from ..packs.pack import Pack
+from ..packs.tasks import task_for
 from ..settings import LineSettings
 from ..sorting.geometry import Geometry
 
@@ -23,7 +24,7 @@ def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack) 
     frame_mm = speed * source.period_s
     spare_mm = _spare_mm(settings, offset_mm, frame_mm) - speed * (EASY_DECISION_S - FASTEST_DECISION_S)
 
-    area, detects = camera.kind == "area", pack.manifest.task == "detect"
+    area, detects = camera.kind == "area", task_for(pack.manifest).gives_boxes
     min_mm, max_mm = DEFAULT_MIN_LENGTH_PX * scale, DEFAULT_MAX_LENGTH * scale * (along_px if area else across_px)
     if not area:  # a line-scan camera must wait for the longest item to pass
         max_mm = min(max_mm, max(spare_mm / 2, 8 * min_mm))

@@ -108,7 +108,7 @@ class Line:
             if time.monotonic() > deadline_s:
                 return
             time.sleep(0.005)
-        inspector.runner.close()
+        inspector.task.close()
 
     def run(self) -> Stats:
         """Sort until a recording's last pulse, or until stopped. However it ends, every pin is off."""

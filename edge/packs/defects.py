@@ -1,20 +1,23 @@
 """Grading fruit by the share of its skin that is defective, after Zhang et al.'s mango method."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import EdgesortError
 from ..images import Image
-from ..inference.cpu import open_session, run_session
-from ..inference.runner import Outputs, Runner
+from ..inference.batching import Outputs
+from ..inference.runner import Runner
 from ..vision.blemishes import dark_spots, diameter_px, patches
-from ..vision.masks import disc, largest_part
-from .masks import MaskGraph
-from .pack import Pack
+from ..vision.fit import BOX_MARGIN
+from ..vision.masks import disc, largest_part, outlines_of
+from .grades import Grade
+from .hand_fed import Box, HandFedTask, Side
+from .pack import Manifest, Pack
+from .task import Graph
 
 # The doubt that a score allows a ratio: this much of it, and this much more. A choice, not a calibration.
 DOUBT_SHARE, DOUBT_FLOOR = 0.15, 0.0002
@@ -36,32 +39,53 @@ def _largest_fruit(masks: NDArray[np.float32]) -> Image:
     return largest_part((masks.sum(0) > 0.5).astype(np.uint8))
 
 
-class DefectMeter:
-    def __init__(self, pack: Pack) -> None:
-        if not (settings := pack.manifest.defects):
-            raise EdgesortError(f"the pack {pack.name} does not measure defects; `mango` does")
-        self._settings = settings
-        self._masks = MaskGraph(pack, settings.graph, 2)
-        self._rot = open_session(pack.folder / settings.rot.graph) if settings.rot else None
+def _open_curve(path: Path) -> Callable[[float], float]:
+    """The rot graph takes one number and has ten weights, so it always runs as it is, on the CPU."""
+    from ..inference.cpu import open_session, run_session
 
-    def find_fruit(self, image: Image) -> Image:
-        return _largest_fruit(self._masks.run(image[None])[0])
+    session = open_session(path)
+    return lambda ratio: run_session(session, {"defect_ratio": np.array([[ratio]], np.float32)})[0].item()
+
+
+class DefectTask(HandFedTask):
+    """The main graph says whether a thing is the product. A second outlines its defects, which say which grade."""
+
+    takes_other_side = True
+
+    @classmethod
+    def graphs(cls, manifest: Manifest) -> list[Graph]:
+        assert manifest.defects
+        spec = manifest.input
+        masks = Graph(manifest.defects.graph, spec, {"masks": (2, spec.height_px, spec.width_px)})
+        return [*super().graphs(manifest), masks]
+
+    def __init__(self, pack: Pack, runner: Runner, *more: Runner) -> None:
+        super().__init__(pack, runner, *more)
+        assert pack.manifest.defects
+        self._settings = pack.manifest.defects
+        self._rot = _open_curve(pack.folder / self._settings.rot.graph) if self._settings.rot else None
+
+    def answer(self, inputs: Image) -> Outputs:
+        scores = self.runner.run(inputs)["scores"]
+        for row, skin in zip(scores, self.skins(inputs), strict=True):
+            row[:] = row.sum() * skin.fruit.any() * self._weigh(defect_ratio([skin]))[0]
+        return {"scores": scores}
 
     def skins(self, images: Image) -> list[Skin]:
         """For each input, its largest fruit and the defects on that which are more than specks."""
         skins = []
-        for image, masks in zip(images, self._masks.run(images), strict=True):
+        for image, masks in zip(images, self.more[0].run(images)["masks"], strict=True):
             fruit = _largest_fruit(masks)
             marks = patches(image, fruit, masks[1]) | dark_spots(image, fruit)
             speck = disc(self._settings.speck * diameter_px(fruit))
             skins.append(Skin(fruit, cv2.morphologyEx(marks, cv2.MORPH_OPEN, speck)))
         return skins
 
-    def judge(self, ratio: float) -> tuple[NDArray[np.float32], dict[str, float]]:
+    def _weigh(self, ratio: float) -> tuple[NDArray[np.float32], dict[str, float]]:
         """Each grade's score, and the measures. The grade whose limits hold the ratio has the highest."""
         measures, graded, limits = {"defect_ratio": round(ratio, 5)}, ratio, self._settings.limits
         if self._rot and (rot := self._settings.rot):
-            predicted = run_session(self._rot, {"defect_ratio": np.array([[ratio]], np.float32)})[0].item()
+            predicted = self._rot(ratio)
             measures["rot_ratio"] = round(predicted, 5)
             if rot.limits:
                 graded, limits = predicted, rot.limits
@@ -69,19 +93,26 @@ class DefectMeter:
         weights = np.exp(-np.maximum(past - past.min(), 0) / (DOUBT_SHARE * graded + DOUBT_FLOOR))
         return (weights / weights.sum()).astype(np.float32), measures
 
+    def _place(self, photo: Image, fitted: Image, chosen: bool) -> Box:
+        """The fruit with a margin, as a line crops it."""
+        fruit, sides = _largest_fruit(self.more[0].run(fitted[None])["masks"][0]), photo.shape[1::-1]
+        if not fruit.any():
+            return super()._place(photo, fitted, chosen)
+        corner, size = np.reshape(cv2.boundingRect(fruit), (2, 2)) / fruit.shape[::-1]
+        x1, y1 = np.floor((corner - BOX_MARGIN * size).clip(0) * sides).astype(int).tolist()
+        x2, y2 = np.ceil((corner + (1 + BOX_MARGIN) * size).clip(0, 1) * sides).astype(int).tolist()
+        return x1, y1, x2, y2
 
-class DefectRunner:
-    """For a line: the model says whether each item is the product, and its defects say which grade."""
+    def _scores(self, part: Image, whole: Image) -> NDArray[np.float32]:
+        """A crop around the most fruit-like part of anything can pass for a fruit, so the whole photo has a say too."""
+        return self.runner.run(np.stack([part, whole]))["scores"].mean(0)
 
-    def __init__(self, pack: Pack, runner: Runner) -> None:
-        self._meter, self._runner = DefectMeter(pack), runner
-        self.backend = runner.backend
-
-    def run(self, images: Image) -> Outputs:
-        scores = self._runner.run(images)["scores"]
-        for row, skin in zip(scores, self._meter.skins(images), strict=True):
-            row[:] = row.sum() * skin.fruit.any() * self._meter.judge(defect_ratio([skin]))[0]
-        return {"scores": scores}
-
-    def close(self) -> None:
-        self._runner.close()
+    def _grade_sides(self, sides: list[Side]) -> Grade:
+        skins = self.skins(np.stack([side.fitted for side in sides]))
+        if not all(skin.fruit.any() for skin in skins):
+            return Grade.refused("no_item")
+        scores, measures = self._weigh(defect_ratio(skins))
+        x, y, width, height = cv2.boundingRect(skins[0].fruit)
+        grade = self._graded(scores[None] * min(side.scores.sum() for side in sides), [(x, y, x + width, y + height)])
+        grade.items[0].measures, grade.items[0].outlines = measures, outlines_of(skins[0].defects)
+        return grade

@@ -1,4 +1,4 @@
-"""From a detector's raw outputs to boxes in the picture."""
+"""Products whose model finds them too: from its raw outputs to boxes in the picture."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,16 @@ from numpy.typing import NDArray
 
 from ..images import Image
 from ..inference.runner import Runner
-from ..vision.boxes import Floats, shared_areas, soft_nms
+from ..vision.blob import Blob
+from ..vision.boxes import Floats, Suppression, shared_areas, soft_nms
 from ..vision.fit import fit_picture, placement
-from .pack import Manifest, Suppression
+from .finders import Finder, Found
+from .grades import Grade
+from .pack import Manifest
+from .task import CANDIDATES, Graph, Task
 
 MAX_CANDIDATES = 1000  # bounds the square matrix of overlaps
+DOUBTFUL = 0.7  # a box that scores this share of the threshold is an item, though an unsure one
 SAME_BOX = 0.75  # of the smaller box: two that share more are one item reported twice
 
 
@@ -22,6 +27,42 @@ class Detections(NamedTuple):
     boxes: Floats  # [N, 4]: x1, y1, x2, y2
     scores: Floats  # [N], after suppression
     classes: NDArray[np.intp]  # [N]
+
+    def table(self, labels: int) -> Floats:
+        """[N, labels]: each box's score under its class."""
+        return np.eye(labels, dtype=np.float32)[self.classes] * self.scores[:, None]
+
+
+class DetectorTask(Task):
+    """It is its own finder. In a photo, boxes under `min_score` are left out."""
+
+    gives_boxes = True
+
+    @classmethod
+    def graphs(cls, manifest: Manifest) -> list[Graph]:
+        scores = CANDIDATES, len(manifest.labels)
+        return [Graph(manifest.graphs.reference, manifest.input, {"scores": scores, "boxes": (CANDIDATES, 4)})]
+
+    def finder(self, min_length_px: float, sideways: bool) -> Finder:
+        return self
+
+    def find(self, picture: Image, min_score: float) -> Found:
+        manifest = self.pack.manifest
+        floor = DOUBTFUL * min(min_score, manifest.min_score)
+        found = one_box_each(detect(picture, manifest, self.runner, floor), min_score)
+        return Found(picture, [tuple(box) for box in found.boxes.tolist()], scores=found.table(len(manifest.labels)))
+
+    def is_belt(self, picture: Image, blob: Blob) -> bool:
+        return False
+
+    def judge(self, found: Found) -> Floats:
+        assert found.scores is not None, "a detector judges what it has found itself"
+        return found.scores
+
+    def _grade(self, photos: list[Image], chosen: bool) -> Grade:
+        manifest = self.pack.manifest
+        found = detect(photos[0], manifest, self.runner, self.min_score)
+        return self._graded(found.table(len(manifest.labels)), found.boxes.tolist(), manifest.min_score)
 
 
 def decode(boxes: Floats, scores: Floats, manifest: Manifest, min_score: float) -> Detections:

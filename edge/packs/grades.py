@@ -45,6 +45,7 @@ class Grade:
     items: list[Graded]
     reason: str | None = None
     reason_code: ReasonCode | None = None
+    side: int = 0  # the photo that was refused: 1 is the other side
 
     @classmethod
     def refused(cls, code: ReasonCode, product: str = "") -> "Grade":

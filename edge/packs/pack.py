@@ -5,94 +5,30 @@ A classifier gives `scores`, float32 [batch, labels]: probabilities, which sum t
 thinks that the thing is not the product. A detector gives `boxes`, float32 [batch, K, 4] (x1, y1, x2, y2 in
 input pixels) and `scores`, float32 [batch, K, labels], before suppression.
 
-A pack with `[marbling]` or `[defects]` has a second graph, which runs on the CPU and gives `masks`, float32
+A pack with `[marbling]` or `[defects]` has a second graph, which gives `masks`, float32
 [batch, kinds, height, width]: how likely each pixel is to be fat; or to be sound skin, and to be a defect.
 With `[defects]`, only the sum of the classifier's scores is used.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import tomli_w
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ..errors import EdgesortError
 from ..files import write_atomically
+from ..sorting.sizes import ItemSize
 from ..strict import Table, read_toml, suggest, validated
+from ..vision.boxes import Suppression
+from ..vision.inputs import Input
 
 FORMAT = 2  # the newest; format 1 is the same without the keys that `Manifest.least_format` looks for
 MANIFEST = "pack.toml"
 GraphName = Annotated[str, Field(pattern=r"^[\w-][\w.-]*\.onnx$")]
-Colour = Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=3, max_length=3)]
-Point = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]  # x, y, as shares
-Fit = Literal["stretch", "crop", "letterbox", "cutout"]
-Resample = Literal["bilinear", "bicubic", "lanczos", "nearest", "box", "hamming", "opencv"]  # Pillow's, but the last
-
-
-class Framing(Table):
-    """How the model's photos showed an item, so that one on a belt can be shown alike.
-
-    A photo's `width` and `height` are multiples of the item's own (`box`), or both of the root of its area (`area`).
-    The point `anchor` of the item's box lies at the point `at` of the photo.
-    """
-
-    relative_to: Literal["box", "area"]
-    width: float = Field(ge=0.1, le=100)
-    height: float = Field(ge=0.1, le=100)
-    anchor: Point = [0.5, 0.5]
-    at: Point = [0.5, 0.5]
-    angle_deg: float | None = Field(None, ge=-90, le=90)  # of the item's long axis, if they all lay one way
-    backdrop_bgr: Colour
-
-
-class Input(Table):
-    """`cutout` takes an item without its belt. The others take a picture, or an item as `framing` says.
-
-    The picture is stretched to `resize_px` (width, height), or scaled to cover it (`crop`) or to fit in it
-    (`letterbox`). That is the input's size by default; if it is larger, the middle is kept.
-    """
-
-    width_px: int = Field(ge=1, le=4096)
-    height_px: int = Field(ge=1, le=4096)
-    fit: Fit = "stretch"
-    resize_px: Annotated[list[Annotated[int, Field(ge=1, le=8192)]], Field(min_length=2, max_length=2)] | None = None
-    resample: Resample | None = None
-    centred: bool | None = None  # a letterbox is padded all round, not right and below
-    pad_bgr: Colour | None = None
-    round_down: bool | None = None  # a middle that falls between two pixels; otherwise it goes to the even one
-    framing: Framing | None = None
-
-    @model_validator(mode="after")
-    def _cutout_is_whole(self) -> "Input":
-        if self.fit == "cutout" and not self.is_plain:
-            raise ValueError('fit = "cutout" takes only width_px and height_px')
-        return self
-
-    @property
-    def is_plain(self) -> bool:
-        return self.fit != "crop" and self.model_dump(exclude_none=True).keys() == {"width_px", "height_px", "fit"}
-
-
-class ItemSize(Table):
-    """The range of an item's longer side. Anything shorter is a crumb."""
-
-    min_length_mm: float = Field(gt=0)
-    max_length_mm: float = Field(gt=0)
-
-    @model_validator(mode="after")
-    def _ordered(self) -> "ItemSize":
-        if self.min_length_mm >= self.max_length_mm:
-            raise ValueError("min_length_mm must be less than max_length_mm")
-        return self
-
-
-class Suppression(Table):
-    method: Literal["gaussian", "linear", "hard", "none"] = "gaussian"
-    per_class: bool | None = None  # a box suppresses only those of its own class
-    iou: float = Field(0.5, gt=0, lt=1)
-    sigma: float = Field(0.3, gt=0)
 
 
 class Graphs(Table):
@@ -100,6 +36,16 @@ class Graphs(Table):
 
     reference: GraphName = "model.onnx"
     cpu: GraphName | None = None
+    more_cpu: dict[GraphName, GraphName] | None = None  # the same for the pack's other graphs
+
+    @property
+    def built(self) -> dict[str, str]:
+        """For each graph that has one, the faster form that the CPU runs in its place."""
+        return ({self.reference: self.cpu} if self.cpu else {}) | (self.more_cpu or {})
+
+    def with_built(self, built: dict[str, str]) -> "Graphs":
+        more = {name: form for name, form in built.items() if name != self.reference}
+        return Graphs(reference=self.reference, cpu=built.get(self.reference), more_cpu=more or None)
 
 
 class HandFed(Table):
@@ -142,7 +88,7 @@ class Defects(Table):
 
 class Manifest(Table):
     format: int = 1
-    task: Literal["classify", "detect"]
+    task: str
     labels: list[Annotated[str, Field(min_length=1)]] = Field(min_length=1)
     min_score: float = Field(0.5, ge=0, le=1)
     input: Input
@@ -175,10 +121,32 @@ class Manifest(Table):
         return self
 
     @property
+    def kind(self) -> str:
+        """Which of `tasks.TASKS` runs the pack: the most particular of its tables, or else its `task`."""
+        return next((table for table in ("defects", "marbling", "hand_fed") if getattr(self, table)), self.task)
+
+    @property
     def least_format(self) -> int:
         """A pack is saved in the oldest format that holds it, so that units on an older release can still take it."""
         rule = self.suppression or Suppression()
-        return 1 if self.input.is_plain and rule.method != "none" and rule.per_class is None else 2
+        is_old = self.input.is_plain and rule.method != "none" and rule.per_class is None and not self.graphs.more_cpu
+        return 1 if is_old else 2
+
+    @property
+    def graph_files(self) -> list[str]:
+        """Every graph that the settings name, wherever in them."""
+        return list(_graphs_in(self.model_dump(exclude={"labels"})))
+
+    def with_built(self, built: dict[str, str]) -> "Manifest":
+        return self.model_copy(update={"graphs": self.graphs.with_built(built)})
+
+
+def _graphs_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for each in value.values():
+            yield from _graphs_in(each)
+    elif isinstance(value, str) and value.endswith(".onnx"):
+        yield value
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from .item import Item
 from .routes import Routes, Way, check_labels, ejector_named
 from .settings import Ejector, Robot, Rule
+from .sureness import is_sure
 
 
 class Rules:
@@ -31,20 +32,19 @@ class Rules:
         for i, rule in enumerate(rules, 1):
             check_labels(rule.labels, known, f"rule[{i}].labels")
             self._rules.append((rule, np.isin(labels, routes.labels_of(rule, f"rule[{i}]"))))
-        # Doubt between labels that go the same way is no doubt about what to do.
         self._ways = list(routes.ways.values())
-        self._same_way = np.array([[a == b for a in self._ways] for b in self._ways], np.float32)
+        self._same_way = np.array([[a == b for a in self._ways] for b in self._ways])
 
     def decide(self, items: list[Item], scores: NDArray[np.float32], min_score: float) -> None:
         """Fill in each item's label, ejector and reason. One that is unsure already stays so, for its own reason."""
         best = scores.argmax(1)
-        sure = (scores * self._same_way[best]).sum(1) >= min_score  # false for NaN, too
+        sure = is_sure(scores, min_score, self._same_way)
         top = np.nan_to_num(scores.max(1))
-        for i, (item, index, score, is_sure) in enumerate(
+        for i, (item, index, score, certain) in enumerate(
             zip(items, best.tolist(), top.tolist(), sure.tolist(), strict=True)
         ):
             item.label, item.score = self._labels[index], score
-            if item.unsure or not is_sure:
+            if item.unsure or not certain:
                 self._doubt(item, (item.unsure and item.reason) or "low_score")
                 continue
             item.ejector, item.reason = self._ways[index].ejector, "label"

@@ -5,23 +5,23 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ..errors import EdgesortError
-from ..inference.runner import open_runner
-from ..packs.grader import Grader
 from ..packs.pack import bundled_packs, load_pack
+from ..packs.task import Task
+from ..packs.tasks import open_task
 from .settings import FieldSettings
 
 log = logging.getLogger(__name__)
 
 
-def open_graders(settings: FieldSettings, folder: Path, stack: ExitStack) -> dict[str, Grader]:
+def open_graders(settings: FieldSettings, folder: Path, stack: ExitStack) -> dict[str, Task]:
     """By product, all loaded now so that the first photo is as quick as the rest. `stack` closes them."""
-    graders: dict[str, Grader] = {}
+    graders: dict[str, Task] = {}
     for name in settings.packs or bundled_packs().values():
         try:
             pack = load_pack(name, folder)
             if pack.name in graders:
                 raise EdgesortError(f"packs: two are called {pack.name!r}; rename one's folder")
-            graders[pack.name] = Grader(pack, stack.enter_context(closing(open_runner(pack, settings.backend))))
+            graders[pack.name] = stack.enter_context(closing(open_task(pack, settings.backend)))
         except EdgesortError as error:
             if settings.packs:
                 raise

@@ -15,7 +15,8 @@ from ..images import Image, ImageError, decode_image
 from ..journal.events import GradeRecord
 from ..journal.home import unit_folder
 from ..journal.journal import Journal, Report
-from ..packs.grader import MIN_REGION_PX, Grade, Grader
+from ..packs.grades import Grade
+from ..packs.task import MIN_REGION_PX, Task
 from ..strict import suggest
 from .entry import Entry, EntryItem
 from .history import KEPT_PX, History, size_within
@@ -47,7 +48,7 @@ class Station:
         # One photo at a time is decoded, since the largest take 200 MB.
         self._decoding, self._grading, self._recording = threading.Lock(), threading.Lock(), threading.Lock()
 
-    def grader(self, product: str) -> Grader:
+    def grader(self, product: str) -> Task:
         if product not in self.graders:
             raise EdgesortError(f"there is no product {product!r}; {suggest(product, self.graders)}")
         return self.graders[product]

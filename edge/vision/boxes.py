@@ -1,11 +1,21 @@
 """Box overlap and Soft-NMS."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from ..packs.pack import Suppression
+from ..strict import Table
 
 Floats = NDArray[np.float32]
+
+
+class Suppression(Table):
+    method: Literal["gaussian", "linear", "hard", "none"] = "gaussian"
+    per_class: bool | None = None  # a box suppresses only those of its own class
+    iou: float = Field(0.5, gt=0, lt=1)
+    sigma: float = Field(0.3, gt=0)
 
 
 def shared_areas(a: Floats, b: Floats) -> Floats:

@@ -10,8 +10,8 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from ..images import Image
-from ..packs.pack import Framing, Input, Resample
 from .blob import Blob
+from .inputs import Framing, Input, Resample
 from .segment import find_in_photo
 
 BLANK_BGR = (255, 0, 0)  # what replaces the belt in a cutout: no food is pure blue

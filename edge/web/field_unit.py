@@ -80,7 +80,7 @@ class StationPage(Page):
                 "name": name,
                 "labels": grader.pack.labels,
                 "two_sides": grader.takes_other_side,
-                "region": grader.pack.manifest.marbling is not None,
+                "region": grader.suits_region,
             }
             for name, grader in self._station.graders.items()
         ]

@@ -9,6 +9,7 @@ from edge_tools.build.engine import WORKSPACE_MB, build_plan
 
 from edge.inference.gpu import Gpu, _logger
 from edge.packs.pack import Input, Manifest
+from edge.packs.tasks import task_for
 
 
 class Builder(Gpu):
@@ -38,7 +39,7 @@ def builds(graph, task="classify"):
     """The plan that `edgesort build` makes of a pack's graph."""
     _, height, width, _ = (dim.dim_value for dim in graph.graph.input[0].type.tensor_type.shape.dim)
     manifest = Manifest(task=task, labels=["any"], input=Input(width_px=width, height_px=height))
-    return build_plan(builder(), manifest, WORKSPACE_MB, graph)
+    return build_plan(builder(), WORKSPACE_MB, task_for(manifest).graphs(manifest)[0], graph)
 
 
 def accepts(graph):

@@ -12,15 +12,15 @@ from edge_tools.build.pipeline import Settings, build_pack
 
 from edge.errors import EdgesortError
 from edge.files import state_folder
-from edge.inference.runner import open_runner
 from edge.packs.pack import load_pack
+from edge.packs.tasks import open_task
 from tests.build import models
 
 OUTLIER = [1, 1, 1, 1, 1, 1, 1, 3000]  # one channel takes up all of INT8's levels
 
 
 def labels_of(pack):
-    return list(open_runner(load_pack(pack.folder)).run(models.pictures(6, seed=1))["scores"].argmax(1))
+    return list(open_task(load_pack(pack.folder)).answer(models.pictures(6, seed=1))["scores"].argmax(1))
 
 
 def test_int8_is_written_for_each_back_end_and_rebuilt_unaided(edgesort, pack, images):
@@ -105,14 +105,14 @@ def test_too_few_images_is_a_refusal_and_copies_do_not_count(edgesort, pack, tmp
 
 def test_a_bundled_pack_is_left_alone(edgesort, pack, images, monkeypatch):
     for module in ("pack", "store"):
-        monkeypatch.setattr(f"edge.inference.{module}.bundled_packs", lambda: {"colours": pack.folder})
+        monkeypatch.setattr(f"edge.packs.{module}.bundled_packs", lambda: {"colours": pack.folder})
     before = models.snapshot(pack.folder)
     assert edgesort("build", "colours", "--images", images, "--precision", "int8").exit_code == 0
     assert models.snapshot(pack.folder) == before
     [local] = state_folder().rglob("cpu.onnx")
     local.write_bytes(b"so it is this file that is loaded")
     with pytest.raises(EdgesortError, match=r"cpu\.onnx"):
-        open_runner(pack)
+        open_task(pack)
     # Its maintainer builds it by its path; even then it gains no photos.
     assert edgesort("build", pack.folder, "--precision", "int8").exit_code == 0
     assert {path.name for path in pack.folder.iterdir()} == {"build.md", "model.int8.onnx", "model.onnx", "pack.toml"}
@@ -135,7 +135,7 @@ def test_a_graph_built_from_an_earlier_model_is_not_run(pack, images):
 
 def test_labels_that_do_not_fit_the_model_are_refused(pack, images):
     wrong = type(pack)(pack.folder, pack.manifest.model_copy(update={"labels": ["a", "b"]}))
-    for use in (open_runner, lambda pack: build_pack(pack, images)):
+    for use in (open_task, lambda pack: build_pack(pack, images)):
         with pytest.raises(EdgesortError, match="the task and the labels call for"):
             use(wrong)
 

@@ -9,8 +9,8 @@ from edge_tools.build.int8 import Quantizer
 from edge_tools.build.lint import lint
 from edge_tools.build.network import Network
 
-from edge.inference.runner import open_runner
 from edge.packs.pack import bundled_packs, load_pack
+from edge.packs.tasks import open_task
 from tests.build import models, rtx
 
 GRAPHS = [path for folder in bundled_packs().values() for path in sorted(folder.glob("*.onnx"))]
@@ -59,7 +59,7 @@ def test_a_stored_pack_with_roi_align_still_runs_and_now_builds(tmp_path):
         **arrays,
     )
     models.write_pack(tmp_path / "old", graph)
-    scores = open_runner(load_pack(tmp_path / "old"), "cpu").run(models.pictures(3))["scores"]
+    scores = open_task(load_pack(tmp_path / "old"), "cpu").answer(models.pictures(3))["scores"]
     assert scores.argmax(2).tolist() == [[0, 0], [1, 1], [2, 2]]
     assert not rtx.accepts(graph)  # the plugin needs a device
     assert_builds_in_each_precision(graph, "detect")

@@ -14,8 +14,8 @@ from edge_tools.build.pipeline import Settings, build_pack
 from edge.errors import EdgesortError
 from edge.files import state_folder
 from edge.inference.gpu import has_tensorrt, open_gpu
-from edge.inference.runner import open_runner
 from edge.inference.tensorrt_runner import TensorRtRunner
+from edge.packs.tasks import open_task
 from tests.build import double_cuda, double_tensorrt, models
 
 
@@ -34,9 +34,9 @@ def test_every_precision_builds_and_is_gated_on_every_version(tensorrt, make, tm
     assert [(each.target.name, each.precision, each.failure) for each in tried] == [
         ("TensorRT", precision, None) for precision in ("fp32", "fp16", "int8")
     ]
-    with closing(open_runner(pack)) as runner:
-        assert runner.backend == "tensorrt"
-        assert list(runner.run(models.pictures(3))["scores"].reshape(3, -1, 3)[:, 0].argmax(1)) == [0, 1, 2]
+    with closing(open_task(pack)) as task:
+        assert task.backend == "tensorrt"
+        assert list(task.answer(models.pictures(3))["scores"].reshape(3, -1, 3)[:, 0].argmax(1)) == [0, 1, 2]
 
 
 @pytest.mark.parametrize("batch", ["N", 1, 4])
@@ -44,16 +44,16 @@ def test_batches_of_any_size_from_another_thread(tensorrt, tmp_path, images, bat
     pack = models.write_pack(tmp_path / "pack", models.reference(batch))
     build_pack(pack, images, Settings("fp32"))
     batches = [models.pictures(count, count) for count in (1, 32, 0, 70, 5)]
-    with closing(open_runner(pack)) as runner, closing(open_runner(pack, "cpu")) as cpu, ThreadPoolExecutor(1) as pool:
-        for each, got in zip(batches, list(pool.map(runner.run, batches)), strict=True):
+    with closing(open_task(pack)) as task, closing(open_task(pack, "cpu")) as cpu, ThreadPoolExecutor(1) as pool:
+        for each, got in zip(batches, list(pool.map(task.answer, batches)), strict=True):
             assert got["scores"].shape == (len(each), 3)
-            np.testing.assert_allclose(got["scores"], cpu.run(each)["scores"], atol=1e-5)
+            np.testing.assert_allclose(got["scores"], cpu.answer(each)["scores"], atol=1e-5)
 
 
 def test_the_next_batch_is_prepared_while_one_runs_and_nothing_is_allocated(engine, pack):
-    with closing(open_runner(pack)) as runner:
+    with closing(open_task(pack)) as task:
         double_cuda.calls.clear()
-        runner.run(models.pictures(40))
+        task.answer(models.pictures(40))
     launch = ["memcpy", "execute", "memcpy"]
     assert double_cuda.calls == ["stage", *launch, "stage", "synchronize", *launch, "synchronize"]
     gc.collect()
@@ -63,19 +63,19 @@ def test_the_next_batch_is_prepared_while_one_runs_and_nothing_is_allocated(engi
 def test_the_double_catches_a_read_before_synchronizing(engine, pack, monkeypatch):
     monkeypatch.setattr(double_cuda.Stream, "synchronize", lambda self: None)
     with pytest.raises(AssertionError, match="before the stream was synchronized"):
-        open_runner(pack)
+        open_task(pack)
 
 
 def test_the_double_catches_an_unbound_tensor(engine, pack, monkeypatch):
     monkeypatch.setattr(double_tensorrt.IExecutionContext, "set_tensor_address", lambda *_: True)
     with pytest.raises(AssertionError, match="not bound"):
-        open_runner(pack)
+        open_task(pack)
 
 
 def test_the_double_catches_a_short_buffer(engine, pack, monkeypatch):
     monkeypatch.setattr(double_cuda, "mem_alloc", lambda nbytes: double_cuda.DeviceAllocation(4))
     with pytest.raises(AssertionError, match="overruns"):
-        open_runner(pack)
+        open_task(pack)
 
 
 @pytest.mark.parametrize(
@@ -84,18 +84,18 @@ def test_the_double_catches_a_short_buffer(engine, pack, monkeypatch):
 def test_a_failure_while_loading_gives_its_cause(tensorrt, engine, pack, call):
     tensorrt.failing.add(call)
     with pytest.raises(EdgesortError, match=f"^TensorRT could not .*: Error Code 1: {call} went wrong$"):
-        open_runner(pack)
+        open_task(pack)
 
 
 def test_a_failed_run_raises_and_the_next_one_works(tensorrt, engine, pack):
-    with closing(open_runner(pack)) as runner:
+    with closing(open_task(pack)) as task:
         tensorrt.failing.add("execute_async_v3")
         with pytest.raises(EdgesortError, match="could not run the engine"):
-            runner.run(models.pictures(3))
+            task.answer(models.pictures(3))
         with pytest.raises(EdgesortError, match="takes uint8 images of shape"):
-            runner.run(models.pictures(3)[:, :1])
+            task.answer(models.pictures(3)[:, :1])
         tensorrt.failing.clear()
-        assert list(runner.run(models.pictures(3))["scores"].argmax(1)) == [0, 1, 2]
+        assert list(task.answer(models.pictures(3))["scores"].argmax(1)) == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -152,22 +152,22 @@ def test_an_unfit_engine_is_never_loaded_and_the_command_given_mends_it(
 ):
     DAMAGE[cause](engine, monkeypatch)
     with pytest.raises(EdgesortError, match=f"{cause}.*`edgesort build {pack.folder}`, or pass --backend cpu$"):
-        open_runner(pack)
+        open_task(pack)
     assert tensorrt.loaded == 0
-    assert open_runner(pack, "cpu").backend == "cpu"
+    assert open_task(pack, "cpu").backend == "cpu"
     assert edgesort("build", pack.folder, "--if-needed", "--precision", "fp32").exit_code == 0
     assert "already runs" in edgesort("build", pack.folder, "--if-needed").output
 
 
 def test_a_pack_that_may_not_be_written_gets_its_engine_in_the_state(tensorrt, pack, images, tmp_path):
     with pytest.raises(EdgesortError, match="--images DIR"):
-        open_runner(pack)
+        open_task(pack)
     before = models.snapshot(pack.folder)
     build_pack(pack, images, Settings("fp16"), in_place=False)
     build_pack(pack, None, Settings("fp16"), in_place=False)
     assert models.snapshot(pack.folder) == before
     moved = type(pack)(shutil.move(pack.folder, tmp_path / "moved"), pack.manifest)
-    assert isinstance(open_runner(moved), TensorRtRunner)
+    assert isinstance(open_task(moved).runner, TensorRtRunner)
 
 
 def test_a_broken_installation_is_an_error_and_not_a_quiet_fall_back(tensorrt, pack, monkeypatch):
@@ -177,10 +177,10 @@ def test_a_broken_installation_is_an_error_and_not_a_quiet_fall_back(tensorrt, p
     assert has_tensorrt()
     monkeypatch.setattr(double_cuda, "init", no_driver)
     with pytest.raises(EdgesortError, match="no usable GPU: cuInit failed"):
-        open_runner(pack)
+        open_task(pack)
     monkeypatch.setattr(sys.modules["tensorrt"], "__version__", "8.5.2.2")
     with pytest.raises(EdgesortError, match="too old"):
-        open_runner(pack)
+        open_task(pack)
     monkeypatch.setitem(sys.modules, "pycuda.driver", None)
     with pytest.raises(EdgesortError, match="install it and pycuda"):
-        open_runner(pack)
+        open_task(pack)

@@ -55,8 +55,8 @@ def test_a_shadow_that_throws_hangs_or_crawls_leaves_the_line_alone(start_line, 
     troubles = {"it hung": released.wait, "it is too slow": lambda: time.sleep(0.15)}
 
     def troubled(self, pack):
-        run = (new := successor(self, pack)).runner.run
-        new.runner.run = lambda images: (troubles.get(words, lambda: 1 / 0)(), run(images))[1]
+        run = (new := successor(self, pack)).task.runner.run
+        new.task.runner.run = lambda images: (troubles.get(words, lambda: 1 / 0)(), run(images))[1]
         return new
 
     monkeypatch.setattr(Inspector, "successor", troubled)
@@ -123,7 +123,7 @@ def test_drift_is_a_warning_over_mqtt(start_line, heard):
     running = start_line()
     until(lambda: (running.line.reporter.stats or {}).get("running_s", 0) > 12)
     assert not running.unit.alarms
-    run = (runner := running.line.inspector.runner).run
+    run = (runner := running.line.inspector.task.runner).run
     runner.run = lambda images: {"scores": run(images)["scores"][:, [1, 0, 2]]}
     alarm = heard.alarm("drift_rejects")
     assert (alarm["fault"], "go to 'reject'" in alarm["message"], running.line.pulser.ready) == (False, True, True)

@@ -103,7 +103,7 @@ def test_a_pack_that_fails_on_the_belt_is_dropped_unaided(start_line, fleet, off
     running = start_line()
     result = stack.enter_context(ThreadPoolExecutor()).submit(fleet, "rollout", *offer("bad"), "one", "--trial-s", 9999)
     heard.status(pack="bad")
-    running.line.inspector.runner.run = lambda images: np.zeros(0)[1]
+    running.line.inspector.task.runner.run = lambda images: np.zeros(0)[1]
     assert "went back from bad to demo: inference failed" in result.result().output
     heard.alarm("rollout")
     heard.status(pack="demo", on_trial=False, state="running")

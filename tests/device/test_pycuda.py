@@ -9,7 +9,7 @@ import pytest
 from edge_tools.build.pipeline import Settings, build_pack
 
 from edge.inference.gpu import open_gpu
-from edge.inference.runner import open_runner
+from edge.packs.tasks import open_task
 from tests.build import double_tensorrt, models
 
 pytestmark = pytest.mark.device
@@ -69,13 +69,13 @@ def gpu(monkeypatch):
 def test_batches_of_any_size_from_any_thread(gpu, tmp_path, make):
     pack = models.write_pack(tmp_path / "pack", make())
     build_pack(pack, models.write_pictures(tmp_path / "images"), Settings("fp32"))
-    with closing(open_runner(pack)) as runner, closing(open_runner(pack, "cpu")) as cpu, ThreadPoolExecutor(1) as pool:
+    with closing(open_task(pack)) as task, closing(open_task(pack, "cpu")) as cpu, ThreadPoolExecutor(1) as pool:
         for count in (1, 32, 7, 100, 0, 33):
             images = models.pictures(count, seed=count)
-            got = pool.submit(runner.run, images).result() if count % 2 else runner.run(images)
-            for name, wanted in cpu.run(images).items():
+            got = pool.submit(task.answer, images).result() if count % 2 else task.answer(images)
+            for name, wanted in cpu.answer(images).items():
                 np.testing.assert_allclose(got[name], wanted, rtol=1e-4, atol=1e-5)
-    assert runner.backend == "tensorrt"
+    assert task.backend == "tensorrt"
     assert gpu.cuda.Context.get_current() is None
 
 
@@ -83,10 +83,10 @@ def test_batches_of_any_size_from_any_thread(gpu, tmp_path, make):
 def test_closing_in_another_thread_frees_the_memory(gpu, tmp_path):
     pack = models.write_pack(tmp_path / "pack")
     build_pack(pack, models.write_pictures(tmp_path / "images"), Settings("fp32"))
-    runner = open_runner(pack)
-    addresses = [int(memory) for memory in runner._device.values()]
+    task = open_task(pack)
+    addresses = [int(memory) for memory in task.runner._device.values()]
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(runner.close).result()
+        pool.submit(task.close).result()
     with gpu.current():
         for address in addresses:
             with pytest.raises(AssertionError):

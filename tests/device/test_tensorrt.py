@@ -11,8 +11,8 @@ from edge_tools.build.sample import read_sample
 from edge.errors import EdgesortError
 from edge.inference.cpu import CpuRunner
 from edge.inference.gpu import open_gpu
-from edge.inference.runner import open_runner
 from edge.packs.pack import bundled_packs, load_pack
+from edge.packs.tasks import open_task
 from tests.build import models
 
 pytestmark = [pytest.mark.device, pytest.mark.timeout(3 * 3600)]
@@ -32,8 +32,8 @@ def gpu():
 def test_a_tiny_model_passes_in_each_precision(tmp_path, make, precision):
     pack = models.write_pack(tmp_path / "pack", make())
     build_pack(pack, models.write_pictures(tmp_path / "images"), Settings(precision, "tensorrt"))
-    with closing(open_runner(pack, "tensorrt")) as runner:
-        scores = runner.run(models.pictures(70))["scores"]
+    with closing(open_task(pack, "tensorrt")) as task:
+        scores = task.answer(models.pictures(70))["scores"]
     np.testing.assert_array_equal(scores.reshape(70, -1, 3)[:, 0].argmax(1), np.arange(70) % 3)
 
 
@@ -52,6 +52,6 @@ def test_a_bundled_pack(request, tmp_path, name):
     assert not next(each for each in report.candidates if each.precision == "fp16").failure
     sample = read_sample(images, pack.manifest)
     batch = sample.images[sample.held_out]
-    with closing(open_runner(pack, "tensorrt")) as stored:
-        source = CpuRunner(pack.folder / pack.manifest.graphs.reference).run(batch)
-        assert judge(source, stored.run(batch), pack.manifest).failure is None
+    with closing(open_task(pack, "tensorrt")) as stored:
+        source = type(stored)(pack, *(CpuRunner(pack.folder / each.name) for each in stored.graphs(pack.manifest)))
+        assert judge(source.reported(batch), stored.reported(batch), pack.manifest).failure is None

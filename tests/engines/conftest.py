@@ -3,9 +3,8 @@ from functools import cache
 
 import pytest
 
-from edge.inference.runner import open_runner
-from edge.packs.grader import Grader
 from edge.packs.pack import load_pack
+from edge.packs.tasks import open_task
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +15,6 @@ def grader():
         @cache
         def opened(name):
             pack = load_pack(name)
-            return Grader(pack, stack.enter_context(closing(open_runner(pack, "cpu"))))
+            return stack.enter_context(closing(open_task(pack, "cpu")))
 
         yield opened

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from edge.images import list_images, read_image
-from edge.inference.runner import open_runner
-from edge.packs.grader import Grader
 from edge.packs.pack import load_pack
+from edge.packs.tasks import open_task
 from edge.simulator.kernels import write_photos
 
 BELT_BGR = (235, 50, 20)
@@ -43,8 +42,8 @@ def shells(folder):
 
 def unsure_share(photos):
     pack = load_pack("peanut")
-    with closing(open_runner(pack, "cpu", 1)) as runner:
-        items = [grade.items[0] for grade in map(Grader(pack, runner).grade, photos) if grade.items]
+    with closing(open_task(pack, "cpu", 1)) as task:
+        items = [grade.items[0] for grade in map(task.grade, photos) if grade.items]
     unsure = sum(item.unsure for item in items)
     passed = sum(item.label == "normal" and not item.unsure for item in items)
     print(f"{len(items)} things: {unsure} unsure, {passed} passed as normal")

@@ -9,9 +9,9 @@ from edge_tools.evaluate.detector import score_photos, summarise
 from edge_tools.labels.folder import read_labelled
 
 from edge.images import list_images, read_image
-from edge.inference.runner import open_runner
 from edge.packs.detector import detect
 from edge.packs.pack import load_pack
+from edge.packs.tasks import open_task
 
 MAX_BYTES = {"shellfish": 25e6, "shellfish-fast": 6e6}
 
@@ -19,8 +19,8 @@ MAX_BYTES = {"shellfish": 25e6, "shellfish-fast": 6e6}
 @pytest.fixture(scope="module", params=MAX_BYTES)
 def opened(request):
     pack = load_pack(request.param)
-    with closing(open_runner(pack, "cpu", 1)) as runner:
-        yield pack, runner
+    with closing(open_task(pack, "cpu", 1)) as task:
+        yield pack, task.runner
 
 
 def test_it_is_small_and_suits_tensorrt(opened):

@@ -107,8 +107,8 @@ class Meddled:
     """A runner that calls `meddle(count)` before each batch."""
 
     def __init__(self, line, meddle):
-        self.runner, self.meddle, self.count = line.feed.inspector.runner, meddle, 0
-        line.feed.inspector.runner = self
+        self.runner, self.meddle, self.count = line.feed.inspector.task.runner, meddle, 0
+        line.feed.inspector.task.runner = self
 
     def run(self, images):
         self.count += 1

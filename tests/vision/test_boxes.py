@@ -3,8 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from edge.packs.pack import Suppression
-from edge.vision.boxes import iou, soft_nms
+from edge.vision.boxes import Suppression, iou, soft_nms
 
 
 def plain_iou(a, b):

@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.packs.pack import Framing, Input
 from edge.vision.blob import Blob
 from edge.vision.fit import BLANK_BGR, PAD_BGR, fit_items, fit_picture
+from edge.vision.inputs import Framing, Input
 
 CUTOUT = Input(width_px=96, height_px=48, fit="cutout")
 

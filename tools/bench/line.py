@@ -92,7 +92,7 @@ def _stages(running: Line, fresh: Line) -> tuple[dict[str, float], float]:
     deque(islice(_views(running), MAX_VIEWS), maxlen=1)  # not kept, since a line reuses their memory
     reading_s, views = time.perf_counter() - start_s, list(islice(_views(fresh), MAX_VIEWS))
     read_s = time.perf_counter()
-    inspector.runner, ledger = (runner := _Timed(inspector.runner)), ItemCounter(geometry)
+    inspector.task.runner, ledger = (runner := _Timed(inspector.task.runner)), ItemCounter(geometry)
     for view in views:
         inspector.inspect(0, view, ledger)
     finding_s = time.perf_counter() - read_s - runner.took_s

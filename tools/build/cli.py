@@ -12,8 +12,9 @@ import click
 
 from edge.cli.options import backend_option
 from edge.errors import EdgesortError
-from edge.inference.store import check_images, read_reference, sha256
-from edge.packs.pack import MANIFEST, Fit, Pack, Resample, load_pack
+from edge.packs.pack import MANIFEST, Pack, load_pack
+from edge.packs.store import check_images, read_reference, sha256
+from edge.vision.inputs import Fit, Resample
 
 from .bare import BareModel
 from .engine import WORKSPACE_MB
@@ -135,11 +136,10 @@ def build(
                 "the options for labels, scaling and fitting are for a bare model; a pack has its own"
             )
         if out and out.resolve() != pack.folder.resolve():
-            graphs = pack.manifest.graphs.model_copy(update={"cpu": None})
-            copy = _new_pack(Pack(out, pack.manifest.model_copy(update={"graphs": graphs})), path)
+            copy = _new_pack(Pack(out, pack.manifest.with_built({})), path)
             reference = read_reference(pack)
             notes, images = study_pack(pack, images), images or check_images(pack, sha256(reference))
-            report = build_pack(copy, images, settings, reference=reference, notes=notes)
+            report = build_pack(copy, images, settings, reference=reference, more_from=pack.folder, notes=notes)
         elif if_needed and is_ready(pack, settings.backend):
             print(f"{pack.name} already runs on this machine")
             return

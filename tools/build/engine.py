@@ -7,10 +7,10 @@ from onnx import ModelProto, TensorProto
 
 from edge.errors import EdgesortError
 from edge.files import state_folder, write_atomically
-from edge.inference.engines import max_batch
 from edge.inference.gpu import Gpu
-from edge.inference.store import sha256
-from edge.packs.pack import Manifest
+from edge.packs.engines import max_batch
+from edge.packs.store import sha256
+from edge.packs.task import Graph
 
 from .lint import lint
 from .portable import portable
@@ -25,22 +25,22 @@ ARITHMETIC = (
 )
 
 
-def usual_batch(manifest: Manifest) -> int:
+def usual_batch(graph: Graph) -> int:
     """What engines are tuned for and candidates are timed on: a frame's small crops, or one large picture."""
-    spec = manifest.input
+    spec = graph.input
     crops = min(max_batch(spec), USUAL_BATCH_PIXELS // (spec.width_px * spec.height_px))
-    return max(1, crops) if manifest.task == "classify" else 1
+    return 1 if "boxes" in graph.outputs else max(1, crops)
 
 
-def build_plan(gpu: Gpu, manifest: Manifest, workspace_mb: int, model: ModelProto) -> bytes:
+def build_plan(gpu: Gpu, workspace_mb: int, spec: Graph, model: ModelProto) -> bytes:
     model = portable(model)
     if problems := lint(model):
         raise EdgesortError(problems[0])
     with gpu.current():
-        return _build(gpu, manifest, workspace_mb, model)
+        return _build(gpu, workspace_mb, spec, model)
 
 
-def _build(gpu: Gpu, manifest: Manifest, workspace_mb: int, model: ModelProto) -> bytes:
+def _build(gpu: Gpu, workspace_mb: int, spec: Graph, model: ModelProto) -> bytes:
     trt, flags = gpu.trt, gpu.trt.NetworkDefinitionCreationFlag
     typed = hasattr(flags, "STRONGLY_TYPED")
     builder = trt.Builder(gpu.logger)
@@ -58,7 +58,7 @@ def _build(gpu: Gpu, manifest: Manifest, workspace_mb: int, model: ModelProto) -
     batch, *image = network.get_input(0).shape
     if batch == -1:
         profile = builder.create_optimization_profile()
-        profile.set_shape("images", *((size, *image) for size in (1, usual_batch(manifest), max_batch(manifest.input))))
+        profile.set_shape("images", *((size, *image) for size in (1, usual_batch(spec), max_batch(spec.input))))
         gpu.checked(config.add_optimization_profile(profile) >= 0, "take the batch profile")
     # One cache serves every model, and saves minutes on a rebuild. TensorRT does not check it, so we do.
     path = state_folder() / "builds" / f"{sha256(f'{gpu.tensorrt_version} {gpu.name}'.encode())[:16]}.timing-cache"

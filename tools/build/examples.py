@@ -12,6 +12,7 @@ import numpy as np
 from edge.errors import EdgesortError
 from edge.images import Image, ImageError, list_images, read_image
 from edge.packs.pack import Manifest
+from edge.packs.tasks import task_for
 from edge.vision.boxes import Floats
 from edge.vision.fit import resized
 
@@ -20,7 +21,7 @@ from .sample import mixed
 
 log = logging.getLogger(__name__)
 
-MAX_PHOTOS = {"classify": 200, "detect": 60}
+MAX_PHOTOS, MAX_BOXED_PHOTOS = 200, 60
 MIN_SIDE_PX = 256  # large photos are shrunk, but no further than an item can still be outlined
 
 
@@ -34,8 +35,8 @@ class Example:
 def read_examples(folder: Path, manifest: Manifest) -> list[Example]:
     """Drawn evenly from the sub-folders. For a detector, only photos with labelled boxes."""
     side_px = max(MIN_SIDE_PX, manifest.input.width_px, manifest.input.height_px)
-    examples = (_with_boxes if manifest.task == "detect" else _in_folders)(folder, side_px)
-    return list(itertools.islice(examples, MAX_PHOTOS[manifest.task]))
+    read, most = (_with_boxes, MAX_BOXED_PHOTOS) if task_for(manifest).gives_boxes else (_in_folders, MAX_PHOTOS)
+    return list(itertools.islice(read(folder, side_px), most))
 
 
 def _in_folders(folder: Path, side_px: int) -> Iterator[Example]:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.images import Image
-from edge.packs.pack import Framing
 from edge.vision.blob import Blob
+from edge.vision.inputs import Framing
 from edge.vision.segment import find_in_photo
 
 MIN_SINGLE = 0.6  # of the photos must show one item on a plain ground

@@ -9,10 +9,11 @@ import numpy as np
 
 from edge.images import Image
 from edge.inference.batching import Outputs, joined
-from edge.inference.runner import Runner
 from edge.packs.detector import decode
 from edge.packs.pack import Manifest
+from edge.packs.task import Task
 from edge.progress import track
+from edge.sorting.sureness import is_sure
 from edge.vision.boxes import Floats, iou
 
 MIN_AGREEMENT = 0.99
@@ -21,6 +22,7 @@ NEAR_TIE = 0.85  # the source gave the candidate's choice at least this share of
 MAX_TIES = 0.03  # of the decisions; any more count as differences
 SCORE_SLACK = 0.1  # a score may cross min_score by moving this little
 MIN_IOU = 0.7
+SHARE_SLACK = 0.005, 0.05  # a measured share of an area may move by this much, and by this much of itself more
 CHUNK = 16
 
 
@@ -42,15 +44,15 @@ class Verdict:
         return self.decisions < MIN_DECISIONS
 
 
-def run_all(runner: Runner, images: Image, description: str) -> Outputs:
+def run_all(task: Task, images: Image, description: str) -> Outputs:
     starts = range(0, len(images), CHUNK)
-    return joined([runner.run(images[start : start + CHUNK]) for start in track(starts, description)], len(images))
+    return joined([task.reported(images[start : start + CHUNK]) for start in track(starts, description)], len(images))
 
 
 def judge(source: Outputs, candidate: Outputs, manifest: Manifest, min_agreement: float = MIN_AGREEMENT) -> Verdict:
     if not all(np.isfinite(values).all() for values in candidate.values()):
         return Verdict(0, len(source["scores"]), 0, "it gives NaN or infinite values")
-    outcomes = list((_boxes if manifest.task == "detect" else _labels)(source, candidate, manifest))
+    outcomes = list(_outcomes(source, candidate, manifest))
     counts = Counter(outcome for _, outcome in outcomes)
     ties = min(counts[Outcome.TIE], int(MAX_TIES * len(outcomes)))
     decisions = len(outcomes) - ties
@@ -75,16 +77,22 @@ def judge(source: Outputs, candidate: Outputs, manifest: Manifest, min_agreement
 
 def unchecked_labels(source: Outputs, manifest: Manifest) -> list[str]:
     """The classes that the source never chose, and about which the gate therefore says nothing."""
-    chosen = {index for index, _ in (_boxes if manifest.task == "detect" else _labels)(source, source, manifest)}
+    chosen = {index for index, _ in _outcomes(source, source, manifest)}
     return [label for index, label in enumerate(manifest.labels) if index not in chosen]
+
+
+def _outcomes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Outcome]]:
+    return (_boxes if "boxes" in source else _labels)(source, candidate, manifest)
 
 
 def _labels(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Outcome]]:
     """A decision is the label and whether it is sure, since an unsure item is rejected."""
-    for wanted, got in zip(source["scores"], candidate["scores"], strict=True):
+    crossings = is_sure(source["scores"], manifest.min_score) != is_sure(candidate["scores"], manifest.min_score)
+    shares, given = (each.get("shares", source["scores"][:, :0]) for each in (source, candidate))
+    mismeasured = (np.abs(given - shares) > SHARE_SLACK[0] + SHARE_SLACK[1] * shares).any(1)
+    for wanted, got, crossed, off in zip(source["scores"], candidate["scores"], crossings, mismeasured, strict=True):
         label, choice = int(wanted.argmax()), int(got.argmax())
-        crossed = (wanted[label] >= manifest.min_score) != (got[choice] >= manifest.min_score)
-        if crossed and abs(wanted[label] - got[choice]) > SCORE_SLACK:
+        if off or (crossed and abs(wanted[label] - got[choice]) > SCORE_SLACK):
             yield label, Outcome.DIFFERENT
         elif choice == label:
             yield label, Outcome.SAME

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from edge.errors import EdgesortError
-from edge.packs.pack import Fit, Resample
+from edge.vision.inputs import Fit, Resample
 
 MAX_TEXT_BYTES = 8 << 20  # the labels of ImageNet-21k take 2 MB in a config.json
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -14,12 +14,14 @@ from onnx import ModelProto
 
 from edge.errors import EdgesortError
 from edge.files import write_atomically
-from edge.inference import store
-from edge.inference.engines import engine_key, save_engine
 from edge.inference.gpu import USE_CPU, Gpu, open_gpu
-from edge.inference.runner import Backend, open_runner, uses_tensorrt
+from edge.inference.runner import Backend, uses_tensorrt
 from edge.inference.tensorrt_runner import TensorRtRunner
+from edge.packs import store
+from edge.packs.engines import engine_key, save_engine
 from edge.packs.pack import MANIFEST, Manifest, Pack
+from edge.packs.task import Graph
+from edge.packs.tasks import open_task, task_for
 
 from .engine import WORKSPACE_MB, build_plan, usual_batch
 from .gate import MIN_AGREEMENT, NEAR_TIE, SCORE_SLACK, unchecked_labels
@@ -27,7 +29,7 @@ from .graph import nested_nodes, read_model
 from .lint import lint
 from .report import REPORT, Report
 from .sample import MIN_IMAGES, Sample, read_sample
-from .trial import CPU, PREVIEW, Candidate, Precision, Target, Trial
+from .trial import CPU, PREVIEW, Candidate, Contest, Precision, Target
 
 CPU_GRAPH = "model.int8.onnx"
 OTHER_RCNN = "`edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
@@ -47,27 +49,33 @@ def build_pack(
     settings: Settings | None = None,
     *,
     reference: bytes | None = None,
+    more_from: Path | None = None,
     in_place: bool = True,
     notes: Sequence[str] = (),
 ) -> Report:
     """Build and gate a pack on `images` or, by default, on those that an earlier build kept.
 
-    `reference` is a new model for the pack, whose folder need not exist yet. The results go to this machine's state
-    instead of the pack if it is read-only, or if `in_place` is false. `notes` go into the report.
-    A refusal raises EdgesortError.
+    `reference` is a new model for the pack, whose folder need not exist yet; its other graphs are then copied from
+    the folder `more_from`. The results go to this machine's state instead of the pack if it is read-only, or if
+    `in_place` is false. `notes` go into the report. A refusal raises EdgesortError.
     """
     settings = settings or Settings()
     gpu = open_gpu() if uses_tensorrt(settings.backend) else None
     is_new = reference is not None
-    if reference is None:
-        reference = _read_reference(pack)
-    model_sha256 = store.sha256(reference)
+    origin, main = Pack(more_from or pack.folder, pack.manifest), pack.manifest.graphs.reference
+    files = {
+        name: reference if reference is not None and name == main else _read_graph(origin, name)
+        for name in pack.manifest.with_built({}).graph_files
+    }
+    sources = {graph.name: files[graph.name] for graph in task_for(pack.manifest).graphs(pack.manifest)}
+    hashes = {name: store.sha256(data) for name, data in sources.items()}
+    model_sha256 = hashes[main]
     if not (folder := images or store.check_images(pack, model_sha256)):
         raise EdgesortError(f"{pack.name} keeps no images to check it on; give a folder of yours with --images")
     is_kept = not images or is_kept_sample(folder)
     needs_verdict = gpu is not None or settings.precision != "fp32"
     sample = read_sample(folder, pack.manifest, kept=is_kept, least=MIN_IMAGES if needs_verdict else 1)
-    report = _try(Trial(pack.manifest, reference, sample, settings.min_agreement), pack, sample, settings, gpu)
+    report = _try(Contest(origin, sources, sample, settings.min_agreement), pack, sample, settings, gpu)
     report.notes[:0] = notes
 
     local = store.local_folder(model_sha256)
@@ -82,14 +90,18 @@ def build_pack(
         if annex != local:
             shutil.rmtree(local / store.CHECK, ignore_errors=True)  # it would be found first
         sample.save(annex / store.CHECK)
-    _save_for_tensorrt(annex / store.TENSORRT, report, engine_key(pack, model_sha256, gpu) if gpu else None)
-    cpu = next((each for each in report.candidates if each.kept and each.target is CPU), None)
+    kept = [each for each in report.candidates if each.kept]
+    _save_for_tensorrt(annex / store.TENSORRT, [each for each in kept if each.target is not CPU], hashes, gpu)
+    cpu = [each for each in kept if each.target is CPU]
     if is_new:
-        write_atomically(pack.folder / pack.manifest.graphs.reference, reference)
-    if home == local and cpu:
-        write_atomically(local / store.LOCAL_CPU_GRAPH, cpu.stored)
+        for name, data in files.items():
+            write_atomically(pack.folder / name, data)
+    if home == local:
+        for form in cpu:
+            (place := store.local_folder(hashes[form.graph.name])).mkdir(parents=True, exist_ok=True)
+            write_atomically(place / store.LOCAL_CPU_GRAPH, form.stored)
     elif cpu or is_new:
-        _save_for_cpu(pack, cpu, model_sha256, is_new)
+        _save_for_cpu(pack, cpu, hashes, is_new)
     write_atomically(home / REPORT, f"{report}\n".encode())
     return report
 
@@ -102,29 +114,27 @@ def is_kept_sample(folder: Path) -> bool:
 def is_ready(pack: Pack, backend: Backend = "auto") -> bool:
     """Whether the pack runs on this machine as it is."""
     try:
-        with closing(open_runner(pack, backend)):
+        with closing(open_task(pack, backend)):
             return True
     except EdgesortError:
         return False
 
 
-def _read_reference(pack: Pack) -> bytes:
-    path = pack.folder / pack.manifest.graphs.reference
-    read_model(path)  # for its refusals, which say more than onnxruntime's
-    return store.read_reference(pack)
+def _read_graph(pack: Pack, name: str) -> bytes:
+    read_model(pack.folder / name)  # for its refusals, which say more than onnxruntime's
+    return store.read_graph(pack, name)
 
 
-def _try(trial: Trial, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu | None) -> Report:
-    manifest, precision = pack.manifest, settings.precision
+def _try(contest: Contest, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu | None) -> Report:
+    precision = settings.precision
     report = Report()
     targets = [CPU]
-    if settings.backend != "cpu" and (problems := lint(trial.model)):
-        unsuited = _unsuited(trial.model, problems)
+    if settings.backend != "cpu" and (unsuited := next(filter(None, map(_unsuited, contest.models.values())), None)):
         if gpu or precision == "fp16":
             raise EdgesortError(f"{unsuited}; {USE_CPU}")
         report.notes.append(f"It runs on the CPU only, since {unsuited}.")
     elif gpu:
-        compile_ = partial(build_plan, gpu, manifest, settings.workspace_mb)
+        compile_ = partial(build_plan, gpu, settings.workspace_mb)
         targets = [Target("TensorRT", compile_, partial(TensorRtRunner, gpu))]
     elif settings.backend != "cpu":
         targets += [PREVIEW] * (precision != "fp32")
@@ -135,19 +145,23 @@ def _try(trial: Trial, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu 
     elif precision == "fp16":
         raise EdgesortError("CPUs run FP16 slower than FP32, so it is built only for TensorRT; drop --backend cpu")
     for target in targets:
-        tried = trial.run(target, precision)
-        report.candidates += tried
-        if not any(each.kept for each in tried) and (target is not PREVIEW or precision != "auto"):
-            worst = tried[0] if precision == "auto" else tried[-1]
-            repair = f" (with {worst.note})" if worst.note else ""
-            raise EdgesortError(
-                f"{target.name} {worst.precision.upper()} is refused{repair}: {worst.failure}. Nothing was changed"
-            )
-    report.notes[:0] = _method(pack.manifest, sample, settings, gpu) + _warnings(trial, pack.manifest)
+        for tried in contest.run(target, precision):
+            report.candidates += tried
+            # A preview is refused only in a precision that was asked for, and that is asked of the main graph.
+            must_pass = target is not PREVIEW or (precision != "auto" and tried[0].graph is contest.graphs[0])
+            if must_pass and not any(each.kept for each in tried):
+                worst = tried[0] if precision == "auto" else tried[-1]
+                repair = f" (with {worst.note})" if worst.note else ""
+                raise EdgesortError(
+                    f"{target.name} {worst.precision.upper()} is refused{repair}: {worst.failure}. Nothing was changed"
+                )
+    report.notes[:0] = _method(contest.graphs[0], sample, settings, gpu) + _warnings(contest, pack.manifest)
     return report
 
 
-def _unsuited(model: ModelProto, problems: list[str]) -> str:
+def _unsuited(model: ModelProto) -> str | None:
+    if not (problems := lint(model)):
+        return None
     more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
     if any(node.op_type == "RoiAlign" for node in nested_nodes(model.graph.node)):
         return f"this graph can't suit TensorRT: {problems[0]}{more}. {OTHER_RCNN}"
@@ -156,12 +170,11 @@ def _unsuited(model: ModelProto, problems: list[str]) -> str:
     return f"this graph can't suit TensorRT: {first}{more}"
 
 
-def _method(manifest: Manifest, sample: Sample, settings: Settings, gpu: Gpu | None) -> list[str]:
+def _method(graph: Graph, sample: Sample, settings: Settings, gpu: Gpu | None) -> list[str]:
     engine = f"TensorRT {gpu.tensorrt_version} on {gpu.name}" if gpu else f"onnxruntime {onnxruntime.__version__}"
-    notes = [f"Run with {engine}, and timed in batches of {usual_batch(manifest)}."]
+    notes = [f"Run with {engine}, and timed in batches of {usual_batch(graph)}."]
     if gpu or settings.precision != "fp32":
-        margin = f"near-ties within {1 - NEAR_TIE:.0%}"
-        margin = margin if manifest.task == "classify" else f"boxes within {SCORE_SLACK} of min_score"
+        margin = f"near-ties within {1 - NEAR_TIE:.0%}, or within {SCORE_SLACK} of min_score,"
         notes.append(
             f"Calibrated on {len(sample.calibration)} images and gated on {len(sample.images[sample.held_out])} "
             f"others: {settings.min_agreement:.1%} of the source's decisions must agree, with {margin} set aside."
@@ -169,50 +182,58 @@ def _method(manifest: Manifest, sample: Sample, settings: Settings, gpu: Gpu | N
     return notes
 
 
-def _warnings(trial: Trial, manifest: Manifest) -> list[str]:
+def _warnings(contest: Contest, manifest: Manifest) -> list[str]:
     notes = []
-    if unchecked := unchecked_labels(trial.source, manifest):
+    if unchecked := unchecked_labels(contest.source, manifest):
         names = ", ".join(unchecked[:5]) + (f" and {len(unchecked) - 5} more" if unchecked[5:] else "")
         notes.append(f"Not checked, since the source found none in these images: {names}.")
     return notes
 
 
-def _save_for_tensorrt(folder: Path, report: Report, key: dict[str, str] | None) -> None:
-    """Keep the engine or, without TensorRT, the graphs that passed. No graph of an earlier build is left."""
+def _save_for_tensorrt(folder: Path, kept: list[Candidate], hashes: dict[str, str], gpu: Gpu | None) -> None:
+    """Keep the engines or, without TensorRT, the graphs that passed. No graph of an earlier build is left."""
     for precision in ("fp16", "int8"):
-        (folder / f"{precision}.onnx").unlink(missing_ok=True)
-    for each in report.candidates:
-        if each.kept and each.target is not CPU:
-            folder.mkdir(exist_ok=True)
-            if key:
-                save_engine(folder, key, each.precision, each.stored)
-            else:
-                write_atomically(folder / f"{each.precision}.onnx", each.stored)
-
-
-def _save_for_cpu(pack: Pack, candidate: Candidate | None, model_sha256: str, is_new: bool) -> None:
-    name = None
-    if candidate and candidate.precision == "int8":
-        name = CPU_GRAPH
-        graph = ModelProto.FromString(candidate.stored)
-        graph.metadata_props.add(key=store.SOURCE_KEY, value=model_sha256)
-        write_atomically(pack.folder / name, graph.SerializeToString())
-    if is_new:
-        graphs = pack.manifest.graphs.model_copy(update={"cpu": name})
-        Pack(pack.folder, pack.manifest.model_copy(update={"graphs": graphs})).save()
-    else:
-        _name_cpu_graph(pack.folder / MANIFEST, name)
-    if not name:
-        (pack.folder / CPU_GRAPH).unlink(missing_ok=True)
-    (store.local_folder(model_sha256) / store.LOCAL_CPU_GRAPH).unlink(missing_ok=True)
-
-
-def _name_cpu_graph(manifest: Path, name: str | None) -> None:
-    """Edit the one key, so that the user's comments stay."""
-    document = tomlkit.parse(manifest.read_text("utf-8-sig"))
-    if document.get("graphs", {}).get("cpu") != name:
-        if name:
-            document.setdefault("graphs", {})["cpu"] = name
+        for path in folder.glob(f"*{precision}.onnx"):
+            path.unlink()
+    main = next(iter(hashes))
+    for each in kept:
+        folder.mkdir(exist_ok=True)
+        name = each.graph.name
+        if gpu:
+            save_engine(folder, engine_key(each.graph.input, hashes[name], gpu), each.precision, each.stored)
         else:
-            document.get("graphs", {}).pop("cpu")
-        write_atomically(manifest, tomlkit.dumps(document).encode())
+            write_atomically(folder / f"{name.removesuffix('onnx') * (name != main)}{each.precision}.onnx", each.stored)
+
+
+def _save_for_cpu(pack: Pack, kept: list[Candidate], hashes: dict[str, str], is_new: bool) -> None:
+    names = {name: f"{Path(name).stem}.int8.onnx" for name in hashes} | {pack.manifest.graphs.reference: CPU_GRAPH}
+    built = {}
+    for each in kept:
+        if each.precision == "int8":
+            name, graph = each.graph.name, ModelProto.FromString(each.stored)
+            graph.metadata_props.add(key=store.SOURCE_KEY, value=hashes[name])
+            built[name] = names[name]
+            write_atomically(pack.folder / built[name], graph.SerializeToString())
+    manifest = pack.manifest.with_built(built)
+    if is_new:
+        Pack(pack.folder, manifest).save()
+    else:
+        _name_cpu_graphs(pack.folder / MANIFEST, manifest)
+    for name, model_sha256 in hashes.items():
+        if names[name] not in manifest.graph_files:
+            (pack.folder / names[name]).unlink(missing_ok=True)
+        (store.local_folder(model_sha256) / store.LOCAL_CPU_GRAPH).unlink(missing_ok=True)
+
+
+def _name_cpu_graphs(path: Path, manifest: Manifest) -> None:
+    """Edit only the keys that change, so that the user's comments stay."""
+    document = tomlkit.parse(before := path.read_text("utf-8-sig"))
+    for key, value in manifest.graphs.model_dump(exclude={"reference"}).items():
+        if value is None:
+            document.get("graphs", {}).pop(key, None)
+        elif document.get("graphs", {}).get(key) != value:
+            document.setdefault("graphs", {})[key] = value
+    if document.get("format", 1) < manifest.least_format:
+        document["format"] = manifest.least_format
+    if (after := tomlkit.dumps(document)) != before:
+        write_atomically(path, after.encode())

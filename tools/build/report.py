@@ -6,7 +6,7 @@ from pathlib import Path
 from .trial import Candidate
 
 REPORT = "build.md"
-HEADS = ["Back end", "Precision", "MB", "ms an image", "Agreement", "Accuracy", "Result"]
+HEADS = ["Graph", "Back end", "Precision", "MB", "ms an image", "Agreement", "Accuracy", "Result"]
 
 
 @dataclass
@@ -18,6 +18,8 @@ class Report:
     def __str__(self) -> str:
         """Markdown, padded so that it also reads well in a terminal."""
         rows = [HEADS, *map(_row, self.candidates)]
+        if len({each.graph.name for each in self.candidates}) == 1:
+            rows = [row[1:] for row in rows]
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
         widths = [max(map(len, column)) for column in columns[:-1]] + [len(HEADS[-1])]
         cells = [
@@ -34,6 +36,7 @@ def _row(candidate: Candidate) -> list[str]:
     result = "kept" if candidate.kept else "refused" if candidate.failure else "passes"
     is_shown = (candidate.failure or "").endswith("required")  # low agreement has a column of its own
     return [
+        candidate.graph.name,
         candidate.target.name,
         candidate.precision.upper(),
         f"{len(candidate.stored) / 1e6:.2f}" if candidate.stored else "",

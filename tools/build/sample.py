@@ -14,9 +14,10 @@ import numpy as np
 
 from edge.errors import EdgesortError
 from edge.images import Image, ImageError, decode_image, list_images, read_image
-from edge.packs.pack import Input, Manifest
+from edge.packs.pack import Manifest
 from edge.progress import track
 from edge.vision.fit import fit_photo
+from edge.vision.inputs import Input
 
 from .hints import label_of
 

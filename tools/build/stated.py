@@ -11,7 +11,7 @@ from onnx import ModelProto
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from edge.errors import EdgesortError
-from edge.packs.pack import Fit, Resample
+from edge.vision.inputs import Fit, Resample
 
 from .hints import IMAGENET, Hints, numbered_labels, parse_labels, read_text
 

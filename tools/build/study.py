@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from edge.inference.store import read_reference
-from edge.packs.pack import MANIFEST, Framing, Input, Pack, load_pack
+from edge.packs.pack import MANIFEST, Pack, load_pack
+from edge.packs.store import read_reference
+from edge.packs.tasks import task_for
+from edge.vision.inputs import Framing, Input
 
 from .bare import BareModel
 from .examples import read_examples
@@ -16,7 +18,7 @@ from .truth import check_truth
 def study_pack(pack: Pack, images: Path | None) -> list[str]:
     """Notes for the report. A pack that measures the item does not grade by its graph's scores alone."""
     manifest = pack.manifest
-    if not images or is_kept_sample(images) or manifest.defects or manifest.marbling:
+    if not images or is_kept_sample(images) or len(task_for(manifest).graphs(manifest)) > 1:
         return []
     return [check_truth(manifest, read_reference(pack), read_examples(images, manifest))]
 
@@ -25,17 +27,17 @@ def study_import(
     pack: Pack, graph: bytes, images: Path | None, model: BareModel, flags: Hints
 ) -> tuple[Pack, list[str]]:
     """The pack with its framing, and notes for the report."""
-    manifest, framing = pack.manifest, None
+    manifest, framing, shows_items = pack.manifest, None, not task_for(pack.manifest).gives_boxes
     notes = [_feeding(manifest.input, model, flags)]
     if model.was_fp16:
         notes.append("The model is FP16. It was widened to FP32, which loses nothing, and that is the source here.")
     if images and not is_kept_sample(images):
         examples = read_examples(images, manifest)
         notes.append(check_truth(manifest, graph, examples, (model, flags)))
-        framing = measure_framing(each.photo for each in examples) if manifest.task == "classify" else None
+        framing = measure_framing(each.photo for each in examples) if shows_items else None
     elif ((earlier := images.parent if images else pack.folder) / MANIFEST).is_file():
         framing = load_pack(earlier).manifest.input.framing  # the images that it kept are cropped, and can't tell
-    if manifest.task == "detect":
+    if not shows_items:
         return pack, notes
     spec = manifest.input.model_copy(update={"framing": framing})
     return Pack(pack.folder, manifest.model_copy(update={"input": spec})), [*notes, _on_a_belt(framing)]

@@ -4,15 +4,17 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edge.errors import EdgesortError
 from edge.inference.cpu import CpuRunner
-from edge.inference.runner import check_contract
 from edge.packs.detector import detect
-from edge.packs.pack import Manifest
+from edge.packs.pack import Manifest, Pack
+from edge.packs.task import Task
+from edge.packs.tasks import task_for
 from edge.vision.boxes import iou
 from edge.vision.fit import fit_photo
 
@@ -92,7 +94,7 @@ def check_truth(
     answers = _answers(manifest, graph, examples)
     if len(answers.truth) < MIN_CASES:
         return "Not checked against the truth, since too few of the images are labelled with the model's classes."
-    cases = f"{len(answers.truth)} labelled {'boxes' if manifest.task == 'detect' else 'photos'}"
+    cases = f"{len(answers.truth)} labelled {'boxes' if examples[0].boxes.size else 'photos'}"
     found = f"gets {answers.accuracy:.0%} of {cases} right"
     is_poor = _is_near_chance(answers, manifest)
     tries: Iterable[Rival] = _rivals(*bare, is_poor) if bare and len(set(answers.truth)) > 1 else ()
@@ -108,7 +110,7 @@ def check_truth(
 
 
 def _is_near_chance(answers: _Answers, manifest: Manifest) -> bool:
-    if manifest.task == "detect":  # guessing finds no boxes, and a box that it misses says nothing of the classes
+    if task_for(manifest).gives_boxes:  # guessing finds no boxes, and a box that it misses says nothing of the classes
         seen = answers.given != NOTHING
         if seen.mean() < MIN_FOUND:
             return True
@@ -181,28 +183,27 @@ def _answers(manifest: Manifest, graph: bytes, examples: list[Example]) -> _Answ
     truth = np.array([manifest.labels.index(name) if name else NOTHING for name in names], np.intp)
     given = np.full(len(truth), NOTHING)
     if len(truth) >= MIN_CASES:
-        with closing(CpuRunner(graph)) as runner:
-            check_contract(runner, manifest)
-            given = (_boxes if manifest.task == "detect" else _labels)(runner, manifest, examples)
+        with closing(task_for(manifest)(Pack(Path(), manifest), CpuRunner(graph))) as task:
+            task.graphs(manifest)[0].check(task.runner)
+            given = (_boxes if examples[0].boxes.size else _labels)(task, examples)
     classes, counts = np.unique(truth[truth != NOTHING], return_counts=True)
     judged = np.isin(truth, classes[counts >= MIN_PER_CLASS])
     return _Answers(truth[judged], given[judged])
 
 
-def _labels(runner: CpuRunner, manifest: Manifest, examples: list[Example]) -> Indices:
-    fitted = {i: each for i, one in enumerate(examples) if (each := fit_photo(one.photo, manifest.input)) is not None}
+def _labels(task: Task, examples: list[Example]) -> Indices:
+    fitted = {i: each for i, one in enumerate(examples) if (each := fit_photo(one.photo, task.spec)) is not None}
     given = np.full(len(examples), NOTHING)
     if fitted:
-        given[list(fitted)] = run_all(runner, np.stack(list(fitted.values())), "Checking the labels")["scores"].argmax(
-            1
-        )
+        scores = run_all(task, np.stack(list(fitted.values())), "Checking the labels")["scores"]
+        given[list(fitted)] = scores.argmax(1)
     return given
 
 
-def _boxes(runner: CpuRunner, manifest: Manifest, examples: list[Example]) -> Indices:
+def _boxes(task: Task, examples: list[Example]) -> Indices:
     """For each labelled box, the class of the surest box on it."""
     given = []
     for each in examples:
-        found = detect(each.photo, manifest, runner, manifest.min_score)
+        found = detect(each.photo, task.pack.manifest, task.runner, task.min_score)
         given += [next(iter(found.classes[row >= MIN_IOU]), NOTHING) for row in iou(each.boxes, found.boxes)]
     return np.array(given, np.intp)

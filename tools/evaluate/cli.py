@@ -11,8 +11,10 @@ import click
 from edge.cli.options import backend_option
 from edge.errors import EdgesortError
 from edge.files import write_atomically
-from edge.inference.runner import Backend, Runner, open_runner
+from edge.inference.runner import Backend
 from edge.packs.pack import Pack, load_pack
+from edge.packs.task import Task
+from edge.packs.tasks import open_task
 from edge.strict import suggest
 
 from ..datasets import class_photos, split_folders
@@ -37,25 +39,25 @@ def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], bac
     """Score PACK on DATA's val folder or, if it has none, on all of DATA."""
     opened = load_pack(pack)
     out = out or Path(f"eval-{opened.name}")
-    if keep and opened.manifest.task == "detect":
-        raise EdgesortError(f"--keep is for classifiers, and {opened.name} is a detector; leave it out")
     _check_labels(opened, keep, "--keep")
-    with closing(open_runner(opened, backend)) as runner:
-        if opened.manifest.task == "detect":
+    with closing(open_task(opened, backend)) as task:
+        if task.gives_boxes:
+            if keep:
+                raise EdgesortError(f"--keep is for classifiers, and {opened.name} is a detector; leave it out")
             from .detector import evaluate_detector
 
-            evaluate_detector(opened, runner, data, out)
+            evaluate_detector(opened, task.runner, data, out)
         else:
-            _evaluate_classifier(opened, runner, data, out, keep)
+            _evaluate_classifier(task, data, out, keep)
 
 
-def _evaluate_classifier(pack: Pack, runner: Runner, data: Path, out: Path, keep: tuple[str, ...]) -> None:
+def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...]) -> None:
     train, val = split_folders(data)
     classes = class_photos(val or train)
-    _check_labels(pack, classes, val or train)
+    _check_labels(task.pack, classes, val or train)
     if not val:
         log.info("Scoring all of %s; any photos that the pack was trained on will flatter it.", train)
-    results = score_photos(pack, runner, [photo for photos in classes.values() for photo in photos])
+    results = score_photos(task, [photo for photos in classes.values() for photo in photos])
     summary = results.summary(keep)
     print(as_markdown(summary))
     out.mkdir(parents=True, exist_ok=True)

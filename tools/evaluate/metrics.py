@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
+from edge.sorting.sureness import is_sure
+
 HEADS = ["Class", "Photos", "Precision", "Recall", "Specificity", "F1"]
 
 
@@ -37,15 +39,15 @@ class Results:
         figures = {
             "photos": len(self.truth),
             "accuracy": _share(self.chosen == self.truth),
-            "unsure": _share(self.scores.max(1) < self.min_score),
+            "unsure": _share(~is_sure(self.scores, self.min_score)),
             "no_item": int(self.confusion[:, -1].sum()),
             "classes": {label: self._of_class(index) for index, label in enumerate(self.labels)},
             "confusion": self.confusion[:, :-1].tolist(),
         }
         if keep:
             indices = sorted({self.labels.index(label) for label in keep})
-            good = np.isin(self.truth, indices)
-            kept = np.isin(self.chosen, indices) & (self.scores[:, indices].sum(1) >= self.min_score)
+            good, ways = np.isin(self.truth, indices), np.isin(range(len(self.labels)), indices)
+            kept = np.isin(self.chosen, indices) & is_sure(self.scores, self.min_score, ways[:, None] == ways)
             figures |= {"kept": _share(kept[good]), "caught": _share(~kept[~good]), "sorted": _share(kept == good)}
         return figures
 

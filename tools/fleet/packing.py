@@ -12,7 +12,7 @@ from edge.control.archive import MAX_ARCHIVE_BYTES, unpack
 from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.images import list_images
-from edge.inference import store
+from edge.packs import store
 from edge.packs.pack import MANIFEST, Pack
 
 
@@ -23,11 +23,11 @@ def write_archive(pack: Pack, path: Path) -> str:
         raise EdgesortError(
             f"{pack.name} keeps no images to gate it on; run `{store.build_command(pack)} --images DIR`"
         )
-    built = pack.manifest.graphs.cpu
-    manifest = pack.manifest.model_dump(exclude_none=True, exclude={"graphs": {"cpu"}})
+    built = set(pack.manifest.graphs.built.values()) - pack.manifest.graphs.built.keys()
+    manifest = pack.manifest.with_built({}).model_dump(exclude_none=True)
     files = {MANIFEST: tomli_w.dumps(manifest).encode()}
     for graph in pack.folder.glob("*.onnx"):
-        if graph.name != built or built == pack.manifest.graphs.reference:
+        if graph.name not in built:
             files[graph.name] = graph.read_bytes()
     for image in list_images(check, recursive=True):
         files[f"{store.CHECK}/{image.relative_to(check)}"] = image.read_bytes()

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from edge.errors import EdgesortError
 from edge.files import write_atomically
-from edge.inference.runner import open_runner
 from edge.packs.pack import Manifest, Pack, load_pack
+from edge.packs.tasks import open_task
 
 from ..build.pipeline import build_pack
 from ..datasets import Classes, Photo
@@ -41,8 +41,8 @@ def deliver(model: nn.Module, manifest: Manifest, classes: Classes, out: Path, h
     _build(write_pack(out, manifest, graph, card), classes.train)
     if classes.val:
         pack = load_pack(out.resolve())
-        with closing(open_runner(pack)) as runner:
-            report = as_markdown(score_photos(pack, runner, classes.val).summary())
+        with closing(open_task(pack)) as task:
+            report = as_markdown(score_photos(task, classes.val).summary())
         write_atomically(out / CARD, f"{card}\n## On held-out photos\n\n{report}\n".encode())
         print(f"\nOn held-out photos:\n\n{report}")
     print(f"\nWrote the pack {out}")

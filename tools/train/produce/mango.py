@@ -15,9 +15,8 @@ from torch import nn
 
 from edge.errors import EdgesortError
 from edge.images import Image, read_image
-from edge.inference.runner import open_runner
-from edge.packs.grader import Grader
 from edge.packs.pack import Defects, HandFed, ItemSize, Manifest, Pack
+from edge.packs.tasks import open_task
 from edge.progress import track
 from edge.strict import suggest
 from edge.vision.fit import resized
@@ -132,8 +131,7 @@ class Scenes:
 def measure_mangoes(pack: Pack, mangoes: list[Mango]) -> np.ndarray:
     """Each fruit's defect ratio, from both sides together, or NaN if it was refused."""
     ratios = []
-    with closing(open_runner(pack, "cpu")) as runner:
-        grader = Grader(pack, runner)
+    with closing(open_task(pack, "cpu")) as grader:
         for mango in track(mangoes, "Measuring"):
             first, *rest = (read_image(path, short_side_px=grader.short_side_px) for path in mango.sides)
             items = grader.grade(first, other_side=rest[0] if rest else None).items

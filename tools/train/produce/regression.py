@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edge.packs.grader import Grader
+from edge.packs.task import Task
 from edge.vision.marbling import MEASURES
 
 from ...datasets import Photo
@@ -12,7 +12,7 @@ from ...evaluate.classifier import grade_photos
 from .finish import ordered_accuracy
 
 
-def regression_report(grader: Grader, train: Sequence[Photo], val: Sequence[Photo]) -> str:
+def regression_report(grader: Task, train: Sequence[Photo], val: Sequence[Photo]) -> str:
     """Fit on `train` and score on `val`, with the measures that the pack reports."""
     levels = len(grader.pack.labels)
     (fit_rows, fit_truth), (rows, truth) = (_table(grader, photos) for photos in (train, val))
@@ -23,7 +23,7 @@ def regression_report(grader: Grader, train: Sequence[Photo], val: Sequence[Phot
     return f"{ordered_accuracy(truth, chosen, levels)}; level = {weights[0]:.3g}{terms}"
 
 
-def _table(grader: Grader, photos: Sequence[Photo]) -> tuple[np.ndarray, np.ndarray]:
+def _table(grader: Task, photos: Sequence[Photo]) -> tuple[np.ndarray, np.ndarray]:
     """A row is 1 and the measures, or all zero for a photo that was refused."""
     results, measures = grade_photos(grader, photos)
     rows = [[bool(each), *(each.get(name, 0) for name in MEASURES)] for each in measures]

@@ -11,9 +11,8 @@ from numpy.random import Generator
 from torch import nn
 
 from edge.images import Image
-from edge.inference.runner import open_runner
-from edge.packs.grader import Grader
 from edge.packs.pack import HandFed, ItemSize, Manifest, Marbling, Pack, bundled_packs
+from edge.packs.tasks import open_task
 
 from ...datasets import Classes, read_classes
 from ...evaluate.classifier import grade_photos
@@ -128,8 +127,7 @@ def learn_stages(
 
 
 def score_stages(pack: Pack, classes: Classes) -> str:
-    with closing(open_runner(pack, "cpu")) as runner:  # a new pack has no TensorRT engine yet
-        grader = Grader(pack, runner)
+    with closing(open_task(pack, "cpu")) as grader:  # a new pack has no TensorRT engine yet
         results = grade_photos(grader, classes.val)[0]
         if not len(results.truth):
             return "None of the held-out photos could be read."

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ..errors import EdgesortError
 from ..files import write_atomically
-from ..packs.pack import Input, Pack
-from .gpu import USE_CPU, Gpu
-from .store import TENSORRT, build_command, check_images, local_folder, sha256
+from ..inference.gpu import USE_CPU, Gpu
+from ..vision.inputs import Input
+from .pack import Pack
+from .store import TENSORRT, build_command, check_images, local_folder, read_reference, sha256
 
 MAX_BATCH = 32
 MAX_BATCH_PIXELS = 1 << 20
@@ -27,8 +28,8 @@ def max_batch(spec: Input) -> int:
     return max(1, min(MAX_BATCH, MAX_BATCH_PIXELS // (spec.width_px * spec.height_px)))
 
 
-def engine_key(pack: Pack, model_sha256: str, gpu: Gpu) -> dict[str, str]:
-    options = f"batches of up to {max_batch(pack.manifest.input)}"
+def engine_key(spec: Input, model_sha256: str, gpu: Gpu) -> dict[str, str]:
+    options = f"batches of up to {max_batch(spec)}"
     return {"model": model_sha256, "tensorrt": gpu.tensorrt_version, "gpu": gpu.name, "options": options}
 
 
@@ -39,10 +40,9 @@ def save_engine(folder: Path, key: dict[str, str], precision: str, plan: bytes) 
     return path
 
 
-def load_engine(pack: Pack, model_sha256: str, gpu: Gpu) -> bytes:
+def load_engine(pack: Pack, key: dict[str, str]) -> bytes:
     """The newest plan that fits, from the pack's folder or this machine's state."""
-    key = engine_key(pack, model_sha256, gpu)
-    paths = [path for home in (pack.folder, local_folder(model_sha256)) for path in (home / TENSORRT).glob("*.engine")]
+    paths = [path for home in (pack.folder, local_folder(key["model"])) for path in (home / TENSORRT).glob("*.engine")]
     problems = []
     for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns):
         try:
@@ -50,7 +50,7 @@ def load_engine(pack: Pack, model_sha256: str, gpu: Gpu) -> bytes:
         except EdgesortError as error:
             problems.append(f"{path} {error}")
     problem = problems[0] if problems else f"{pack.name} has no TensorRT engine on this machine"
-    images = "" if check_images(pack, model_sha256) else " --images DIR"
+    images = "" if check_images(pack, sha256(read_reference(pack))) else " --images DIR"
     raise EdgesortError(f"{problem}; run `{build_command(pack)}{images}`, {USE_CPU}")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import EdgesortError
 from ..files import state_folder
-from ..packs.pack import Pack, bundled_packs
+from .pack import Pack, bundled_packs
 
 CHECK = "check"  # the folder of images to calibrate and gate on
 TENSORRT = "tensorrt"  # the folder of engines, and of the graphs for them
@@ -19,7 +19,11 @@ def sha256(data: bytes) -> str:
 
 
 def read_reference(pack: Pack) -> bytes:
-    path = pack.folder / pack.manifest.graphs.reference
+    return read_graph(pack, pack.manifest.graphs.reference)
+
+
+def read_graph(pack: Pack, name: str) -> bytes:
+    path = pack.folder / name
     try:
         return path.read_bytes()
     except OSError as error:

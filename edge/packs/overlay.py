@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..images import Image
-from ..packs.grades import Graded
+from .grades import Graded
 
 SURE_BGR, UNSURE_BGR, OUTLINE_BGR = (60, 200, 60), (0, 170, 255), (255, 255, 0)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from ..errors import EdgesortError
-from ..journal.lots import MAX_NAME
+from ..journal.lots import LOT_ID, MAX_NAME
 from ..strict import Table
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class StartLot(Table):
 
 class EndLot(Table):
     do: Literal["end-lot"]
+    lot: str | None = Field(default=None, pattern=LOT_ID)  # its id, so that no other lot is ended
 
 
 class SetMinScore(Table):
@@ -85,7 +86,7 @@ class Command(Table):
 
 
 def sign(command: Command, key: "Ed25519PrivateKey") -> dict[str, str]:
-    text = command.model_dump_json()
+    text = command.model_dump_json(exclude_none=True)
     return {"command": text, "signature": base64.b64encode(key.sign(CONTEXT + text.encode())).decode()}
 
 

@@ -15,6 +15,7 @@ from .actions import RollBack, RollOut, SwitchPack
 from .answer import Answer
 from .drift import Drift
 from .overrides import OverrideFile
+from .rates import LastMinute, Rates
 from .rollout import Rollout
 from .unit import Unit
 
@@ -29,6 +30,7 @@ class LineUnit(Unit):
         settings, self._line = line.settings, line
         super().__init__(settings, role="line", replay=not settings.camera.live, report=line.report)
         self.has_robot = settings.robot is not None
+        self._last_minute = LastMinute()
         self._writer = Background("overrides", 1)
         try:
             self._overrides = OverrideFile(self.home and self.home / "choices.toml", settings.product, folder)
@@ -65,6 +67,9 @@ class LineUnit(Unit):
     def labels(self) -> list[str]:
         return self._line.inspector.pack.labels
 
+    def rates(self) -> Rates:
+        return self._last_minute.rates
+
     def about(self) -> About:
         return self._rollout.about()
 
@@ -90,6 +95,7 @@ class LineUnit(Unit):
         self._rollout.obey(action, answer)
 
     def on_stats(self, stats: Stats) -> None:
+        self._last_minute.add(stats)
         super().on_stats(stats)
         if self.paused != self._overrides.now.paused:  # the disk refused it
             self._writer.do(self._save_pause)

@@ -3,6 +3,7 @@
 import logging
 import math
 import platform
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,7 +11,8 @@ from pathlib import Path
 
 from .. import __version__
 from ..clock import utc_text
-from ..journal.events import Alarm, BeltFix, ItemRecord, Listener, Pick, Record, State, Stats
+from ..journal.alarm_history import PastAlarm
+from ..journal.events import Alarm, BeltFix, ItemRecord, Listener, Pick, Record, State, Stats, alarm_of
 from ..journal.home import JOURNAL, InUse, Role, claim, unit_folder
 from ..journal.journal import Journal, Report
 from ..journal.lots import Lot
@@ -30,6 +32,7 @@ class Unit(Listener):
     """A unit's state, alarms and lots. Make it, `join` its interfaces, `start` it, feed it from any thread."""
 
     has_robot = False
+    journal_counts_lots = True
     cut_short: str | None = None  # the id of a command that a restart interrupted
 
     def __init__(
@@ -40,7 +43,7 @@ class Unit(Listener):
         self.state: State = "starting"
         self.home: Path | None = unit_folder(settings, role)  # None if nothing is kept
         self.interfaces: list[Interface] = []
-        self._alarms: dict[str, tuple[Alarm, float]] = {}  # each with the monotonic time at which it lapses
+        self._alarms: dict[str, Alarm] = {}
         self._early: list[Alarm] | None = []  # raised while the journal was being opened
         with ExitStack() as stack:
             if settings.mqtt:
@@ -54,7 +57,9 @@ class Unit(Listener):
                 self.home = None
             kept = settings.journal if self.home else settings.journal.model_copy(update={"max_mb": 1})
             path = self.home and self.home / JOURNAL
-            self.journal = Journal(path, kept, self.report, outgoing=bool(settings.mqtt), replay=replay)
+            self.journal = Journal(
+                path, kept, self.report, outgoing=bool(settings.mqtt), replay=replay, own_lots=self.journal_counts_lots
+            )
             stack.callback(self._close_journal)
             early, self._early = self._early, None
             for alarm in early:
@@ -82,11 +87,23 @@ class Unit(Listener):
     @property
     def alarms(self) -> list[Alarm]:
         """Those that stand."""
-        return [alarm for alarm, until_s in list(self._alarms.values()) if until_s > time.monotonic()]
+        return list(self._alarms.values())
 
     @property
     def lot(self) -> Lot | None:
         return self.journal.lot
+
+    @property
+    def lot_name(self) -> str | None:
+        return self.journal.lot_name
+
+    def alarm_history(self, limit: int | None = None) -> list[PastAlarm]:
+        """Newest first, those that stand included."""
+        return self.journal.alarm_history()[:limit]
+
+    def acknowledge(self, alarm_id: str | None = None) -> None:
+        """One alarm of the history, or all. It clears none: a fault stands for as long as its cause."""
+        self.journal.acknowledge(alarm_id)
 
     def about(self) -> About:
         return About()
@@ -98,7 +115,7 @@ class Unit(Listener):
             "state": self.state,
             "versions": {"edgesort": __version__, "python": platform.python_version(), "kernel": platform.release()},
             **self.about(),
-            "lot": self.journal.lot_name,
+            "lot": self.lot_name,
             "alarms": self.alarms,
             "replay": self.replay,
         }
@@ -106,22 +123,25 @@ class Unit(Listener):
     def lots(self) -> list[Lot]:
         return self.journal.lots()
 
-    def start_lot(self, name: str) -> Lot:
-        """This, `end_lot` and `lots` wait for the disk, and raise EdgesortError with a line for the user."""
-        lot = self.journal.start_lot(name)
-        self.on_state(self.state)
-        return self.lot or lot
+    def start_lot(self, name: str, lot_id: str | None = None) -> Lot:
+        """This, `end_lot` and `lots` wait for the disk. With `lot_id`, each may safely be asked twice."""
+        lot = self.journal.start_lot(name, lot_id)
+        if self.state in ("paused", "fault") and not lot["ended"]:
+            self.journal.mark_uninspected()
+        self._tell_state()
+        return now if (now := self.lot) and now["id"] == lot["id"] else lot
 
-    def end_lot(self) -> Lot:
-        return self.journal.end_lot()
+    def end_lot(self, lot_id: str | None = None) -> Lot:
+        lot = self.journal.end_lot(lot_id)
+        self._tell_state()
+        return lot
 
     def on_state(self, state: State) -> None:
         self.state = state
         self.journal.sorting = self.role == "line" and state != "stopped"
         if state in ("paused", "fault"):
             self.journal.mark_uninspected()
-        for interface in self.interfaces:
-            interface.on_state(state)
+        self._tell_state()
 
     def on_decided(self, records: list[ItemRecord]) -> None:
         self.journal.add_waiting([record for record in records if record["outcome"] == "unknown"])
@@ -140,20 +160,26 @@ class Unit(Listener):
         for interface in self.interfaces:
             interface.on_stats(stats)
 
-    def on_alarm(self, alarm: Alarm, hold_s: float = math.inf) -> None:
+    def on_alarm(self, alarm: Alarm) -> None:
         if alarm["active"]:
-            self._alarms[alarm["code"]] = alarm, time.monotonic() + hold_s
+            self._alarms[alarm["code"]] = alarm
         else:
             self._alarms.pop(alarm["code"], None)
         if self._early is None:
             self.journal.add_alarm(alarm)
+            if alarm["fault"] and self.role == "line":  # one that is found as the line stops changes no state
+                self.journal.mark_uninspected()
         else:
             self._early.append(alarm)
         for interface in self.interfaces:
             interface.on_alarm(alarm)
 
-    def on_uninspected(self, length_mm: float) -> None:
+    def on_uninspected(self, length_mm: float, cause: str) -> None:
         self.journal.mark_uninspected(length_mm)
+
+    def _tell_state(self) -> None:
+        for interface in self.interfaces:
+            interface.on_state(self.state)
 
     def _close_journal(self) -> None:
         self.journal.close()
@@ -161,10 +187,12 @@ class Unit(Listener):
             log.error("%s", self.journal.failure)
 
     def _report_alone(self, code: str, message: str | None, *, fault: bool = False, hold_s: float = math.inf) -> None:
-        standing = next((alarm for alarm in self.alarms if alarm["code"] == code), None)
-        now = utc_text(time.time())
+        standing, now = self._alarms.get(code), utc_text(time.time())
         if message and not standing:
             log.warning("alarm [%s] %s", code, message)
-            self.on_alarm(Alarm(time=now, code=code, message=message, active=True, fault=fault), hold_s)
+            self.on_alarm(alarm_of(now, code, message, True, fault))
+            if math.isfinite(hold_s):
+                (lapse := threading.Timer(hold_s, self._report_alone, [code, None])).daemon = True
+                lapse.start()
         elif standing and not message:
-            self.on_alarm(Alarm(time=now, code=code, message=standing["message"], active=False, fault=False))
+            self.on_alarm(alarm_of(now, code, standing["message"], False, False))

@@ -5,6 +5,7 @@ from typing import Literal
 
 from typing_extensions import NotRequired, TypedDict
 
+from ..errors import cause_fields
 from ..sorting.valves import Pulse
 
 State = Literal["starting", "running", "paused", "fault", "stopped"]
@@ -15,17 +16,19 @@ UNSORTED = ("missed", "cancelled", "unknown")  # it should have left the belt, a
 class ItemRecord(TypedDict):
     id: str
     time: str  # UTC, of the capture
-    product: NotRequired[str]  # this, `reason` and `outcome` are absent only from what journal format 1 held
+    product: NotRequired[str]  # absent only from what journal format 1 held, like the others up to `area_mm2`
     label: str
     score: float
     unsure: bool
     ejector: str | None  # what was decided
+    reject: NotRequired[bool]  # it was meant to go the rejects' way, which may be off the belt's end
     reason: NotRequired[str]
     outcome: NotRequired[ItemOutcome]
     along_mm: float
     across_mm: float
     length_mm: float
     width_mm: float
+    area_mm2: NotRequired[float]
     rule: NotRequired[str]
     replay: NotRequired[bool]
 
@@ -71,8 +74,16 @@ class Alarm(TypedDict):
     time: str
     code: str
     message: str
+    cause_code: NotRequired[str]  # with `values`, for wording the message in another language
+    values: NotRequired[dict[str, str | float]]
     active: bool
     fault: bool  # it holds `ready` low
+
+
+def alarm_of(time: str, code: str, message: str, active: bool, fault: bool) -> Alarm:
+    alarm = Alarm(time=time, code=code, message=message, active=active, fault=fault)
+    alarm.update(cause_fields(message))
+    return alarm
 
 
 class Stats(TypedDict):
@@ -126,7 +137,7 @@ class Listener:
     def on_alarm(self, alarm: Alarm) -> None:
         """When an alarm is raised, when it changes, and when it clears."""
 
-    def on_uninspected(self, length_mm: float) -> None:
-        """Belt passed that was neither inspected nor blown clear."""
+    def on_uninspected(self, length_mm: float, cause: str) -> None:
+        """Belt passed that was neither inspected nor blown clear. `cause` is "paused", "stopped" or an alarm's code."""
 
     def close(self) -> None: ...

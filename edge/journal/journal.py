@@ -13,8 +13,9 @@ from typing import Any, Protocol
 from pydantic_core import to_json
 
 from ..clock import utc_text
-from ..errors import EdgesortError
+from ..errors import Cause, Conflict, EdgesortError
 from ..unit_settings import JournalSettings
+from .alarm_history import AlarmHistory, PastAlarm
 from .events import Alarm, Record
 from .home import Voucher
 from .lots import Lot, OpenLot
@@ -42,15 +43,25 @@ class Journal:
     """The `add_` methods, `mark_uninspected` and `lot` never wait for the disk. Any thread may call anything."""
 
     def __init__(
-        self, path: Path | None, settings: JournalSettings, report: Report, *, outgoing: bool, replay: bool
+        self,
+        path: Path | None,
+        settings: JournalSettings,
+        report: Report,
+        *,
+        outgoing: bool,
+        replay: bool,
+        own_lots: bool = True,
     ) -> None:
-        """What is added is queued for the broker if `outgoing`. A `replay` has lots of its own."""
+        """What is added is queued for the broker if `outgoing`. A `replay` has lots of its own.
+
+        Without `own_lots`, someone else counts the lots, and uses `relay` and `keep_lot`.
+        """
         self.backlog = 0  # undelivered items
         self.sorting = False  # set it while a crash would let belt pass unseen
         self.failure: str | None = None  # once closed: what never reached the disk
         self.on_written: Callable[[], None] = lambda: None
         self._path, self._settings, self._report = path, settings, report
-        self._outgoing, self._replay = outgoing, replay
+        self._outgoing, self._replay, self._own_lots = outgoing, replay, own_lots
         self._memory = threading.Condition(threading.Lock())  # never held while the disk is used
         self._entries: list[LogRow] = []
         self._unwritten_bytes = self._dropped = self._dropped_before = 0
@@ -58,6 +69,8 @@ class Journal:
         self._lot_changed = False
         self._unsaved: dict[str, Lot] = {}
         self._waiting: dict[str, tuple[Record, OpenLot | None]] = {}  # by id, until their outcome is known
+        self._history = AlarmHistory()
+        self._recipe: dict[str, Any] | None = None
         self._voucher = Voucher(path.parent) if path else None
         self._disk = threading.RLock()
         self._store: Store | None = None
@@ -87,6 +100,35 @@ class Journal:
     def add_alarm(self, alarm: Alarm) -> None:
         with self._memory:
             self._add("alarms", [alarm])
+            self._history.add(alarm)
+
+    def relay(self, kind: str, records: Sequence[Any], lot_id: str | None = None) -> None:
+        """Journal records as they are, counting nothing."""
+        with self._memory:
+            for start in range(0, len(records), ENTRY_RECORDS):
+                self._add(kind, records[start : start + ENTRY_RECORDS], lot_id)
+            self._unsaved |= {lot["id"]: lot for lot in records} if kind == "lots" else {}
+
+    def keep_lot(self, lot: Lot) -> None:
+        """Save a lot's totals without publishing them."""
+        with self._memory:
+            self._unsaved[lot["id"]] = lot
+
+    def set_recipe(self, settings: dict[str, Any], by: str) -> None:
+        """For the open lot, and those to come."""
+        with self._memory:
+            self._recipe = settings
+            if self._lot and self._lot.follow(settings, by):
+                self._announce(self._lot)
+
+    def alarm_history(self) -> list[PastAlarm]:
+        """Newest first."""
+        with self._memory:
+            return list(reversed(self._history.entries.values()))
+
+    def acknowledge(self, alarm_id: str | None) -> None:
+        with self._memory:
+            self._history.acknowledge(alarm_id)
 
     def mark_uninspected(self, length_mm: float = 0) -> None:
         with self._memory:
@@ -113,31 +155,36 @@ class Journal:
             with self._memory:
                 return list((lots | self._unsaved_lots()).values())
 
-    def start_lot(self, name: str) -> Lot:
-        """Refuses while another lot is open."""
-        new = OpenLot.named(name, self._settings.size_step_mm, self._replay)
-        with self.store(), self._memory:
-            if self._lot:
-                raise EdgesortError(f"lot {self._lot.head['name']!r} is still open; end it first")
-            self._lot, lot = new, self._announce(new)
+    def start_lot(self, name: str, lot_id: str | None = None) -> Lot:
+        """Refuses while another lot is open. Asked again with the same `lot_id`, it returns the same lot."""
+        new = OpenLot.named(name, self._settings.size_step_mm, self._replay, lot_id)
+        with self.store() as store:
+            if lot_id and (known := self._find(lot_id, store)):
+                return known
+            with self._memory:
+                if still := self.lot_name:
+                    raise Conflict(Cause("lot_open", f"lot {still!r} is still open; end it first", name=still))
+                if self._recipe:
+                    new.follow(self._recipe, "")
+                self._lot, lot = new, self._announce(new)
         self.flush()
         return lot
 
-    def end_lot(self) -> Lot:
+    def end_lot(self, lot_id: str | None = None) -> Lot:
+        """With `lot_id` it ends no other lot, and returns one that has ended already."""
         with self._memory:
-            if not (ending := self._lot):
-                raise EdgesortError("no lot is open")
-            ending.head["ended"], self._lot = utc_text(time.time()), None
-            self._unsaved[ending.head["id"]] = ending.snapshot()
-            # Its last item announces it. If the belt stands, that comes later, as another revision.
-            if not self._awaits(ending) or not self._memory.wait_for(lambda: not self._awaits(ending), LAST_ITEMS_S):
-                self._announce(ending)
-            lot = ending.snapshot()
+            ending = self._lot if self._lot and lot_id in (None, self._lot.head["id"]) else None
+            lot = ending and self._end(ending)
+        if not lot and lot_id:
+            with self.store() as store:
+                lot = self._find(lot_id, store)
+        if not lot or not lot["ended"]:
+            raise Conflict(Cause("no_lot", "that lot is not open" if lot_id else "no lot is open"))
         self.flush()
         return lot
 
-    def flush(self) -> None:
-        """Write what is in memory. What the disk won't take stays there for the next try, under a fault."""
+    def flush(self) -> bool:
+        """Whether all was written. What the disk won't take stays there for the next try, under a fault."""
         with self._disk:
             try:
                 with self.store() as store:
@@ -152,6 +199,7 @@ class Journal:
             self._problem = problem
         if not problem:
             self.on_written()
+        return not problem
 
     def finish(self) -> None:
         """Stop the writes by the clock, and write the last of it. The outbox may still be read."""
@@ -162,6 +210,7 @@ class Journal:
         with self._memory:
             if self._lot:
                 self._announce(self._lot)
+            self._history.end()
         self.flush()
 
     def close(self) -> None:
@@ -193,6 +242,21 @@ class Journal:
     def _work(self) -> None:
         while not self._closing.wait(WRITE_EVERY_S):
             self.flush()
+
+    def _find(self, lot_id: str, store: Store) -> Lot | None:
+        with self._memory:
+            if self._lot and self._lot.head["id"] == lot_id:
+                return self._lot.snapshot()
+            lot = self._unsaved.get(lot_id)
+        return lot or store.lot(lot_id)
+
+    def _end(self, ending: OpenLot) -> Lot:
+        ending.head["ended"], self._lot = utc_text(time.time()), None
+        self._unsaved[ending.head["id"]] = ending.snapshot()
+        # Its last item announces it. If the belt stands, that comes later, as another revision.
+        if not self._awaits(ending) or not self._memory.wait_for(lambda: not self._awaits(ending), LAST_ITEMS_S):
+            self._announce(ending)
+        return ending.snapshot()
 
     def _lot_of(self, record: Record) -> OpenLot | None:
         if record["ejector"] and (waited := self._waiting.get(record["id"])):
@@ -252,14 +316,24 @@ class Journal:
             vouched = sorted(lot.head["id"] for lot in unfinished if lot and lot.head["fully_inspected"])
             self._lot_changed |= vouched != store.marks.vouched
             entries, lots, dropped = list(self._entries), self._unsaved_lots(), self._dropped
+            alarms = dict(self._history.unsaved)
         caught_up = not store.backlog()  # on a busy line, it never is just after a write
         entries_joined = list(_joined(entries))
-        store.write(entries_joined, lots.values(), waiting, outgoing=self._outgoing, lost=dropped, vouched=vouched)
+        store.write(
+            entries_joined,
+            lots.values(),
+            waiting,
+            outgoing=self._outgoing,
+            lost=dropped,
+            vouched=vouched,
+            alarms=alarms.values(),
+        )
         with self._memory:
             del self._entries[: len(entries)]
             self._unwritten_bytes -= sum(len(entry.records) for entry in entries)
             self._dropped, self._dropped_before = self._dropped - dropped, self._dropped_before + dropped
             self._unsaved = {key: lot for key, lot in self._unsaved.items() if lot is not lots.get(key)}
+            self._history.unsaved = {k: v for k, v in self._history.unsaved.items() if v is not alarms.get(k)}
         self.backlog = store.backlog()
         self._tell_of_loss(store, caught_up)
 
@@ -292,12 +366,15 @@ class Journal:
 
     def _resume(self, store: Store) -> None:
         """Take up the open lot, and settle what a crash or damage left unfinished."""
-        waiting, doubted = store.waiting(self._replay), {*store.marks.vouched}
+        waiting, doubted, alarms = store.waiting(self._replay), {*store.marks.vouched}, store.alarms(self._replay)
         stored = store.lots(only_open=not (waiting or doubted))
         lots = {lot["id"]: OpenLot(lot) for lot in (*stored, *self._unsaved.values())}
         with self._memory:
+            self._history.restore(alarms)
             ours = (lot for lot in lots.values() if not lot.head["ended"] and lot.head["replay"] == self._replay)
-            self._lot, self._resumed = next(ours, None), True
+            self._lot, self._resumed = next(ours, None) if self._own_lots else None, True
+            if self._lot and self._recipe and self._lot.follow(self._recipe, "restart"):
+                self._lot_changed = True
             if self._lot and (self._unsaved or self._missed_marks):  # after damage, or a start on a full disk
                 self._mark(self._lot)
             for lot_id in doubted & lots.keys():
@@ -322,6 +399,7 @@ class Journal:
                 Path(f"{self._path}{ending}").rename(f"{aside}{ending}")
         with self._memory:
             self._unsaved, self._lot_changed = lots | self._unsaved, True
+            self._history.unsaved = dict(self._history.entries)
         held = f"{self.backlog} undelivered items" if self._resumed else "any undelivered items"
         message = f"the journal was damaged ({error}); it is kept, with {held}, as {aside}"
         self._report("journal_damaged", message, hold_s=DAMAGE_ALARM_S)

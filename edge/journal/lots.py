@@ -6,17 +6,20 @@ import math
 import re
 import secrets
 import time
-from collections import Counter
+import unicodedata
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from typing_extensions import NotRequired, TypedDict
 
 from ..clock import utc_text
-from ..errors import EdgesortError
+from ..errors import Cause, EdgesortError
 from .events import UNSORTED, ItemOutcome, Record
 
 MAX_NAME = 100
+LOT_ID = r"^[0-9a-f]{16}$"
+MAX_CHANGES = 200  # of one lot's recipe, so that the lot fits in a message
 CSV_HEADING = ["lot", "lot_id", "started", "ended", "replay", "fully_inspected", "uninspected_mm"]
 CSV_HEADING += ["product", "label", "unsure", "ejector", "size_from_mm", "size_below_mm", "items", "outcome"]
 UTC_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
@@ -33,6 +36,12 @@ class Total(TypedDict):
     items: int
 
 
+class Change(TypedDict):
+    time: str
+    by: str  # "page", "mqtt", "modbus", or "restart" for settings that were edited
+    changed: dict[str, Any]  # the new values of the lot's `settings`
+
+
 class Lot(TypedDict):
     id: str
     name: str
@@ -45,9 +54,20 @@ class Lot(TypedDict):
     size_step_mm: float
     items: int
     totals: list[Total]
+    recipe: NotRequired[str]  # a line's, at the lot's start
+    settings: NotRequired[dict[str, Any]]  # all that the recipe then said
+    changes: NotRequired[list[Change]]
 
 
 KEYS = ("product", "label", "unsure", "ejector", "size_mm", "outcome")
+
+
+def lot_name(text: str) -> str:
+    """Phones' keyboards give full-width and no-break spaces, which Python does not count as printable."""
+    name = text.strip()
+    if not 0 < len(name) <= MAX_NAME or not all(c.isprintable() or unicodedata.category(c) == "Zs" for c in name):
+        raise EdgesortError(Cause("lot_name", f"a lot's name is 1 to {MAX_NAME} printable characters", most=MAX_NAME))
+    return name
 
 
 class OpenLot:
@@ -57,12 +77,12 @@ class OpenLot:
         self._counts = Counter({tuple(map(total.get, KEYS)): total["items"] for total in totals})
 
     @classmethod
-    def named(cls, name: str, size_step_mm: float, replay: bool) -> "OpenLot":
-        if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
-            raise EdgesortError(f"a lot's name is 1 to {MAX_NAME} printable characters")
+    def named(cls, name: str, size_step_mm: float, replay: bool, lot_id: str | None = None) -> "OpenLot":
+        if lot_id is not None and not re.fullmatch(LOT_ID, lot_id):
+            raise EdgesortError("a lot's id is 16 hexadecimal digits")
         lot = Lot(
-            id=secrets.token_hex(8),
-            name=name,
+            id=lot_id or secrets.token_hex(8),
+            name=lot_name(name),
             revision=0,
             started=utc_text(time.time()),
             ended=None,
@@ -85,6 +105,17 @@ class OpenLot:
             self._counts[each.get("product"), each["label"], each["unsure"], each["ejector"], size_mm, outcome] += 1
             unsorted = unsorted or outcome in UNSORTED
         return unsorted
+
+    def follow(self, settings: dict[str, Any], by: str) -> bool:
+        """Record the recipe that is now in force. Returns whether that is news."""
+        head = self.head
+        if "settings" not in head:
+            head["recipe"], head["settings"], head["changes"] = settings["recipe"], settings, []
+            return True
+        was = ChainMap(*(change["changed"] for change in reversed(head["changes"])), head["settings"])
+        if changed := {key: settings.get(key) for key in {**was, **settings} if settings.get(key) != was.get(key)}:
+            head["changes"] = [*head["changes"], Change(time=utc_text(time.time()), by=by, changed=changed)]
+        return bool(changed)
 
     def takes(self, record: Record) -> bool:
         return record.get("replay", False) == self.head["replay"]

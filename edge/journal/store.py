@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from ..errors import EdgesortError
+from .alarm_history import KEPT_ALARMS, PastAlarm
 from .home import is_vouched_for
 from .lots import Lot
 from .messages import encoded
@@ -19,7 +20,10 @@ from .messages import encoded
 FORMAT = 2
 HEADER_BYTES = 100  # of any SQLite file
 MESSAGE_BYTES = 100_000  # hosted brokers take 128 kB
-WAITING_TABLE = "CREATE TABLE waiting (replay INTEGER NOT NULL, lot TEXT, records BLOB NOT NULL)"
+ADDED_IN_2 = [
+    "CREATE TABLE waiting (replay INTEGER NOT NULL, lot TEXT, records BLOB NOT NULL)",
+    "CREATE TABLE alarms (id TEXT PRIMARY KEY, replay INTEGER NOT NULL, alarm TEXT NOT NULL)",
+]
 TABLES = f"""
 BEGIN;
 CREATE TABLE marks (marks TEXT NOT NULL);
@@ -29,7 +33,7 @@ CREATE TABLE log (
     seq INTEGER, count INTEGER NOT NULL, crc32 INTEGER NOT NULL, records BLOB NOT NULL
 );
 CREATE INDEX outgoing ON log (outgoing);
-{WAITING_TABLE};
+{";".join(ADDED_IN_2)};
 INSERT INTO marks VALUES ('{{}}');
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -117,6 +121,7 @@ class Store:
         outgoing: bool,
         lost: int,
         vouched: Sequence[str],
+        alarms: Iterable[PastAlarm] = (),
     ) -> None:
         """All or nothing. `lost` is the number of items that never got this far."""
         next_seq = dict(self.marks.next_seq)
@@ -136,6 +141,8 @@ class Store:
                     "lot = excluded.lot",
                     (lot["id"], not lot["ended"], to_json(lot | doubt).decode()),
                 )
+            for alarm in alarms:
+                self._save_alarm(alarm, waiting.replay)
             if waiting != self._waiting:
                 self._db.execute("DELETE FROM waiting WHERE replay = ?", [waiting.replay])
                 for lot_id, some in waiting.by_lot.items():
@@ -149,6 +156,14 @@ class Store:
 
     def lots(self, *, only_open: bool = False, as_vouched: bool = False) -> list[Lot]:
         return list(_lots(self._db, only_open, self.marks.vouched if as_vouched else ()))
+
+    def lot(self, lot_id: str) -> Lot | None:
+        text = self._one("SELECT lot FROM lots WHERE id = ?", lot_id)
+        return json.loads(text) if text else None
+
+    def alarms(self, replay: bool) -> list[PastAlarm]:
+        rows = self._db.execute("SELECT alarm FROM alarms WHERE replay = ? ORDER BY rowid", [replay])
+        return [json.loads(text) for (text,) in rows]
 
     def waiting(self, replay: bool) -> dict[str | None, list[Any]]:
         rows = self._db.execute("SELECT lot, records FROM waiting WHERE replay = ?", [replay])
@@ -196,6 +211,14 @@ class Store:
 
     def _one(self, query: str, *values: object) -> Any:
         return next(iter(self._db.execute(query, values).fetchall()), [None])[0]
+
+    def _save_alarm(self, alarm: PastAlarm, replay: bool) -> None:
+        self._db.execute(
+            "INSERT INTO alarms VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET alarm = excluded.alarm",
+            (alarm["id"], replay, to_json(alarm, inf_nan_mode="null").decode()),
+        )
+        beyond = "SELECT rowid FROM alarms WHERE replay = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+        self._db.execute(f"DELETE FROM alarms WHERE rowid IN ({beyond})", (replay, KEPT_ALARMS))
 
     def _excess_bytes(self) -> int:
         pages = self._one("PRAGMA page_count") - self._one("PRAGMA freelist_count")
@@ -263,7 +286,8 @@ def _upgrade_from_1(db: sqlite3.Connection) -> None:
         if marks.pop("sorting", False):  # the line stopped without warning
             marks["vouched"] = [lot["id"] for lot in _lots(db, only_open=True) if not lot["replay"]]
         db.execute("UPDATE marks SET marks = ?", [json.dumps(marks)])
-        db.execute(WAITING_TABLE)
+        for statement in ADDED_IN_2:
+            db.execute(statement)
         db.execute("PRAGMA user_version = 2")
 
 

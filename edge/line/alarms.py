@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from ..clock import Clock, utc_text
-from ..journal.events import Alarm
+from ..journal.events import Alarm, alarm_of
 
 HOLD_S = 2.0  # so that a fault that comes and goes does not rattle the feeder
 NEW_CAUSE_S = 1.0  # the least time before listeners hear that a standing alarm has another cause
@@ -88,14 +88,15 @@ class Alarms:
 
     def _reword(self, code: str, message: str) -> None:
         """`active` has the new words at once. Listeners hear them later, since figures may change with each frame."""
-        self.active = self.active | {code: {**self.active[code], "message": message}}
+        standing = self.active[code]
+        self.active = self.active | {code: alarm_of(standing["time"], code, message, True, standing["fault"])}
         told_s, told = self._told[code]
         wait_s = NEW_FIGURES_S if self._raised.knows(code, message) else NEW_CAUSE_S
         self._retell_s[code] = math.inf if message == told else told_s + wait_s
 
     def _change(self, code: str, message: str, *, active: bool, fault: bool) -> None:
         time = utc_text(self._clock.epoch_s(self._clock.now_s()))
-        alarm = Alarm(time=time, code=code, message=message, active=active, fault=fault)
+        alarm = alarm_of(time, code, message, active, fault)
         # Replaced, not changed, so that other threads can read it.
         self.active = {key: each for key, each in (self.active | {code: alarm}).items() if each["active"]}
         self._raised.add(alarm)

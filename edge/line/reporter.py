@@ -42,10 +42,10 @@ class Reporter:
             for listener in self.listeners:
                 listener.on_state(state)
 
-    def uninspected(self, length_mm: float) -> None:
+    def uninspected(self, length_mm: float, cause: str = "camera") -> None:
         self.uninspected_mm += length_mm
         for listener in self.listeners:
-            listener.on_uninspected(length_mm)
+            listener.on_uninspected(length_mm, cause)
 
     def pulses(self, pulses: list[Pulse], tally: Tally) -> None:
         self.tally.add(tally)
@@ -159,12 +159,14 @@ class Reporter:
             "score": round(item.score, 4),
             "unsure": item.unsure,
             "ejector": item.ejector,
+            "reject": item.reject,
             "reason": item.reason,
             "outcome": "passed",
             "along_mm": round(item.along_mm, 2),
             "across_mm": round(item.across_mm, 2),
             "length_mm": round(item.length_mm, 1),
             "width_mm": round(item.width_mm, 1),
+            "area_mm2": round(item.area_mm2, 1),
         }
         if item.rule:
             record["rule"] = item.rule

@@ -27,7 +27,7 @@ def handlers_for(unit: Unit) -> Handlers:
 
 
 def _lot(unit: Unit, action: actions.StartLot | actions.EndLot, answer: Answer) -> None:
-    lot = unit.start_lot(action.name) if isinstance(action, actions.StartLot) else unit.end_lot()
+    lot = unit.start_lot(action.name) if isinstance(action, actions.StartLot) else unit.end_lot(action.lot)
     ending = f"ended with {lot['items']} items" if lot["ended"] else "started"
     answer("done", f"lot {lot['name']!r} {ending}", lot=lot)
 

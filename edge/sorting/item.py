@@ -20,6 +20,7 @@ class Item:
     score: float = 0
     unsure: bool = False
     ejector: str | None = None
+    reject: bool = False  # it is meant to go the rejects' way
     rule: str | None = None
     reason: str = ""  # why it goes where it does: label, rule, low_score, oversize, cut, foreign, pile
     product: str = ""  # the name of the pack that judged it

@@ -1,6 +1,7 @@
 """Where each item goes, and why."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,7 @@ class Rules:
         self.untaken, self.reject, self.unsure = routes.untaken, routes.reject, routes.unsure
         # Whether unseen belt can be made to go where rejects go.
         self.clears_gaps = routes.reject_known and not routes.robot_rejects
+        self._rejects = cache(lambda ejector, picked_as: routes.rejects(Way(ejector, picked_as)))
         self._rules: list[tuple[Rule, NDArray[np.bool_]]] = []  # each with the labels to which it applies
         for i, rule in enumerate(rules, 1):
             check_labels(rule.labels, known, f"rule[{i}].labels")
@@ -55,6 +57,7 @@ class Rules:
                     if scores[i, applies].sum() >= min_score or self.routes.rejects(Way(ejector)):
                         item.ejector, item.rule, item.reason = ejector, rule.name, "rule"
                         break
+            item.reject = self._goes_with_rejects(item)
 
     def for_robot(self, item: Item) -> bool:
         robot = self._robot
@@ -74,10 +77,14 @@ class Rules:
         return worse
 
     def _condemns(self, side: Item) -> bool:
-        return not side.unsure and self.routes.rejects(Way(side.ejector, side.label if self.for_robot(side) else None))
+        return not side.unsure and self._goes_with_rejects(side)
+
+    def _goes_with_rejects(self, item: Item) -> bool:
+        return self._rejects(item.ejector, item.label if self.for_robot(item) else None)
 
     def _doubt(self, item: Item, reason: str) -> None:
         item.unsure, item.reason, item.ejector, item.rule = True, reason, self.unsure, None
+        item.reject = self._goes_with_rejects(item)
 
 
 def _holds(rule: Rule, item: Item) -> bool:

@@ -13,12 +13,12 @@ from pathlib import Path
 import psycopg
 import pytest
 from edge_tools.bench.fleet_faults import FAULTS, run_rounds
-from edge_tools.bench.mosquitto import HOST, free_port, until
 from edge_tools.bench.process import write_copy
 from edge_tools.fleet.collector import Collector
 from edge_tools.fleet.database import Database
 from edge_tools.fleet.keys import public_text
 
+from benchmarks.mosquitto import HOST, free_port, until
 from edge.mqtt.endpoint import Endpoint
 from edge.unit_settings import Mqtt
 from tests.control.rig import LoopingCamera, loop

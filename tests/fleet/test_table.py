@@ -3,11 +3,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from edge_tools.bench.mosquitto import HOST, Relay, free_port, until
 from edge_tools.fleet import roster
 from edge_tools.fleet.feed import Subscription
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from benchmarks.mosquitto import HOST, Relay, free_port, until
 from edge.mqtt import publisher
 from edge.mqtt.endpoint import Endpoint
 from edge.mqtt.link import Link

@@ -11,8 +11,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from benchmarks.mosquitto import free_port, until
-from edge.errors import EdgesortError
-from edge.journal import journal
+from edge.errors import Cause, EdgesortError
+from edge.journal import alarm_history, journal, store
+from edge.journal.events import alarm_of
 from edge.journal.lots import csv_text, lots_csv
 from tests.mqtt.rig import ROOT, ids, records
 
@@ -85,6 +86,57 @@ def test_lots_are_not_started_or_ended_by_mistake(open_unit):
         unit.start_lot("second")
 
 
+def test_a_repeated_request_starts_or_ends_its_own_lot_only(open_unit):
+    unit = open_unit()
+    first = unit.start_lot(" 王记\u3000香蕉 ", "a" * 16)
+    assert (first["name"], unit.start_lot("again", "a" * 16)) == ("王记\u3000香蕉", first)
+    ended = unit.end_lot(first["id"])
+    second = unit.start_lot("second")
+    unit.close()
+    unit = open_unit()
+    assert unit.end_lot(first["id"]) == unit.start_lot("late", first["id"]) == ended
+    with pytest.raises(EdgesortError, match="not open"):
+        unit.end_lot("b" * 16)
+    assert unit.lot["id"] == second["id"]
+
+
+def test_alarms_are_remembered_with_their_worst_cause_and_who_has_seen_them(open_unit):
+    def tell(message, active=True, fault=False):
+        unit.on_alarm(alarm_of("2027-01-02T03:04:05.678Z", "camera", message, active, fault))
+
+    unit = open_unit()
+    unit.start_lot("a")
+    tell("a bad frame")
+    unit.acknowledge(unit.alarm_history()[0]["id"])
+    assert unit.alarm_history()[0]["acknowledged"] and unit.lot["fully_inspected"]
+    tell(Cause("dark", "too dark", level=3), fault=True)
+    assert not unit.alarm_history()[0]["acknowledged"] and not unit.lot["fully_inspected"]
+    tell("a bad frame")
+    tell("a bad frame", active=False)
+    tell("again")
+    unit.acknowledge()
+    unit.close()
+    (unit := open_unit(replay=True)).close()
+    assert unit.alarm_history() == []
+    again, first = open_unit().alarm_history()
+    assert (first["message"], first["values"], first["fault"]) == ("too dark", {"level": 3}, True)
+    assert again["message"] == "again" and all(each["cleared"] and each["acknowledged"] for each in (first, again))
+
+
+def test_a_flood_of_alarms_keeps_the_latest_and_those_that_stand(open_unit, monkeypatch):
+    for module in (alarm_history, store):
+        monkeypatch.setattr(module, "KEPT_ALARMS", 5)
+    unit = open_unit()
+    unit.report("broker", "away")
+    for number in range(20):
+        unit.report("disk", str(number))
+        unit.report("disk", None)
+        unit.journal.flush()
+    assert [each["message"] for each in unit.alarm_history()] == ["19", "18", "17", "16", "away"]
+    unit.close()
+    assert len(open_unit().alarm_history()) == 5
+
+
 def test_a_replay_leaves_a_real_lot_alone(open_unit):
     unit = open_unit()
     unit.start_lot("real")
@@ -99,11 +151,13 @@ def test_a_replay_leaves_a_real_lot_alone(open_unit):
     assert lots == [("real", False, 2, True), ("trial", True, 5, False)]
 
 
-@pytest.mark.parametrize(("event", "value"), [("on_uninspected", 12.5), ("on_state", "paused"), ("on_state", "fault")])
+@pytest.mark.parametrize(
+    ("event", "value"), [("on_uninspected", [12.5, "camera"]), ("on_state", ["paused"]), ("on_state", ["fault"])]
+)
 def test_unseen_belt_a_pause_or_a_fault_marks_the_lot(open_unit, broker, heard, event, value):
     unit = open_unit(broker.port)
     unit.start_lot("a")
-    getattr(unit, event)(value)
+    getattr(unit, event)(*value)
     until(lambda: heard.records("lots")[1:])
     assert [lot["fully_inspected"] for lot in heard.records("lots")] == [True, False]
     assert unit.end_lot()["uninspected_mm"] == (12.5 if event == "on_uninspected" else 0)

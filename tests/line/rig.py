@@ -84,7 +84,7 @@ class Run(Listener):
     def on_belt(self, fix):
         self.fixes.append(fix)
 
-    def on_uninspected(self, length_mm):
+    def on_uninspected(self, length_mm, cause):
         self.uninspected_mm += length_mm
 
     def blown(self, belt, travel_mm=steady):

@@ -1,10 +1,12 @@
 """Reading pictures as users save them. Every picture in edgesort is 8-bit BGR."""
 
-import contextlib
 import io
 import re
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -16,10 +18,13 @@ from numpy.typing import NDArray
 from .errors import Cause, EdgesortError
 
 Image = NDArray[np.uint8]
+Stored = NDArray[np.uint8] | NDArray[np.uint16]  # a picture at the depth of its file or its camera
 
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 256 << 20
 SUFFIXES = {".bmp", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+DEPTHS = (8, 10, 12, 14, 16)  # bits that cameras put in a 16-bit sample
+SAVE_AS = "save it with 8 or 16 unsigned bits"
 EXIF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation -> cv2.flip code, after any transposing
 
 warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)  # our own limit is lower
@@ -35,6 +40,34 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
     `short_side_px` lets a large JPEG be decoded smaller, and much faster, but never below that size.
     `upright` applies the EXIF rotation.
     """
+    return to_8_bits(_decode(data, short_side_px, upright))
+
+
+def depth_of(pictures: Iterable[Stored]) -> int:
+    """How many bits one camera's pictures hold. 16-bit files seldom say, so the brightest sample decides."""
+    used, doubled = 0, True
+    for picture in pictures:
+        if picture.dtype == np.uint16:
+            used |= int(np.bitwise_or.reduce(picture, axis=None))
+            # One row settles it for most pictures, and is quick.
+            doubled = doubled and not any((part % 257).any() for part in (picture[len(picture) // 2], picture))
+    if used and (doubled or not used & 0xFF):  # 8 bits that an editor has widened, however dark they are
+        return 16
+    return next(bits for bits in DEPTHS if not used >> bits)
+
+
+def to_8_bits(picture: NDArray[Any], bits: int | None = None) -> Image:
+    """With no `bits`, the depth is judged from this picture alone."""
+    if picture.dtype == np.uint8:
+        return picture
+    if not bits:
+        bits = depth_of([picture])
+    elif bits < 16 and int(picture.max()) >> bits:
+        raise ImageError(f"holds more than {bits} bits; set the camera's bit_depth, to {depth_of([picture])} or more")
+    return np.right_shift(picture, bits - 8, out=np.empty(picture.shape, np.uint8), casting="unsafe")
+
+
+def _decode(data: bytes, short_side_px: int | None, upright: bool) -> Stored:
     if data[4:8] == b"ftyp":  # perhaps HEIC, whose decoder is loaded only when it is needed
         import pi_heif
 
@@ -50,35 +83,59 @@ def decode_image(data: bytes, *, short_side_px: int | None = None, upright: bool
     if header.width * header.height > MAX_PIXELS:
         raise ImageError(too_large)
     if header.format in ("JPEG", "MPO") and header.mode != "CMYK":
-        # Twice as fast as OpenCV, but it stops at harmless flaws that many cameras' files have.
-        with contextlib.suppress(ValueError):
-            return _decode_jpeg(data, header, short_side_px, upright)
+        return _decode_jpeg(data, header, short_side_px, upright)
     if header.format == "HEIF":
         try:  # its rotation is part of the picture, so it is always applied
             return cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR)
         except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
             raise ImageError(Cause("damaged_picture", "a damaged or unsupported HEIC picture")) from error
-    flags = cv2.IMREAD_COLOR if upright else cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    if header.mode == "F":
+        raise ImageError(Cause("not_a_picture", f"its samples are float32; {SAVE_AS}"))
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
     image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if image is None:
         raise ImageError(Cause("damaged_picture", f"a damaged or unsupported {header.format} picture"))
+    if image.dtype not in (np.uint8, np.uint16):
+        raise ImageError(Cause("not_a_picture", f"its samples are {image.dtype}; {SAVE_AS}"))
     return image
 
 
 def _decode_jpeg(data: bytes, header: PIL.Image.Image, short_side_px: int | None, upright: bool) -> Image:
     by = next((by for by in (8, 4, 2) if short_side_px and min(header.size) // by >= short_side_px), 1)
-    image = simplejpeg.decode_jpeg(data, "BGR", min_width=-(-header.width // by), min_height=-(-header.height // by))
+    width, height = -(-header.width // by), -(-header.height // by)
+    try:
+        image = simplejpeg.decode_jpeg(data, "BGR", min_width=width, min_height=height)
+    except ValueError:
+        # The fast decoder stops at harmless flaws, such as the stray bytes in each frame of some webcams. OpenCV would
+        # print a warning each time; Pillow does not.
+        try:
+            image = cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR)
+        except (OSError, ValueError, SyntaxError) as error:
+            raise ImageError(Cause("damaged_picture", "a damaged or unsupported JPEG picture")) from error
     orientation = header.getexif().get(PIL.ExifTags.Base.Orientation) if upright else 1
     if orientation in (5, 6, 7, 8):
         image = cv2.transpose(image)
     return cv2.flip(image, EXIF_FLIPS[orientation]) if orientation in EXIF_FLIPS else image
 
 
-def read_image(path: Path, *, short_side_px: int | None = None, upright: bool = True) -> Image:
+def read_image(path: Path, *, short_side_px: int | None = None, upright: bool = True, bits: int | None = None) -> Image:
+    """`bits` is the depth of what a 16-bit file holds."""
+    with _contents(path) as data:
+        return to_8_bits(_decode(data, short_side_px, upright), bits)
+
+
+def read_stored(path: Path) -> Stored:
+    with _contents(path) as data:
+        return _decode(data, None, True)
+
+
+@contextmanager
+def _contents(path: Path) -> Iterator[bytes]:
+    """Errors are given the file's name."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ImageError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-        return decode_image(path.read_bytes(), short_side_px=short_side_px, upright=upright)
+        yield path.read_bytes()
     except OSError as error:
         raise ImageError(f"{path}: {error.strerror}") from error
     except ImageError as error:

@@ -34,9 +34,28 @@ def test_every_mode_becomes_bgr(picture, mode, kind):
     assert_looks_like(decode_image(saved(picture.convert(mode), kind)), picture.convert(mode))
 
 
-def test_sixteen_bits_become_eight(picture):
-    deep = np.array(picture)[..., ::-1].astype(np.uint16) * 257
-    assert_looks_like(decode_image(cv2.imencode(".png", deep)[1].tobytes()), picture)
+@pytest.mark.parametrize("kind", [".png", ".tif", ".ppm"])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_sixteen_bit_files_become_eight_however_many_bits_they_hold(picture, kind, bits):
+    deep = (np.array(picture)[..., ::-1] / 255 * (2**bits - 1)).round().astype(np.uint16)
+    assert_looks_like(decode_image(cv2.imencode(kind, deep)[1].tobytes()), picture)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_eight_bits_that_were_shifted_up_come_back_whole(picture, bits):
+    deep = np.array(picture).astype(np.uint16) << bits - 8
+    assert np.array_equal(decode_image(cv2.imencode(".tif", deep)[1].tobytes()), np.array(picture))
+
+
+@pytest.mark.parametrize("factor", [256, 257])
+def test_a_dark_picture_that_fills_its_samples_from_the_top_stays_dark(picture, factor):
+    dark = np.array(picture) // 20
+    assert np.array_equal(decode_image(cv2.imencode(".png", dark.astype(np.uint16) * factor)[1].tobytes()), dark)
+
+
+def test_float_samples_are_refused():
+    with pytest.raises(ImageError, match="float32"):
+        decode_image(cv2.imencode(".tif", np.ones((8, 8), np.float32))[1].tobytes())
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -53,9 +72,12 @@ def test_a_large_jpeg_is_decoded_smaller_but_never_too_small(picture):
     assert [len(decode_image(data, short_side_px=side)) for side in (10, 30, 31, 61)] == [15, 30, 60, 120]
 
 
-def test_stray_bytes_in_a_jpeg_are_forgiven(picture):
-    data = saved(picture, "JPEG")
-    assert_looks_like(decode_image(data[:-2] + b"stray bytes" * 4 + data[-2:]), picture)
+def test_stray_bytes_in_a_jpeg_are_forgiven_in_silence(picture, capfd):
+    data = saved(picture, "JPEG", restart_marker_rows=1)
+    for marker in (b"\xff\xd9", b"\xff\xd3"):  # a Logitech C270 has them before its restart markers
+        assert marker in data
+        assert_looks_like(decode_image(data.replace(marker, b"stray bytes" * 4 + marker)), picture)
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG"])

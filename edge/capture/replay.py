@@ -3,27 +3,33 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
 import cv2
+import numpy as np
 
 from ..errors import EdgesortError
-from ..images import MAX_PIXELS, Image, ImageError, list_images, read_image
+from ..images import MAX_PIXELS, Image, ImageError, Stored, depth_of, list_images, read_image, read_stored
 from .frame import Frame
 from .settings import Camera
 
 DECODERS = min(4, os.cpu_count() or 1)
 DECODER_NICENESS = 10  # of those threads alone: inspection can't be shared, so it must never wait for a core
 MAX_DAMAGED_RUN = 300  # frames
+DEPTH_FRAMES = 32  # of a 16-bit recording, spread over its length, show how many bits it holds
+ASSUMED_FPS = 25  # by FFmpeg, of a stream that has no container
+
+Read = Callable[[Path], Image]
 
 
 class Replay:
-    def __init__(self, camera: Camera, speed_mm_s: float, first: Image, fps: float | None) -> None:
+    def __init__(self, camera: Camera, speed_mm_s: float, first: Stored, fps: float | None) -> None:
         self.shape = first.shape[0], first.shape[1]
         self._row_s = camera.mm_per_px / speed_mm_s if camera.kind == "line-scan" else None
         if self._row_s:
@@ -47,13 +53,17 @@ class Replay:
 class Folder(Replay):
     def __init__(self, folder: Path, camera: Camera, speed_mm_s: float) -> None:
         paths = list_images(folder)
-        super().__init__(camera, speed_mm_s, first_picture(folder, paths), camera.fps)
-        self._paths = _with_missing(paths)
+        first = first_picture(folder, paths)
+        super().__init__(camera, speed_mm_s, first, camera.fps)
+        self._paths, bits = _with_missing(paths), camera.bit_depth
+        if not bits and first.dtype == np.uint16:  # one depth for all, or a dark frame would be made bright
+            bits = depth_of(_readable(paths[:: -(-len(paths) // DEPTH_FRAMES)]))
+        self._read = partial(read_image, bits=bits)
 
     def frames(self, origin_s: float) -> Iterator[Frame]:
         if self._row_s:
-            return self._timed(_read_ahead(self._paths))
-        return (Frame(i * self.period_s, partial(read_image, path)) for i, path in enumerate(self._paths))
+            return self._timed(_read_ahead(self._read, self._paths))
+        return (Frame(i * self.period_s, partial(self._read, path)) for i, path in enumerate(self._paths))
 
 
 class Video(Replay):
@@ -66,17 +76,23 @@ class Video(Replay):
         if not readable:
             raise EdgesortError(f"{path}: not a video that can be read")
         self._fps_given = camera.fps is not None
-        super().__init__(camera, speed_mm_s, self._first, camera.fps or self._video.get(cv2.CAP_PROP_FPS))
+        fps = self._video.get(cv2.CAP_PROP_FPS)
+        if fps == ASSUMED_FPS and self._video.get(cv2.CAP_PROP_FRAME_COUNT) <= 0:
+            fps = None  # raw H.264, MJPEG and the like
+        super().__init__(camera, speed_mm_s, self._first, camera.fps or fps)
 
     def frames(self, origin_s: float) -> Iterator[Frame]:
         if self._row_s or self._fps_given:
             return self._timed(self._pictures())
-        # Phones and screen recorders vary their rate, so trust the video's own times.
-        first_ms = self._video.get(cv2.CAP_PROP_POS_MSEC)
-        return (
-            Frame.of((self._video.get(cv2.CAP_PROP_POS_MSEC) - first_ms) / 1000, content)
-            for content in self._pictures()
-        )
+        return self._stamped()
+
+    def _stamped(self) -> Iterator[Frame]:
+        """Phones and screen recorders vary their rate, so trust the video's own times, where a frame has one."""
+        first_ms, at_s = self._video.get(cv2.CAP_PROP_POS_MSEC), -self.period_s
+        for content in self._pictures():
+            stamp_s = (self._video.get(cv2.CAP_PROP_POS_MSEC) - first_ms) / 1000
+            at_s = stamp_s if stamp_s > 0 else at_s + self.period_s
+            yield Frame.of(at_s, content)
 
     def _pictures(self) -> Iterator[Image | EdgesortError]:
         """The end of a video reads like a damaged frame, but nothing follows it."""
@@ -90,11 +106,17 @@ class Video(Replay):
             failed = 0 if readable else failed + 1
 
 
-def first_picture(folder: Path, paths: list[Path]) -> Image:
-    for path in paths[:100]:
-        if not isinstance(picture := _read(path), EdgesortError):
-            return picture
-    raise EdgesortError(f"{folder}: no pictures that can be read")
+def first_picture(folder: Path, paths: list[Path]) -> Stored:
+    for picture in _readable(paths[:100]):
+        return picture
+    cause = _read(read_image, paths[0]) if paths else "it has none"
+    raise EdgesortError(f"{folder}: no pictures that can be read ({cause})")
+
+
+def _readable(paths: list[Path]) -> Iterator[Stored]:
+    for path in paths:
+        with suppress(ImageError):
+            yield read_stored(path)
 
 
 def _with_missing(paths: list[Path]) -> list[Path]:
@@ -110,19 +132,19 @@ def _with_missing(paths: list[Path]) -> list[Path]:
     return [found.get(n, paths[0].with_name(f"frame {n}")) for n in range(numbers[0], numbers[-1] + 1)]
 
 
-def _read(path: Path) -> Image | EdgesortError:
+def _read(read: Read, path: Path) -> Image | EdgesortError:
     try:
-        return read_image(path)
+        return read(path)
     except ImageError as error:
         return error
 
 
-def _read_ahead(paths: list[Path]) -> Iterator[Image | EdgesortError]:
+def _read_ahead(read: Read, paths: list[Path]) -> Iterator[Image | EdgesortError]:
     """Every strip is needed, and decoding is most of the work, so share it between the cores."""
     with ThreadPoolExecutor(DECODERS, "decode", os.nice, (DECODER_NICENESS,)) as pool:
         ahead: deque[Future[Image | EdgesortError]] = deque()
         for path in paths:
-            ahead.append(pool.submit(_read, path))
+            ahead.append(pool.submit(_read, read, path))
             if len(ahead) > DECODERS:
                 yield ahead.popleft().result()
         while ahead:

@@ -22,6 +22,7 @@ class Device(Table):
     gain: float | None = Field(default=None, ge=0, le=10_000)
     white_balance_k: int | None = Field(default=None, ge=2000, le=10_000)
     colour_gains: list[Annotated[float, Field(gt=0, le=32)]] | None = Field(default=None, min_length=2, max_length=2)
+    bit_depth: Literal[8, 10, 12, 14, 16] | None = None
 
     @property
     def live(self) -> bool:

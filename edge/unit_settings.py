@@ -96,7 +96,7 @@ class JournalSettings(Table):
 
 
 class UnitSettings(Table):
-    """What a line and a field unit have in common."""
+    """What a line and a station have in common."""
 
     site: TopicName = "default"
     unit: TopicName

@@ -18,7 +18,7 @@ from benchmarks.mosquitto import HOST, Mosquitto, free_port, until
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import write_photos
-from edge.station.settings import FieldSettings
+from edge.station.settings import StationSettings
 from edge.strict import read_toml, validated
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -145,9 +145,9 @@ def test_example_settings_are_valid(page):
         assert validated(LineSettings, merged, page).unit
 
 
-def test_the_example_field_unit_is_valid():
+def test_the_example_station_is_valid():
     path = ROOT / "examples/field-unit.toml"
-    assert validated(FieldSettings, read_toml(path), path).camera
+    assert validated(StationSettings, read_toml(path), path).camera
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

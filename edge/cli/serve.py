@@ -10,13 +10,13 @@ import click
 from ..capture.live import LiveCamera
 from ..control.unit import Unit
 from ..journal.home import unit_folder
-from ..station.settings import FieldSettings
+from ..station.settings import StationSettings
 from ..station.stand import Stand
 from ..station.station import Station
 from ..strict import read_toml, validated
 from ..unit_settings import Web
-from ..web.field_unit import StationPage
 from ..web.server import Server
+from ..web.station_page import StationPage
 from .units import start_unit
 
 
@@ -26,18 +26,18 @@ from .units import start_unit
 @click.option("--port", type=int, help="Default: the file's, or 8080.")
 def serve(unit_toml: Path | None, **flags: object) -> None:
     """Grade by hand from a phone or a screen, until Ctrl-C. With no UNIT.toml, every bundled pack is offered."""
-    settings = validated(FieldSettings, read_toml(unit_toml), unit_toml) if unit_toml else FieldSettings()
+    settings = validated(StationSettings, read_toml(unit_toml), unit_toml) if unit_toml else StationSettings()
     given = {name: value for name, value in flags.items() if value is not None}
     web = validated(Web, settings.web.model_dump() | given, "the options")
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         folder = unit_toml.parent if unit_toml else Path()
-        unit = start_unit(stack.enter_context(closing(Unit(settings, role="field"))), folder)
+        unit = start_unit(stack.enter_context(closing(Unit(settings, role="station"))), folder)
         station, stand = Station(settings, folder, stack, unit.journal, unit.report), None
         unit.on_state("running")
         if settings.camera:
             camera = stack.enter_context(closing(LiveCamera(settings.camera)))
             stand = stack.enter_context(closing(Stand(station, camera)))
-        server = Server(web, StationPage(unit, station, stand), unit_folder(settings, "field"))
+        server = Server(web, StationPage(unit, station, stand), unit_folder(settings, "station"))
         stack.enter_context(closing(server)).announce()
         threading.Event().wait()

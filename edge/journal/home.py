@@ -9,7 +9,8 @@ from ..errors import EdgesortError
 from ..files import state_folder
 from ..unit_settings import UnitSettings
 
-Role = Literal["line", "field"]
+Role = Literal["line", "station"]
+FOLDERS = {"line": "line", "station": "field"}
 JOURNAL = "journal.db"
 
 
@@ -18,7 +19,7 @@ class InUse(EdgesortError):
 
 
 def unit_folder(settings: UnitSettings, role: Role) -> Path:
-    return state_folder() / "units" / settings.site / settings.unit / role
+    return state_folder() / "units" / settings.site / settings.unit / FOLDERS[role]
 
 
 class Voucher:

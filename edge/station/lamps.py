@@ -8,11 +8,11 @@ from ..errors import EdgesortError
 from ..hardware.pins import open_output
 from ..strict import suggest
 from .entry import Entry
-from .settings import FieldGpio, Lamp
+from .settings import Lamp, StationGpio
 
 
 class Lamps:
-    def __init__(self, gpio: FieldGpio, lamps: list[Lamp], labels: Collection[str]) -> None:
+    def __init__(self, gpio: StationGpio, lamps: list[Lamp], labels: Collection[str]) -> None:
         for i, lamp in enumerate(lamps, 1):
             if unknown := next((grade for grade in lamp.grades if grade not in labels), None):
                 raise EdgesortError(f"lamp[{i}].grades: no pack has the grade {unknown!r}; {suggest(unknown, labels)}")

@@ -1,4 +1,4 @@
-"""The packs that a field unit offers."""
+"""The packs that a station offers."""
 
 import logging
 from contextlib import ExitStack, closing
@@ -8,26 +8,26 @@ from ..errors import EdgesortError
 from ..packs.pack import bundled_packs, load_pack
 from ..packs.task import Task
 from ..packs.tasks import open_task
-from .settings import FieldSettings
+from .settings import StationSettings
 
 log = logging.getLogger(__name__)
 
 
-def open_graders(settings: FieldSettings, folder: Path, stack: ExitStack) -> dict[str, Task]:
+def open_tasks(settings: StationSettings, folder: Path, stack: ExitStack) -> dict[str, Task]:
     """By product, all loaded now so that the first photo is as quick as the rest. `stack` closes them."""
-    graders: dict[str, Task] = {}
+    tasks: dict[str, Task] = {}
     for name in settings.packs or bundled_packs().values():
         try:
             pack = load_pack(name, folder)
-            if pack.name in graders:
+            if pack.name in tasks:
                 raise EdgesortError(f"packs: two are called {pack.name!r}; rename one's folder")
-            graders[pack.name] = stack.enter_context(closing(open_task(pack, settings.backend)))
+            tasks[pack.name] = stack.enter_context(closing(open_task(pack, settings.backend)))
         except EdgesortError as error:
             if settings.packs:
                 raise
             log.warning("%s is left out: %s", Path(name).name, error)  # on a Jetson, until its engine is built
-    if not graders:
+    if not tasks:
         raise EdgesortError("no bundled pack can run here; build one as said above")
     if settings.packs:
-        return graders
-    return dict(sorted(graders.items(), key=lambda each: not each[1].pack.manifest.hand_fed))
+        return tasks
+    return dict(sorted(tasks.items(), key=lambda each: not each[1].pack.manifest.hand_fed))

@@ -1,4 +1,4 @@
-"""A field unit's settings file."""
+"""A station's settings file."""
 
 from collections.abc import Iterator
 
@@ -35,7 +35,7 @@ class Lamp(Table):
         return self
 
 
-class FieldGpio(Table):
+class StationGpio(Table):
     driver: PinDriver
     lamp_s: float = Field(default=3, gt=0, le=3600)
 
@@ -44,15 +44,15 @@ class HistorySettings(Table):
     max_mb: int = Field(default=1000, ge=1, le=1_000_000)
 
 
-class FieldSettings(UnitSettings):
-    unit: TopicName = "field"
+class StationSettings(UnitSettings):
+    unit: TopicName = "field"  # as in the topics and folders that units already have
     packs: list[str] | None = Field(default=None, min_length=1)  # None offers every bundled pack
     backend: Backend = "auto"
     web: Web = Web()
     history: HistorySettings = HistorySettings()
     camera: Device | None = None
     trigger: Trigger = Trigger()
-    gpio: FieldGpio | None = None
+    gpio: StationGpio | None = None
     lamp: list[Lamp] = []
 
     def pins(self) -> Iterator[tuple[str, str]]:
@@ -62,7 +62,7 @@ class FieldSettings(UnitSettings):
         yield from ((f"lamp[{i}].pin", lamp.pin) for i, lamp in enumerate(self.lamp, 1))
 
     @model_validator(mode="after")
-    def _parts_fit(self) -> "FieldSettings":
+    def _parts_fit(self) -> "StationSettings":
         names = [pin.upper() for _, pin in self.pins()]
         for i, (place, pin) in enumerate(self.pins()):
             if pin.upper() in names[:i]:
@@ -72,5 +72,5 @@ class FieldSettings(UnitSettings):
         if (self.trigger.pin or self.trigger.settle_s) and not self.camera:
             raise ValueError("trigger: there is no camera to trigger; add a [camera] table")
         if self.camera and not self.camera.live:
-            raise ValueError("camera.source: a field unit needs a live camera, such as csi://0 or /dev/video0")
+            raise ValueError("camera.source: a hand-fed unit needs a live camera, such as csi://0 or /dev/video0")
         return self

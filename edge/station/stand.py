@@ -23,7 +23,7 @@ class Stand:
     """A fruit with two sides takes two pictures. Any thread may call anything."""
 
     def __init__(self, station: Station, source: Source) -> None:
-        self.product = next(iter(station.graders))
+        self.product = next(iter(station.tasks))
         self.region: Region | None = None
         self.picture: Image | None = None  # the latest, or None while the camera is down
         self.latest: Entry | None = None
@@ -48,7 +48,7 @@ class Stand:
         return first[0] if first and time.monotonic() < first[1] else None
 
     def choose(self, product: str, region: Region | None) -> None:
-        self._station.grader(product)
+        self._station.task(product)
         with self._busy:
             if product != self.product:
                 self._first = None
@@ -89,7 +89,7 @@ class Stand:
             grade = station.grade(product, [picture], self.region)
             if grade.reason_code == "no_item" and not asked:  # the table was cleared, or the fruit is being turned
                 return None
-            if grade.items and first is None and station.grader(product).takes_other_side:
+            if grade.items and first is None and station.task(product).takes_other_side:
                 self._first = picture, time.monotonic() + OTHER_SIDE_S
                 if station.lamps:
                     station.lamps.clear()

@@ -21,8 +21,8 @@ from ..strict import suggest
 from .entry import Entry, EntryItem
 from .history import KEPT_PX, History, size_within
 from .lamps import Lamps
-from .products import open_graders
-from .settings import FieldSettings
+from .products import open_tasks
+from .settings import StationSettings
 
 Region = tuple[float, float, float, float]  # x1, y1, x2, y2, as shares of the upright photo
 
@@ -31,27 +31,27 @@ class Station:
     """Any thread may call anything."""
 
     def __init__(
-        self, settings: FieldSettings, folder: Path, stack: ExitStack, journal: Journal, report: Report
+        self, settings: StationSettings, folder: Path, stack: ExitStack, journal: Journal, report: Report
     ) -> None:
         """`folder` holds the settings file. `stack` closes all that this opens."""
         self.settings, self.journal, self.report = settings, journal, report
-        self.graders = open_graders(settings, folder, stack)
+        self.tasks = open_tasks(settings, folder, stack)
         self.grades: Counter[tuple[str, str, bool]] = Counter()  # by product, label and doubt
         self.refusals: Counter[tuple[str, str]] = Counter()  # by product and reason
-        history = History(unit_folder(settings, "field") / "history", settings.history.max_mb * 10**6, self.report)
+        history = History(unit_folder(settings, "station") / "history", settings.history.max_mb * 10**6, self.report)
         self.history = stack.enter_context(closing(history))
         self.lamps: Lamps | None = None
         if settings.gpio:
             check_pins(settings.gpio.driver, settings.pins())
-            labels = {label: None for grader in self.graders.values() for label in grader.pack.labels}
+            labels = {label: None for task in self.tasks.values() for label in task.pack.labels}
             self.lamps = stack.enter_context(closing(Lamps(settings.gpio, settings.lamp, labels)))
         # One photo at a time is decoded, since the largest take 200 MB.
         self._decoding, self._grading, self._recording = threading.Lock(), threading.Lock(), threading.Lock()
 
-    def grader(self, product: str) -> Task:
-        if product not in self.graders:
-            raise EdgesortError(f"there is no product {product!r}; {suggest(product, self.graders)}")
-        return self.graders[product]
+    def task(self, product: str) -> Task:
+        if product not in self.tasks:
+            raise EdgesortError(f"there is no product {product!r}; {suggest(product, self.tasks)}")
+        return self.tasks[product]
 
     def decode(self, data: bytes, short_side_px: int | None) -> Image:
         with self._decoding:
@@ -62,7 +62,7 @@ class Station:
 
     def grade_files(self, product: str, files: list[bytes], region: Region | None = None) -> Entry:
         """`files` are the sides of one item."""
-        short_side_px = self.grader(product).short_side_px
+        short_side_px = self.task(product).short_side_px
         if short_side_px and region:
             short_side_px = math.ceil(short_side_px / min(region[2] - region[0], region[3] - region[1]))
         photos = [self.decode(data, short_side_px) for data in files]
@@ -73,7 +73,7 @@ class Station:
         height, width = photos[0].shape[:2]
         region_px = region and [share * size for share, size in zip(region, (width, height) * 2, strict=True)]
         with self._grading:
-            return self.grader(product).grade(photos[0], region=region_px, other_side=photos[1] if photos[1:] else None)
+            return self.task(product).grade(photos[0], region=region_px, other_side=photos[1] if photos[1:] else None)
 
     def record(self, product: str, photos: list[Image], grade: Grade) -> Entry:
         width, height = size_within(photos[0], KEPT_PX)
@@ -86,7 +86,7 @@ class Station:
                 id=self.history.new_id(now),
                 time=now,
                 product=product,
-                task=self.graders[product].pack.manifest.task,
+                task=self.tasks[product].pack.manifest.task,
                 lot=lot["name"] if lot else None,
                 lot_id=lot["id"] if lot else None,
                 size_px=[width, height],
@@ -108,7 +108,7 @@ class Station:
         entry = self.history.entry(entry_id)
         if not 0 <= index < len(entry["items"]):
             raise EdgesortError(f"that photo has no item {index}")
-        if label is not None and label not in (labels := self.grader(entry["product"]).pack.labels):
+        if label is not None and label not in (labels := self.task(entry["product"]).pack.labels):
             raise EdgesortError(f"{entry['product']} has no grade {label!r}; {suggest(label, labels)}")
         self.history.correct(entry, index, label)
         return entry

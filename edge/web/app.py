@@ -1,4 +1,4 @@
-"""The routes that a field unit and a line have in common."""
+"""The routes that a station and a line have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator

@@ -40,7 +40,7 @@ def load_token(path: Path) -> str:
 
 
 def cookie_name(scope: Scope) -> str:
-    """Browsers share cookies between ports, and one machine may serve a line and a field unit."""
+    """Browsers share cookies between ports, and one machine may serve a line and a station."""
     return f"edgesort-{scope['server'][1]}"
 
 

@@ -18,7 +18,7 @@ import pytest
 from edge.errors import EdgesortError
 from edge.mqtt.commands import Seen
 from edge.settings import load_settings
-from edge.station.settings import FieldSettings
+from edge.station.settings import StationSettings
 from edge.strict import read_toml, validated
 
 WRITTEN_IN = "/tmp/edgesort-0.1.0"
@@ -78,11 +78,11 @@ def test_a_recording_replays_to_the_same_decisions_and_pulses(edgesort, name):
     assert_holds(new, old, abs=0.003)
 
 
-def test_a_hand_fed_unit_keeps_its_photos_corrections_and_lots(open_field):
+def test_a_hand_fed_unit_keeps_its_photos_corrections_and_lots(open_station):
     values = read_toml(Path("unit.toml"))
     photos = {path.name: path.read_bytes() for path in Path("state").glob("units/market/*/field/history/*.jpg")}
     for _ in ("upgraded", "opened again"):
-        unit = open_field(**values)
+        unit = open_station(**values)
         assert_holds(unit.history, json.loads(Path("said/history.json").read_text())["entries"])
         for name in ("history.csv", "lots.csv"):
             assert_holds(unit.get(f"/api/{name}").rows, rows(f"said/{name}"))
@@ -122,4 +122,4 @@ def test_a_rolled_out_pack_builds_again_on_the_images_that_it_kept(edgesort):
 def test_the_settings_in_its_manual_still_load():
 
     assert load_settings(Path("manual/line.toml")).ejector[0].pins[-1] == "GPIO11"
-    assert len(validated(FieldSettings, read_toml(Path("manual/unit.toml")), "unit.toml").lamp) == 3
+    assert len(validated(StationSettings, read_toml(Path("manual/unit.toml")), "unit.toml").lamp) == 3

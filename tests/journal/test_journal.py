@@ -64,7 +64,7 @@ def test_a_lot_counts_by_label_ejector_and_size_across_a_restart(open_unit):
 
 
 def test_hand_fed_grades_are_counted_and_published(open_unit, broker, heard):
-    unit = open_unit(broker.port, role="field")
+    unit = open_unit(broker.port, role="station")
     lot = unit.start_lot("Stall 4")
     unit.on_items([grade := {"id": "g1", "time": "2027-01-02T03:04:05.678Z", **GRADE}])
     assert unit.lot["totals"] == [
@@ -321,7 +321,7 @@ def test_a_newer_format_is_refused_and_left_as_it_is(open_unit):
 
 def test_units_on_one_machine_keep_apart(open_unit, broker, heard):
     units = {name: open_unit(broker.port, unit=name) for name in ("a", "b")}
-    units["c"] = open_unit(unit="a", role="field")
+    units["c"] = open_unit(unit="a", role="station")
     added = {name: records(3) for name in units}
     for name, unit in units.items():
         unit.start_lot(name)
@@ -329,7 +329,7 @@ def test_units_on_one_machine_keep_apart(open_unit, broker, heard):
     until(lambda: len(heard.records()) == 6)
     assert [ids(heard.records(unit=name)) for name in "ab"] == [ids(added[name]) for name in "ab"]
     assert [[lot["name"] for lot in unit.lots()] for unit in units.values()] == [["a"], ["b"], ["c"]]
-    for options in ({}, {"port": broker.port, "role": "field"}, {"port": broker.port, "replay": True}):
+    for options in ({}, {"port": broker.port, "role": "station"}, {"port": broker.port, "replay": True}):
         with pytest.raises(EdgesortError, match="default/b is already running"):
             open_unit(unit="b", **options)
     assert open_unit(unit="b", replay=True).home is None

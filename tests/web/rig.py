@@ -26,14 +26,14 @@ from edge.line.assemble import Options, open_line
 from edge.packs.pack import Defects, HandFed, Input, Manifest, Marbling, Pack
 from edge.settings import LineSettings
 from edge.simulator.line import line_values
-from edge.station.settings import FieldSettings
+from edge.station.settings import StationSettings
 from edge.station.stand import Stand
 from edge.station.station import Station
 from edge.strict import validated
 from edge.unit_settings import Web
-from edge.web.field_unit import StationPage
 from edge.web.line_unit import LinePageServer
 from edge.web.server import Server
+from edge.web.station_page import StationPage
 from tests.cli.colours import BGR, GRAPH, write_colour_pack
 
 HEIC = Path(__file__).with_name("turned.heic")  # drawn: a red oval, top left of 160x96, marked to turn clockwise
@@ -179,14 +179,16 @@ class Scene:
 
 
 @pytest.fixture
-def open_field(packs, tmp_path, stack):
-    """Opens a field unit, and gives a client that also has its parts. `camera=True` gives it a Scene."""
+def open_station(packs, tmp_path, stack):
+    """Opens a station, and gives a client that also has its parts. `camera=True` gives it a Scene."""
 
     def opened(camera=False, **values):
         values = {"packs": packs, "backend": "cpu", "web": {"port": 0}} | values
-        settings = validated(FieldSettings, values | ({"camera": {"source": "gst://drawn"}} if camera else {}), "unit")
-        own, scene, home = stack.enter_context(ExitStack()), Scene(), unit_folder(settings, "field")
-        unit = start_unit(own.enter_context(closing(Unit(settings, role="field"))), tmp_path)
+        settings = validated(
+            StationSettings, values | ({"camera": {"source": "gst://drawn"}} if camera else {}), "unit"
+        )
+        own, scene, home = stack.enter_context(ExitStack()), Scene(), unit_folder(settings, "station")
+        unit = start_unit(own.enter_context(closing(Unit(settings, role="station"))), tmp_path)
         station = Station(settings, tmp_path, own, unit.journal, unit.report)
         unit.on_state("running")
         stand = own.enter_context(closing(Stand(station, scene))) if camera else None

@@ -30,8 +30,8 @@ def drag_over_right_half(page):
     page.mouse.up()
 
 
-def test_a_phone_grades_corrects_and_exports(open_field, visit):
-    unit = open_field()
+def test_a_phone_grades_corrects_and_exports(open_station, visit):
+    unit = open_station()
     page = visit(f"{unit.url}#lots")
     verdict = page.locator(".verdict")
     page.fill("#lot-name", HOSTILE[0])
@@ -70,8 +70,8 @@ def test_a_phone_grades_corrects_and_exports(open_field, visit):
     assert page.locator("img[src=x]").count() == 0
 
 
-def test_a_region_two_sides_heic_and_a_lost_connection(open_field, visit):
-    unit = open_field()
+def test_a_region_two_sides_heic_and_a_lost_connection(open_station, visit):
+    unit = open_station()
     page = visit(unit.url, DESKTOP)
     choose(page, "steak")
     give(page, HEIC.read_bytes())  # which Chromium can't show by itself
@@ -99,8 +99,8 @@ def test_a_region_two_sides_heic_and_a_lost_connection(open_field, visit):
     expect(page.locator("#alarms")).to_contain_text("No connection")
 
 
-def test_the_units_camera_in_chinese(open_field, visit):
-    unit = open_field(camera=True, trigger={"pin": "0"}, gpio={"driver": "mock"})
+def test_the_units_camera_in_chinese(open_station, visit):
+    unit = open_station(camera=True, trigger={"pin": "0"}, gpio={"driver": "mock"})
     page = visit(unit.url, locale="zh-CN")
     press(page, "用设备相机分级")
     expect(page.locator(".verdict")).to_have_text("无法分级")
@@ -115,8 +115,8 @@ def test_the_units_camera_in_chinese(open_field, visit):
     expect(page.locator("#do-unitCamera")).to_have_text("Grade from the camera")
 
 
-def test_the_token_signs_a_phone_in(open_field, visit):
-    unit = open_field(web={"host": "0.0.0.0", "port": 0})
+def test_the_token_signs_a_phone_in(open_station, visit):
+    unit = open_station(web={"host": "0.0.0.0", "port": 0})
     page = visit(unit.url)
     page.fill("#token", "wrong")
     press(page, "Sign in")

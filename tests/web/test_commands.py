@@ -10,7 +10,7 @@ import tomli_w
 
 from benchmarks.mosquitto import HOST, until
 from edge.packs.pack import bundled_packs
-from edge.station.settings import FieldSettings
+from edge.station.settings import StationSettings
 from edge.strict import read_toml, validated
 from tests.line.rig import loaded, write_frames, write_line
 from tests.web.rig import Client
@@ -86,4 +86,4 @@ def test_serve_explains_what_is_wrong(edgesort, tmp_path, values, words):
 
 def test_the_example_is_valid():
     path = Path(__file__).parents[2] / "examples/field-unit.toml"
-    assert len(list(validated(FieldSettings, read_toml(path), path).pins())) == 4
+    assert len(list(validated(StationSettings, read_toml(path), path).pins())) == 4

@@ -19,8 +19,8 @@ def centre(item):
     return np.reshape(item["box"], (2, 2)).mean(0)
 
 
-def test_a_grade_reaches_the_history_the_lot_and_the_broker(open_field, broker, heard):
-    unit = open_field(mqtt={"host": HOST, "port": broker.port})
+def test_a_grade_reaches_the_history_the_lot_and_the_broker(open_station, broker, heard):
+    unit = open_station(mqtt={"host": HOST, "port": broker.port})
     unit.post("/api/lots/start", name="Stall 4")
     entry = unit.grade("beans", beans("red", "green", "dull")).json
     assert sorted((item["label"], item["unsure"]) for item in entry["items"]) == [
@@ -33,8 +33,8 @@ def test_a_grade_reaches_the_history_the_lot_and_the_broker(open_field, broker, 
     assert [record["id"] for record in until(heard.records)] == [item["id"] for item in entry["items"]]
 
 
-def test_a_refusal_gives_its_reason_and_counts_for_nothing(open_field):
-    unit = open_field()
+def test_a_refusal_gives_its_reason_and_counts_for_nothing(open_station):
+    unit = open_station()
     unit.post("/api/lots/start", name="a")
     photos = [("beans", table()), ("fruit", fruit() // 8), ("fruit", cv2.GaussianBlur(fruit(), (0, 0), 15))]
     entries = [unit.grade(*each).json for each in photos]
@@ -47,8 +47,8 @@ def test_a_refusal_gives_its_reason_and_counts_for_nothing(open_field):
     assert [row["refused"] for row in unit.get("/api/history.csv").rows] == ["no_item", "dark", "blurred"]
 
 
-def test_a_region_and_a_second_side_count(open_field):
-    unit = open_field()
+def test_a_region_and_a_second_side_count(open_station):
+    unit = open_station()
     left, right = (unit.grade("steak", steak(), region=part).json["items"][0] for part in ("0,0,.5,1", ".5,0,1,1"))
     assert (left["label"], right["label"], right["box"]) == ("c", "a", [160, 0, 320, 240])
     assert len(right["outlines"]) == 8
@@ -58,8 +58,8 @@ def test_a_region_and_a_second_side_count(open_field):
     assert decode_image(unit.get(f"/api/history/{both['id']}/other.jpg").body)[120, 115, 1] > 150
 
 
-def test_a_phones_photo_is_turned_upright_and_stored_without_its_position(open_field):
-    unit, file, exif = open_field(), io.BytesIO(), PIL.Image.Exif()
+def test_a_phones_photo_is_turned_upright_and_stored_without_its_position(open_station):
+    unit, file, exif = open_station(), io.BytesIO(), PIL.Image.Exif()
     exif[0x0112], exif[0x8825] = 6, {1: "N", 2: (31.0, 14.0, 0.0)}
     PIL.Image.fromarray(beans("red")[..., ::-1]).save(file, "JPEG", exif=exif)
     entry = unit.grade("beans", file.getvalue()).json
@@ -69,8 +69,8 @@ def test_a_phones_photo_is_turned_upright_and_stored_without_its_position(open_f
     assert (stored.size, dict(stored.getexif())) == ((240, 320), {})
 
 
-def test_heic_is_read_upright_and_its_damage_is_told(open_field):
-    entry = open_field().grade("beans", HEIC.read_bytes()).json
+def test_heic_is_read_upright_and_its_damage_is_told(open_station):
+    entry = open_station().grade("beans", HEIC.read_bytes()).json
     assert (labels(entry), entry["size_px"]) == (["red"], [96, 160])
     assert centre(entry["items"][0]) == pytest.approx([66, 40], abs=3)
     assert list_images(HEIC.parent) == [HEIC]
@@ -80,8 +80,8 @@ def test_heic_is_read_upright_and_its_damage_is_told(open_field):
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-def test_48_megapixels_are_graded_and_more_than_the_limit_are_not_decoded(open_field):
-    unit = open_field()
+def test_48_megapixels_are_graded_and_more_than_the_limit_are_not_decoded(open_station):
+    unit = open_station()
     photo = encoded(cv2.resize(fruit(30), (8000, 6000), interpolation=cv2.INTER_NEAREST), ".jpg")
     entry = unit.grade("fruit", photo).json
     assert centre(entry["items"][0]) / entry["size_px"] == pytest.approx([0.5, 0.5], abs=0.02)
@@ -89,8 +89,8 @@ def test_48_megapixels_are_graded_and_more_than_the_limit_are_not_decoded(open_f
     assert "megapixels" in unit.grade("fruit", claimed).refused(400)
 
 
-def test_bad_requests_are_explained_and_leave_nothing(open_field, caplog):
-    unit = open_field()
+def test_bad_requests_are_explained_and_leave_nothing(open_station, caplog):
+    unit = open_station()
     for reply, words in [
         (unit.grade("beans", b"hello"), "not a picture"),
         (unit.grade("beans", b""), "not a picture"),
@@ -105,17 +105,17 @@ def test_bad_requests_are_explained_and_leave_nothing(open_field, caplog):
         (unit.ask("POST", "/api/lots/start", b"[" * 3000), "not JSON"),
         (unit.post("/api/lots/start", name="\ud800"), "not JSON"),
         (unit.post("/api/lots/start", name=" "), "printable"),
-        (unit.post("/api/lots/end"), "no lot"),
         (unit.correct({"id": "x"}, "red"), "not in the history"),
     ]:
         assert words in reply.refused(400)
+    assert "no lot" in unit.post("/api/lots/end").refused(409)
     assert "multipart" in unit.ask("POST", "/api/grade", encoded(table())).refused(415)
     assert unit.history == []
     assert caplog.text == ""
 
 
-def test_metrics_keep_names_as_text(open_field):
-    unit = open_field()
+def test_metrics_keep_names_as_text(open_station):
+    unit = open_station()
     unit.grade("odd", beans("green", "green"))
     unit.grade("odd", table())
     families = text_string_to_metric_families(unit.get("/metrics").body.decode())

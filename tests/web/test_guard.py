@@ -12,8 +12,8 @@ from tests.web.rig import beans
 SHARED = {"host": "0.0.0.0", "port": 0}
 
 
-def test_other_sites_get_nothing(open_field):
-    unit = open_field()
+def test_other_sites_get_nothing(open_station):
+    unit = open_station()
     for headers in (
         {"Origin": "http://other.example"},
         {"Origin": "null"},
@@ -32,8 +32,8 @@ def test_other_sites_get_nothing(open_field):
     assert unit.get("/api/lots/end").status == 405
 
 
-def test_off_loopback_everything_but_the_shell_and_health_needs_the_token(open_field, capsys, monkeypatch):
-    unit = open_field(web=SHARED)
+def test_off_loopback_everything_but_the_shell_and_health_needs_the_token(open_station, capsys, monkeypatch):
+    unit = open_station(web=SHARED)
     token = unit.server.token
     for path in ("/api/about", "/api/state", "/api/history", "/api/invitation", "/api/lots.csv", "/metrics"):
         for wrong in ({}, {"Authorization": "Bearer é"}, {"Cookie": f"edgesort-{unit.port}={token[:-1]}"}):
@@ -55,16 +55,16 @@ def test_off_loopback_everything_but_the_shell_and_health_needs_the_token(open_f
     assert token not in capsys.readouterr().out
 
     unit.close()
-    unit = open_field(web=SHARED)
+    unit = open_station(web=SHARED)
     assert unit.server.token == token
     unit.close()
     (unit.home / "token").write_text("\n")
     with pytest.raises(EdgesortError, match="delete the file"):
-        open_field(web=SHARED)
+        open_station(web=SHARED)
 
 
-def test_an_upload_past_the_limit_is_refused_before_it_ends(open_field, monkeypatch):
-    unit, form = open_field(), {"Content-Type": "multipart/form-data; boundary=x"}
+def test_an_upload_past_the_limit_is_refused_before_it_ends(open_station, monkeypatch):
+    unit, form = open_station(), {"Content-Type": "multipart/form-data; boundary=x"}
     assert "limit" in unit.ask("POST", "/api/grade", None, form | {"Content-Length": "64000001"}).refused(413)
     unit.post("/api/lots/start", name="a" * 5000).refused(413)
     monkeypatch.setattr(guard, "MAX_UPLOAD_BYTES", 1000)
@@ -76,8 +76,8 @@ def test_an_upload_past_the_limit_is_refused_before_it_ends(open_field, monkeypa
         assert link.getresponse().status == 413
 
 
-def test_only_the_historys_pictures_are_served(open_field):
-    unit = open_field()
+def test_only_the_historys_pictures_are_served(open_station):
+    unit = open_station()
     entry = unit.grade("beans", beans("red")).json
     for path in (f"{entry['id']}/json", f"{entry['id']}/other.jpg", "..%2Ftoken/jpg", "%00/jpg"):
         unit.get(f"/api/history/{path}").refused(404)

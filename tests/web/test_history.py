@@ -30,8 +30,8 @@ def unpacked(unit, folder):
     return folder
 
 
-def test_the_cap_removes_the_oldest_but_never_a_correction(open_field):
-    unit = open_field(history={"max_mb": 1})
+def test_the_cap_removes_the_oldest_but_never_a_correction(open_station):
+    unit = open_station(history={"max_mb": 1})
     first = unit.correct(noisy(unit), "blue").json
     later = [noisy(unit) for _ in range(12)]
     kept = ids(unit.history)
@@ -42,35 +42,35 @@ def test_the_cap_removes_the_oldest_but_never_a_correction(open_field):
     assert "history.max_mb" in replies[-1].refused(400)
 
 
-def test_a_restart_keeps_entries_and_their_order_whatever_the_clock_says(open_field, monkeypatch):
-    unit = open_field()
+def test_a_restart_keeps_entries_and_their_order_whatever_the_clock_says(open_station, monkeypatch):
+    unit = open_station()
     entries = [unit.grade("beans", beans("red")).json for _ in range(3)]
     assert re.fullmatch(re.sub("[-:]", "", entries[0]["time"][:19]) + "Z-1", entries[0]["id"])
     unit.correct(entries[0], "green")
     unit.close()
     (unit.home / f"history/{entries[1]['id']}.json").write_text('{"id": ')
     monkeypatch.setattr(station, "utc_text", lambda _: "1970-01-01T00:00:05.000Z")
-    unit = open_field()
+    unit = open_station()
     newest = unit.grade("beans", beans("blue")).json
     assert ids(unit.history) == ids([newest, entries[2], entries[0]])
     assert unit.history[-1]["corrected"] == {"0": "green"}
     assert ids(unit.get(f"/api/history?before={entries[2]['id']}").json["entries"]) == ids(entries[:1])
 
 
-def test_a_newer_format_is_refused_untouched(open_field):
-    unit = open_field()
+def test_a_newer_format_is_refused_untouched(open_station):
+    unit = open_station()
     unit.close()
     (unit.home / "history/format").write_text("2\n")
     with pytest.raises(EdgesortError, match="upgrade edgesort"):
-        open_field()
+        open_station()
     assert (unit.home / "history/format").read_text() == "2\n"
 
 
-def test_a_full_disk_still_grades_and_raises_an_alarm(open_field, monkeypatch):
+def test_a_full_disk_still_grades_and_raises_an_alarm(open_station, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    unit = open_field()
+    unit = open_station()
     before = unit.grade("beans", beans("red")).json
     assert unit.history
     with monkeypatch.context() as patch:
@@ -84,11 +84,11 @@ def test_a_full_disk_still_grades_and_raises_an_alarm(open_field, monkeypatch):
     assert (len(unit.history), unit.state["alarms"]) == (2, [])
 
 
-def test_corrections_move_lot_totals_and_can_be_withdrawn(open_field):
+def test_corrections_move_lot_totals_and_can_be_withdrawn(open_station):
     def totals():
         return [(row["lot"], row["label"], row["items"]) for row in unit.get("/api/lots.csv").rows]
 
-    unit = open_field()
+    unit = open_station()
     unit.post("/api/lots/start", name="=SUM(A1)")
     entry = unit.grade("beans", beans("red", "red")).json
     unit.post("/api/lots/end")
@@ -104,8 +104,8 @@ def test_corrections_move_lot_totals_and_can_be_withdrawn(open_field):
     assert unit.state["corrections"] == 0
 
 
-def test_corrections_export_as_training_reads_them(open_field, tmp_path):
-    unit = open_field()
+def test_corrections_export_as_training_reads_them(open_station, tmp_path):
+    unit = open_station()
     entry = unit.grade("beans", beans("red", "green")).json
     unit.correct(entry, "blue", item=[item["label"] for item in entry["items"]].index("green"))
     unit.correct(unit.grade("odd", beans("red")).json, HOSTILE[2])

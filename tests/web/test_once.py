@@ -11,8 +11,8 @@ from edge.errors import Cause, EdgesortError, cause_fields
 from tests.web.rig import beans, encoded
 
 
-def test_an_upload_counts_once_however_it_is_repeated(open_field):
-    unit = open_field()
+def test_an_upload_counts_once_however_it_is_repeated(open_station):
+    unit = open_station()
     body, headers = form_data({"product": "beans", "photo": encoded(beans("red"))})
 
     def send(key):
@@ -28,8 +28,8 @@ def test_an_upload_counts_once_however_it_is_repeated(open_field):
     assert {entry["id"] for entry in unit.history} == {ids[0], ids[4]} and len(unit.history) == 2
 
 
-def test_a_refusal_is_not_remembered_and_a_success_is(open_field):
-    unit = open_field()
+def test_a_refusal_is_not_remembered_and_a_success_is(open_station):
+    unit = open_station()
 
     def start(name):
         return unit.ask("POST", "/api/lots/start", json.dumps({"name": name}), {"idempotency-key": "a"})
@@ -45,6 +45,6 @@ def test_a_cause_keeps_its_code_through_an_error_and_a_pipe():
     assert cause_fields("plain") == {}
 
 
-def test_a_file_that_is_no_picture_is_refused_with_a_code(open_field):
-    reply = open_field().grade("beans", b"words")
+def test_a_file_that_is_no_picture_is_refused_with_a_code(open_station):
+    reply = open_station().grade("beans", b"words")
     assert (reply.status, json.loads(reply.body)["cause_code"]) == (400, "not_a_picture")

@@ -28,15 +28,15 @@ def test_a_scene_is_new_once_when_it_has_come_to_rest():
     assert [i for i, scene in enumerate(seen) if settling.is_new(scene, i / 10)] == [21, len(scenes) - 3]
 
 
-def test_an_item_is_graded_as_it_settles_and_an_empty_table_is_not(open_field):
-    unit = open_field(camera=True, trigger={"settle_s": 0.2})
+def test_an_item_is_graded_as_it_settles_and_an_empty_table_is_not(open_station):
+    unit = open_station(camera=True, trigger={"settle_s": 0.2})
     for scene in (table(), beans("red"), table(), beans("green")):
         unit.scene.hold(scene)
     assert [entry["items"][0]["label"] for entry in unit.history] == ["green", "red"]
 
 
-def test_a_pin_triggers_and_a_lamp_shows_the_grade(open_field):
-    unit = open_field(camera=True, trigger={"pin": "0"}, gpio={"driver": "mock", "lamp_s": 3600}, lamp=LAMPS)
+def test_a_pin_triggers_and_a_lamp_shows_the_grade(open_station):
+    unit = open_station(camera=True, trigger={"pin": "0"}, gpio={"driver": "mock", "lamp_s": 3600}, lamp=LAMPS)
     unit.scene.content = beans("green")
     unit.stand.button.pin.state = False
     assert until(lambda: unit.history)[0]["items"][0]["label"] == "green"
@@ -49,18 +49,18 @@ def test_a_pin_triggers_and_a_lamp_shows_the_grade(open_field):
     assert not any(pin.state for pin in pins)
 
 
-def test_a_lamp_goes_out(open_field):
-    unit = open_field(gpio={"driver": "mock", "lamp_s": 0.05}, lamp=LAMPS)
+def test_a_lamp_goes_out(open_station):
+    unit = open_station(gpio={"driver": "mock", "lamp_s": 0.05}, lamp=LAMPS)
     assert unit.grade("beans", beans("red")).json["items"]
     until(lambda: not any(lit(unit)))
 
 
-def test_the_camera_takes_a_region_and_two_sides(open_field, monkeypatch):
+def test_the_camera_takes_a_region_and_two_sides(open_station, monkeypatch):
     def take(scene):
         unit.scene.content = scene
         return unit.post("/api/camera/take").json
 
-    unit = open_field(camera=True)
+    unit = open_station(camera=True)
     unit.post("/api/camera/choose", product="steak", region=[0.5, 0, 1, 1])
     assert take(steak())["items"][0]["label"] == "a"
     unit.post("/api/camera/choose", product="fruit")
@@ -75,8 +75,8 @@ def test_the_camera_takes_a_region_and_two_sides(open_field, monkeypatch):
     assert "no first side" in unit.post("/api/camera/one-side").refused(400)
 
 
-def test_a_dead_camera_is_an_alarm_and_never_an_old_picture(open_field):
-    unit = open_field(camera=True)
+def test_a_dead_camera_is_an_alarm_and_never_an_old_picture(open_station):
+    unit = open_station(camera=True)
     until(lambda: unit.get("/api/picture").json)
     unit.scene.content = CameraError("unplugged")
     assert unit.post("/api/camera/take").refused(503) == "unplugged"

@@ -4,7 +4,7 @@ import { action, get, poll } from "./api.js";
 import { button, el, fill, icon, openDialog, refill, toast } from "./dom.js";
 import { cause, loadWords, switchLanguage, t, when, word } from "./text.js";
 
-const STATE_EVERY_MS = { line: 1000, field: 400 }; // a line's counts change once a second, and asking costs it
+const STATE_EVERY_MS = { line: 1000, station: 400 }; // a line's counts change once a second, and asking costs it
 const RETRY_MS = 2000;
 const STALE_MS = 3500;
 const [main, tabs, tools, alarms, unit] = ["main", "#tabs", "#tools", "#alarms", "#unit"].map((selector) =>
@@ -41,7 +41,7 @@ const loadStyle = (part) =>
   new Promise((onload, onerror) => document.head.append(el("link", { rel: "stylesheet", href: `/static/${part}.css`, onload, onerror })));
 
 async function start(about) {
-  const part = about.kind === "line" ? "line" : "station";
+  const part = about.kind;
   const [state, { makers }] = await Promise.all([get("state"), import(`./${part}.js`), loadWords(part), loadStyle(part)]);
   const views = {};
   for (const [name, make] of Object.entries(makers)) views[name] = make(about, state);

@@ -47,7 +47,7 @@ def _region(value: Any) -> Region | None:
     return x1, y1, x2, y2
 
 
-class Choice(Table):
+class ProductChoice(Table):
     product: str
     region: Annotated[Region | None, BeforeValidator(_region)] = None
 
@@ -78,13 +78,13 @@ class StationPage(Page):
         products = [
             {
                 "name": name,
-                "labels": grader.pack.labels,
-                "two_sides": grader.takes_other_side,
-                "region": grader.suits_region,
+                "labels": task.pack.labels,
+                "two_sides": task.takes_other_side,
+                "region": task.suits_region,
             }
-            for name, grader in self._station.graders.items()
+            for name, task in self._station.tasks.items()
         ]
-        return {"kind": "field", "products": products, "max_upload_bytes": MAX_UPLOAD_BYTES}
+        return {"kind": "station", "products": products, "max_upload_bytes": MAX_UPLOAD_BYTES}
 
     def news(self) -> dict[str, Any]:
         stand = self._stand
@@ -110,7 +110,7 @@ class StationPage(Page):
 
     async def _grade(self, request: Request) -> Response:
         def grade(files: list[bytes], fields: dict[str, str]) -> Response:
-            choice = validated(Choice, fields, "the form")
+            choice = validated(ProductChoice, fields, "the form")
             return JSONResponse(self._shown_entry(self._station.grade_files(choice.product, files, choice.region)))
 
         return await self._uploads.handle(request, grade)
@@ -144,7 +144,7 @@ class StationPage(Page):
     def _training_zip(self, request: Request) -> Response:
         def chunks() -> Iterator[bytes]:
             # Not in /tmp, which is memory on many boards.
-            with tempfile.TemporaryFile(dir=unit_folder(self._station.settings, "field")) as file:
+            with tempfile.TemporaryFile(dir=unit_folder(self._station.settings, "station")) as file:
                 write_training_zip(self._history, file)
                 file.seek(0)
                 yield b""
@@ -156,7 +156,7 @@ class StationPage(Page):
 
     def _camera_routes(self, stand: Stand) -> list[Route]:
         async def choose(request: Request) -> Response:
-            choice = await read_body(request, Choice)
+            choice = await read_body(request, ProductChoice)
             await run_in_threadpool(stand.choose, choice.product, choice.region)
             return JSONResponse({})
 

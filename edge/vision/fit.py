@@ -7,12 +7,13 @@ from functools import cache
 import cv2
 import numpy as np
 import PIL.Image
-from numpy.typing import NDArray
 
 from ..images import Image
 from .blob import Blob
-from .inputs import Framing, Input, Resample
+from .framing import framed
+from .inputs import Input, Resample
 from .segment import find_in_photo
+from .warp import draw_item, resized
 
 BLANK_BGR = (255, 0, 0)  # what replaces the belt in a cutout: no food is pure blue
 PAD_BGR = (114, 114, 114)
@@ -21,19 +22,8 @@ CUTOUT_FILL = 0.94  # of the input that the item spans
 CUTOUT_RIM = np.ones((5, 7), np.uint8)
 BOX_MARGIN = 0.08  # of an item's box, added on each side, as in a photo of it
 MAX_OVERHANG = 100  # times the input's area
-FRAME_RIM = 2  # times what the true edge lies beyond an outline: a coarse mask shaves off tips
-MIN_CONTRAST = 60  # between item and belt, summed over the channels: noise is not to pass for an item
-FRAME_DETAIL = 3  # an item's photo is drawn at no more than this many times the input's size
 
 Pair = tuple[int, int]
-
-
-def resized(image: Image, width_px: int, height_px: int) -> Image:
-    """Resize without aliasing; halving first is several times faster than averaging over uneven areas."""
-    while image.shape[1] >= 2 * width_px and image.shape[0] >= 2 * height_px:
-        height, width = image.shape[0] // 2, image.shape[1] // 2
-        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-    return cv2.resize(image, (width_px, height_px))
 
 
 def placement(picture: Image, spec: Input) -> tuple[Pair, Pair]:
@@ -82,7 +72,7 @@ def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input) -> Image:
         _cut_out(picture, blobs, batch)
     else:
         for blob, out in zip(blobs, batch, strict=True):
-            photo = _framed(picture, blob, spec, spec.framing) if spec.framing else _boxed(picture, blob, spec)
+            photo = framed(picture, blob, spec, spec.framing) if spec.framing else _boxed(picture, blob, spec)
             out[:] = fit_picture(photo, spec)[0]
     return batch
 
@@ -121,44 +111,6 @@ def _boxed(picture: Image, blob: Blob, spec: Input) -> Image:
     return cv2.getRectSubPix(picture, np.ceil(size).astype(int).tolist(), ((x1 + x2) / 2, (y1 + y2) / 2))
 
 
-def _framed(picture: Image, blob: Blob, spec: Input, framing: Framing) -> Image:
-    """A photo of the item alone, like those that the model learnt from."""
-    by_deg = 0 if framing.angle_deg is None else blob.angle_deg - framing.angle_deg
-    turn = cv2.getRotationMatrix2D((0, 0), by_deg, 1)
-    outline = blob.outline @ turn[:, :2].T
-    rim_px = float(blob.outline[:, 0].min()) - blob.box[0]
-    corner, box = outline.min(0) - rim_px, np.ptp(outline, axis=0) + 2 * rim_px
-    size = np.array([framing.width, framing.height]) * (box if framing.relative_to == "box" else blob.area_px**0.5)
-    scale = min(1, FRAME_DETAIL * max(spec.width_px, spec.height_px) / max(1, size.max()))
-    turn[:, 2] = size * framing.at - corner - box * framing.anchor
-    width, height = (max(1, round(side)) for side in scale * size)
-    photo, belt = np.empty((height, width, 3), np.uint8), np.ones((height, width), np.uint8)
-    _draw(picture, blob, scale * turn, scale, photo, belt)
-    return _on_backdrop(photo, 1 - belt, max(1, round(FRAME_RIM * scale * rim_px)), framing.backdrop_bgr)
-
-
-def _on_backdrop(photo: Image, item: Image, rim_px: int, backdrop_bgr: list[int]) -> Image:
-    """Swap the belt for a plain backdrop. A model takes a fringe of another belt's colour for a blemish.
-
-    The true edge is within `rim_px` of the mask's, so each pixel there changes by as much of it as looks like belt.
-    """
-    out = cv2.rectangle(np.empty_like(photo), (0, 0), photo.shape[1::-1], backdrop_bgr, cv2.FILLED)
-    x, y, width, height = cv2.boundingRect(item)
-    window = np.s_[max(0, y - 2 * rim_px) : y + height + 2 * rim_px, max(0, x - 2 * rim_px) : x + width + 2 * rim_px]
-    photo, item = photo[window], item[window]
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim_px + 1,) * 2)
-    near = cv2.dilate(item, disc)
-    if len(around := photo[::4, ::4][near[::4, ::4] == 0]):
-        belt = np.median(around, axis=0)
-        contrast = max(MIN_CONTRAST, np.abs(cv2.mean(photo, item)[:3] - belt).sum())
-        gaps = cv2.transform(cv2.absdiff(photo, (*belt, 0)), np.full((1, 3), 255 / contrast))
-        share = cv2.bitwise_not(cv2.max(gaps, 255 * cv2.erode(item, disc)))
-        shift = cv2.transform(share.astype(np.float32), (backdrop_bgr - belt)[:, None] / 255)
-        photo = cv2.add(photo, shift, dtype=cv2.CV_8U)
-    np.copyto(out[window], photo, where=near[..., None].view(bool))
-    return out
-
-
 def _cut_out(picture: Image, blobs: Sequence[Blob], batch: Image) -> None:
     """Keep only what is in or just around each outline."""
     count, height, width, _ = batch.shape
@@ -179,16 +131,4 @@ def _lay_lengthwise(picture: Image, blob: Blob, out: Image, belt: Image) -> None
     cos, sin = scale * math.cos(math.radians(blob.angle_deg)), scale * math.sin(math.radians(blob.angle_deg))
     x, y = blob.middle
     turn = np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
-    _draw(picture, blob, turn, scale, out, belt)
-
-
-def _draw(picture: Image, blob: Blob, turn: NDArray[np.floating], scale: float, out: Image, belt: Image) -> None:
-    height, width, _ = out.shape
-    cv2.fillPoly(belt, [cv2.transform(blob.outline[None], turn).astype(np.int32)], 0)
-    if scale < 0.4:  # sampling so sparsely would alias, so shrink the item's box first
-        rim_px = max(CUTOUT_RIM.shape) / scale
-        x1, y1 = max(0, int(blob.box[0] - rim_px)), max(0, int(blob.box[1] - rim_px))
-        box = picture[y1 : math.ceil(blob.box[3] + rim_px), x1 : math.ceil(blob.box[2] + rim_px)]
-        picture = resized(box, math.ceil(1.5 * scale * box.shape[1]), math.ceil(1.5 * scale * box.shape[0]))
-        turn = turn @ [[box.shape[1] / picture.shape[1], 0, x1], [0, box.shape[0] / picture.shape[0], y1], [0, 0, 1]]
-    cv2.warpAffine(picture, turn, (width, height), out, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+    draw_item(picture, blob, turn, scale, out, belt)

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import onnx
 import pytest
-from edge_tools.build import trial
+from edge_tools.build import contest
 from edge_tools.build.lint import lint
 from edge_tools.build.pipeline import Settings, build_pack
 
@@ -44,7 +44,7 @@ def test_auto_keeps_the_fastest(pack, images, monkeypatch, times, kept):
     manifest = pack.folder / "pack.toml"
     manifest.write_text(f"# mine\n{manifest.read_text()}")
     build_pack(pack, images, Settings("int8", "cpu"))
-    monkeypatch.setattr(trial, "time_ms", lambda calls: times)
+    monkeypatch.setattr(contest, "time_ms", lambda calls: times)
     report = build_pack(load_pack(pack.folder), None, Settings(backend="cpu"))
     assert [each.precision for each in report.candidates if each.kept] == [kept]
     assert (pack.folder / "model.int8.onnx").exists() == (kept == "int8")

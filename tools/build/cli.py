@@ -17,12 +17,12 @@ from edge.packs.store import check_images, read_reference, sha256
 from edge.vision.inputs import Fit, Resample
 
 from .bare import BareModel
+from .contest import Precision
 from .engine import WORKSPACE_MB
 from .gate import MIN_AGREEMENT
 from .hints import Hints, parse_labels, read_text
 from .pipeline import Settings, build_pack, is_ready
 from .study import study_import, study_pack
-from .trial import Precision
 
 
 def _labels(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:

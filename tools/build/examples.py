@@ -14,7 +14,7 @@ from edge.images import Image, ImageError, list_images, read_image
 from edge.packs.pack import Manifest
 from edge.packs.tasks import task_for
 from edge.vision.boxes import Floats
-from edge.vision.fit import resized
+from edge.vision.warp import resized
 
 from ..labels.folder import read_labelled
 from .sample import mixed

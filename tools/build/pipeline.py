@@ -23,13 +23,13 @@ from edge.packs.pack import MANIFEST, Manifest, Pack
 from edge.packs.task import Graph
 from edge.packs.tasks import open_task, task_for
 
+from .contest import CPU, PREVIEW, Candidate, Contest, Precision, Target
 from .engine import WORKSPACE_MB, build_plan, usual_batch
 from .gate import MIN_AGREEMENT, NEAR_TIE, SCORE_SLACK, unchecked_labels
 from .graph import nested_nodes, read_model
 from .lint import lint
-from .report import REPORT, Report
+from .report import REPORT, BuildReport
 from .sample import MIN_IMAGES, Sample, read_sample
-from .trial import CPU, PREVIEW, Candidate, Contest, Precision, Target
 
 CPU_GRAPH = "model.int8.onnx"
 OTHER_RCNN = "`edgesort train shellfish` trains a Faster R-CNN, for any classes, whose graph suits TensorRT"
@@ -52,7 +52,7 @@ def build_pack(
     more_from: Path | None = None,
     in_place: bool = True,
     notes: Sequence[str] = (),
-) -> Report:
+) -> BuildReport:
     """Build and gate a pack on `images` or, by default, on those that an earlier build kept.
 
     `reference` is a new model for the pack, whose folder need not exist yet; its other graphs are then copied from
@@ -125,9 +125,9 @@ def _read_graph(pack: Pack, name: str) -> bytes:
     return store.read_graph(pack, name)
 
 
-def _try(contest: Contest, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu | None) -> Report:
+def _try(contest: Contest, pack: Pack, sample: Sample, settings: Settings, gpu: Gpu | None) -> BuildReport:
     precision = settings.precision
-    report = Report()
+    report = BuildReport()
     targets = [CPU]
     if settings.backend != "cpu" and (unsuited := next(filter(None, map(_unsuited, contest.models.values())), None)):
         if gpu or precision == "fp16":

@@ -3,31 +3,25 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .trial import Candidate
+from ..markdown import markdown_table
+from .contest import Candidate
 
 REPORT = "build.md"
 HEADS = ["Graph", "Back end", "Precision", "MB", "ms an image", "Agreement", "Accuracy", "Result"]
 
 
 @dataclass
-class Report:
+class BuildReport:
     candidates: list[Candidate] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)  # where the results went
 
     def __str__(self) -> str:
-        """Markdown, padded so that it also reads well in a terminal."""
         rows = [HEADS, *map(_row, self.candidates)]
         if len({each.graph.name for each in self.candidates}) == 1:
             rows = [row[1:] for row in rows]
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-        widths = [max(map(len, column)) for column in columns[:-1]] + [len(HEADS[-1])]
-        cells = [
-            [cell.ljust(width) for cell in (column[0], "-" * width, *column[1:])]
-            for column, width in zip(columns, widths, strict=True)
-        ]
-        table = [f"| {' | '.join(row)} |" for row in zip(*cells, strict=True)]
-        return "\n".join([*table, "", *(f"- {note}" for note in self.notes)])
+        return "\n".join([markdown_table(zip(*columns, strict=True)), "", *(f"- {note}" for note in self.notes)])
 
 
 def _row(candidate: Candidate) -> list[str]:

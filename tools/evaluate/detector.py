@@ -15,9 +15,6 @@ import cv2
 import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from rich import box as borders
-from rich.console import Console
-from rich.table import Table
 
 from edge.errors import EdgesortError
 from edge.files import write_atomically
@@ -27,10 +24,11 @@ from edge.packs.pack import Manifest, Pack
 from edge.progress import track
 from edge.strict import suggest
 from edge.vision.boxes import Floats, iou
-from edge.vision.fit import resized
+from edge.vision.warp import resized
 
 from ..labels.folder import labels_of, read_labelled
 from ..labels.photo import LabelledPhoto
+from ..markdown import markdown_table
 
 log = logging.getLogger(__name__)
 
@@ -143,14 +141,12 @@ def summarise(results: list[Scored], labels: list[str]) -> dict[str, Any]:
 
 
 def as_markdown(figures: dict[str, Any]) -> str:
-    table = Table("", *HEADS.values(), box=borders.MARKDOWN)
+    rows = [["", *HEADS.values()]]
     for name, row in [("all", figures["all"]), *figures["classes"].items(), *figures["groups"].items()]:
         cells = (f"{row[key]:.3f}" if isinstance(row[key], float) else row[key] for key in HEADS)
-        table.add_row(name, *("-" if cell is None else str(cell) for cell in cells))
-    text = io.StringIO()
-    Console(file=text, width=400, markup=False, emoji=False, color_system=None).print(table)
+        rows.append([name, *("-" if cell is None else str(cell) for cell in cells)])
     return (
-        f"{text.getvalue().strip()}\n\nAP is COCO's, and over several classes their mean (mAP). "
+        f"{markdown_table(rows)}\n\nAP is COCO's, and over several classes their mean (mAP). "
         f"Missed and false boxes are counted at a score of {figures['min_score']:g} and an IoU of {MATCH_IOU}."
     )
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.cells import cell_len
 
 from edge.sorting.sureness import is_sure
+
+from ..markdown import markdown_table, percent
 
 HEADS = ["Class", "Photos", "Precision", "Recall", "Specificity", "F1"]
 
@@ -64,30 +65,19 @@ class Results:
 
 
 def as_markdown(summary: dict[str, Any]) -> str:
-    """Padded, so that it also reads well in a terminal."""
     rows = [HEADS]
     for number, (label, figures) in enumerate(summary["classes"].items(), 1):
         photos, *shares = figures.values()
-        rows.append([f"{number} {label}".replace("|", r"\|"), str(photos), *map(_percent, shares)])
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    lines = [
-        "| " + " | ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)) + " |"
-        for row in rows
-    ]
-    lines += ["", f"Accuracy {_percent(summary['accuracy'])} on {summary['photos']} photos; "]
-    lines[-1] += f"{_percent(summary['unsure'])} unsure."
+        rows.append([f"{number} {label}", str(photos), *map(percent, shares)])
+    lines = [markdown_table(rows), "", f"Accuracy {percent(summary['accuracy'])} on {summary['photos']} photos; "]
+    lines[-1] += f"{percent(summary['unsure'])} unsure."
     if summary["no_item"]:
         lines.append(f"No item was found in {summary['no_item']} of them, which count as wrong.")
     if "kept" in summary:
-        kept, caught, right = (_percent(summary[key]) for key in ("kept", "caught", "sorted"))
+        kept, caught, right = (percent(summary[key]) for key in ("kept", "caught", "sorted"))
         lines.append(f"Good product kept {kept}, the rest caught {caught}, keep-or-reject right {right}.")
     return "\n".join(lines)
 
 
 def _share(flags: NDArray[np.bool_]) -> float | None:
     return float(flags.mean()) if len(flags) else None
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"

@@ -43,12 +43,12 @@ class Shadow:
         busy_s = self._busy_since_s
         return "it hung" if busy_s is not None and time.monotonic() - busy_s > HUNG_S else self._failure
 
-    def offer(self, camera: int, view: View, ledger: ItemCounter, items: list[Item]) -> None:
+    def offer(self, camera: int, view: View, counter: ItemCounter, items: list[Item]) -> None:
         """Called on the line's vision thread. A view that comes while the shadow works or rests is passed over."""
         self._offered_s.append(view.capture_s)
         if self._free and not view.repeat:
             self._free = False
-            self._inbox.put((camera, view, copy(ledger), [copy(item) for item in items]))
+            self._inbox.put((camera, view, copy(counter), [copy(item) for item in items]))
 
     def close(self, wait_s: float) -> bool:
         """Whether it has let go of the new pack, which a hung one never does."""
@@ -67,11 +67,11 @@ class Shadow:
             log.debug("inference failed in shadow", exc_info=True)
             self._failure = f"inference failed: {error}"
 
-    def _judge(self, camera: int, view: View, ledger: ItemCounter, old: list[Item]) -> float:
+    def _judge(self, camera: int, view: View, counter: ItemCounter, old: list[Item]) -> float:
         """Returns how long it took."""
         self._busy_since_s = began_s = time.monotonic()
         try:
-            new = self._new.inspect(camera, view, ledger)
+            new = self._new.inspect(camera, view, counter)
         finally:
             self._busy_since_s = None
         self._took_s.append(time.monotonic() - began_s)

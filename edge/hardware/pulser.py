@@ -75,14 +75,14 @@ class Pulser:
 
 
 class VirtualPulser(Pulser):
-    """Runs the same schedule on mock pins, and owns the virtual clock."""
+    """Runs the same schedule on mock pins, as a virtual clock moves on."""
 
     def __init__(self, wiring: Wiring, clock: VirtualClock) -> None:
         super().__init__(wiring._replace(driver=MOCK))
-        self._time = clock
+        self._time, clock.on_wait = clock, self._run_until
         self._board = Switchboard(self._wiring, clock.now_s)
 
-    def run_until(self, until_s: float) -> None:
+    def _run_until(self, until_s: float) -> None:
         board = self._board
         board.obey(self._orders())
         while (due_s := board.schedule.next_s()) <= until_s:

@@ -23,7 +23,7 @@ from ..journal.events import Listener
 from ..packs.pack import load_pack
 from ..settings import LineSettings
 from ..sorting.belt import Belt, SteadyBelt
-from .feed import CameraRig, Feed
+from .feed import CameraRig, Feed, UnpacedFeed
 from .inspector import Inspector
 from .layout import lay_out
 from .line import Line
@@ -63,7 +63,7 @@ def open_line(
     _reuse_frame_memory()
 
     with ExitStack() as stack:
-        feed = _open_feed(settings, path, sources, stack)
+        feed = _open_feed(UnpacedFeed if options.fast else Feed, settings, path, sources, stack)
         clock = VirtualClock() if options.fast else Clock()
         robot = settings.robot if options.drive or not replay else None
         reporter = Reporter(clock, replay=replay, robot_mm=robot.distance_mm if robot else None)
@@ -71,13 +71,13 @@ def open_line(
         reporter.listeners.append(logs := Logs(options.items, options.pulses, options.alarms, path, clock))
         if replay:
             logs.refuse_to_replace_live_items()
-        recorder = logs.record(options.record, feed.eyes) if options.record else None
+        recorder = logs.record(options.record, feed.rigs) if options.record else None
         if belt is None:
             with _place(f"{path}: belt.encoder"):
-                belt = _open_belt(settings, feed.eyes[0].source, clock, stack)
-        for eye in feed.eyes:
-            if isinstance(eye.source, LiveCamera):
-                eye.source.belt = belt
+                belt = _open_belt(settings, feed.rigs[0].source, clock, stack)
+        for rig in feed.rigs:
+            if isinstance(rig.source, LiveCamera):
+                rig.source.belt = belt
         wiring, pulses = settings.wiring(), options.pulses and options.pulses.absolute()
         pulser = (
             VirtualPulser(wiring, clock)
@@ -106,25 +106,27 @@ def _place(name: str) -> Iterator[None]:
         raise EdgesortError(f"{name}: {error}") from error
 
 
-def _open_feed(settings: LineSettings, path: Path, sources: list[Source] | None, stack: ExitStack) -> Feed:
+def _open_feed(
+    kind: type[Feed], settings: LineSettings, path: Path, sources: list[Source] | None, stack: ExitStack
+) -> Feed:
     speed = settings.belt.speed_mm_s
     with _place(f"{path}: product.pack"):
         pack = load_pack(settings.product.pack, path.parent)
-    eyes = []
+    rigs = []
     for i, camera in enumerate(settings.cameras):
         with _place(f"{path}: {'second_' * i}camera.source"):
             source = sources[i] if sources else stack.enter_context(closing(open_source(camera, path.parent, speed)))
         with _place(str(path)):
             geometry = lay_out(settings, camera, source, pack)
         viewer = (AreaViewer if camera.kind == "area" else LineScanViewer)(geometry, source.shape, camera.live)
-        eyes.append(CameraRig(source, geometry, viewer))
+        rigs.append(CameraRig(source, geometry, viewer))
     with _place(str(path)):
-        inspector = Inspector(settings, [eye.geometry for eye in eyes], pack)
+        inspector = Inspector(settings, [rig.geometry for rig in rigs], pack)
     reaches_mm = [each.distance_mm - speed * each.valve_delay_ms / 1000 for each in settings.ejector]
     reaches_mm += [settings.robot.distance_mm] if settings.robot else []
     # With nothing to hit, belt counts as unseen once it is a few frames overdue.
-    return Feed(
-        eyes, inspector, min(reaches_mm, default=speed * (1 + 2 * eyes[0].source.period_s) + eyes[0].geometry.step_mm)
+    return kind(
+        rigs, inspector, min(reaches_mm, default=speed * (1 + 2 * rigs[0].source.period_s) + rigs[0].geometry.step_mm)
     )
 
 

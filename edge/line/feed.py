@@ -4,14 +4,14 @@ import heapq
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..capture.frame import CameraError, Frame, Source
 from ..capture.views import Health, View, Viewer
-from ..clock import Clock, VirtualClock
+from ..clock import Clock
 from ..sorting.belt import Belt
 from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
@@ -60,28 +60,25 @@ Notify = Callable[[float, int, FeedEvent], None]  # the time on a virtual clock,
 
 
 class Feed:
-    def __init__(self, eyes: list[CameraRig], inspector: Inspector, nearest_mm: float) -> None:
+    def __init__(self, rigs: list[CameraRig], inspector: Inspector, nearest_mm: float) -> None:
         """`nearest_mm` is the distance to the first nozzles or robot: belt past them is not worth a look."""
-        self.eyes = eyes
+        self.rigs = rigs
         self.inspector = inspector  # may be replaced at any time; it is read once a view
-        # Given each view, the ledger as it was before, and the items decided. It must neither wait nor raise.
+        # Given each view, the counter as it was before, and the items decided. It must neither wait nor raise.
         self.shadow: Callable[[int, View, ItemCounter, list[Item]], None] | None = None
         self.busy_since_s: float | None = None
         self.dropped_views = 0
         self.nearest_mm = nearest_mm
-        self._ledgers = [ItemCounter(eye.geometry) for eye in eyes]
+        self._counters = [ItemCounter(rig.geometry) for rig in rigs]
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._waiting: queue.Queue[tuple[float, int, View | FeedEvent] | None] = queue.Queue()
         self._room = threading.Semaphore(MAX_WAITING_VIEWS)
         self._newest: dict[int, View] = {}
 
-    def start(self, clock: Clock, belt: Belt, tell: Notify) -> None:
-        self._clock, self._belt, self._tell = clock, belt, tell
-        self._virtual = isinstance(clock, VirtualClock)
-        cameras = list(range(len(self.eyes)))
-        # On a virtual clock one thread takes every camera's frames, to keep them in order of time.
-        groups = [cameras] if self._virtual else [[camera] for camera in cameras]
+    def start(self, clock: Clock, belt: Belt, notify: Notify) -> None:
+        self._clock, self._belt, self._notify = clock, belt, notify
+        groups = self._cameras_by_thread()
         self._threads = [threading.Thread(target=self._capture, args=[g], name="capture", daemon=True) for g in groups]
         self._threads.append(threading.Thread(target=self._inspect_all, name="vision", daemon=True))
         for thread in self._threads:
@@ -100,70 +97,97 @@ class Feed:
         if not any(thread.is_alive() for thread in self._threads):  # a hung runner can't be closed
             self.inspector.task.close()
 
+    def _cameras_by_thread(self) -> list[list[int]]:
+        return [[camera] for camera in range(len(self.rigs))]
+
     def _capture(self, cameras: list[int]) -> None:
         try:
-            for at_s, camera, news in heapq.merge(*map(self._watch, cameras), key=lambda entry: entry[0]):
-                if isinstance(news, View):
-                    if not self._room.acquire(blocking=self._virtual and not self._stopping.is_set()):
-                        self.dropped_views += 1
-                        continue
-                    self._newest[camera] = news
-                if self._virtual or isinstance(news, View | Ended):
-                    self._waiting.put((at_s, camera, news))
-                else:
-                    self._tell(at_s, camera, news)
+            for at_s, camera, events in heapq.merge(*map(self._watch, cameras), key=lambda entry: entry[0]):
+                for event in events:
+                    self._pass_on(at_s, camera, event)
         except Exception as error:  # the line must end safely, not wait for ever
-            self._tell(0, cameras[0], Ended(0, error))
+            self._notify(0, cameras[0], Ended(0, error))
 
-    def _watch(self, camera: int) -> Iterator[tuple[float, int, View | FeedEvent]]:
-        source, _, viewer = self.eyes[camera]
+    def _pass_on(self, at_s: float, camera: int, event: View | FeedEvent) -> None:
+        if isinstance(event, View):
+            if not self._room.acquire(blocking=False):
+                self.dropped_views += 1
+                return
+            self._newest[camera] = event
+        if isinstance(event, View | Ended):
+            self._waiting.put((at_s, camera, event))
+        else:
+            self._notify(at_s, camera, event)
+
+    def _early_s(self, frame: Frame) -> float:
+        return frame.capture_s - self._clock.now_s()
+
+    def _watch(self, camera: int) -> Iterator[tuple[float, int, Iterable[View | FeedEvent]]]:
+        """What comes of each frame is worked out only as it is taken."""
+        source, _, viewer = self.rigs[camera]
         frame = None
         for index, frame in enumerate(source.frames(self._clock.origin_s)):
-            early_s = 0 if self._virtual else frame.capture_s - self._clock.now_s()
-            if self._stopping.wait(max(0, early_s)):
+            if self._stopping.wait(max(0, early_s := self._early_s(frame))):
                 return
             if early_s < -MAX_LAG_S:
                 frame = Frame.of(frame.capture_s, CameraError("frames can't be read in time"), frame.travel_mm)
             if frame.travel_mm is None:
                 frame.travel_mm = self._belt.fix(frame.capture_s).travel_mm
             if not index:
-                yield frame.capture_s, camera, Began(viewer.span_mm(frame)[0])
-            yield from ((frame.capture_s, camera, news) for news in viewer.add(frame))
+                yield frame.capture_s, camera, [Began(viewer.span_mm(frame)[0])]
+            yield frame.capture_s, camera, viewer.add(frame)
         at_s = frame.capture_s if frame else 0
-        yield from ((at_s, camera, news) for news in viewer.finish())
-        yield at_s, camera, Ended(viewer.span_mm(frame)[1] if frame else 0)
+        yield at_s, camera, viewer.finish()
+        yield at_s, camera, [Ended(viewer.span_mm(frame)[1] if frame else 0)]
 
     def _inspect_all(self) -> None:
         took_s = 0.0
         while (entry := self._waiting.get()) and not self._stopping.is_set():
-            at_s, camera, news = entry
-            if not isinstance(news, View):
-                self._tell(at_s, camera, news)
+            at_s, camera, event = entry
+            if not isinstance(event, View):
+                self._notify(at_s, camera, event)
                 continue
-            if not self._virtual and news is not self._newest[camera] and self._too_late(news, took_s):
+            if self._too_late(camera, event, took_s):
                 self.dropped_views += 1
                 self.view_done()
                 continue
             self.busy_since_s = began_s = self._clock.now_s()
-            result = self._inspect(camera, news)
+            result = self._inspect(camera, event)
             took_s, self.busy_since_s = self._clock.now_s() - began_s, None
-            self._tell(at_s, camera, result)
+            self._notify(at_s, camera, result)
 
-    def _too_late(self, view: View, takes_s: float) -> bool:
-        """Whether the view's first items would have passed before they were decided."""
+    def _too_late(self, camera: int, view: View, takes_s: float) -> bool:
+        """Whether the view's first items would have passed before they were decided, and a newer view waits."""
         _, travel_mm, speed = self._belt.fix(self._clock.now_s())
-        return travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
+        return view is not self._newest[camera] and travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
 
     def _inspect(self, camera: int, view: View) -> Look | Failed:
         try:
-            ledger = copy(self._ledgers[camera])  # items that a failure leaves undecided are open to the next view
-            items = self.inspector.inspect(camera, view, ledger)
+            counter = copy(self._counters[camera])  # items that a failure leaves undecided are open to the next view
+            items = self.inspector.inspect(camera, view, counter)
             if shadow := self.shadow:
-                shadow(camera, view, self._ledgers[camera], items)
-            self._ledgers[camera] = ledger
+                shadow(camera, view, self._counters[camera], items)
+            self._counters[camera] = counter
             return Look(view, items)
         except CameraError as error:
             return Failed("camera", str(error))
         except Exception as error:  # whatever a back end throws, the next view gets its chance
             log.debug("inference failed", exc_info=True)
             return Failed("inference", f"inference failed: {error}")
+
+
+class UnpacedFeed(Feed):
+    """For a virtual clock, which waits for the work: nothing is early, late or dropped, and all comes in order."""
+
+    def _cameras_by_thread(self) -> list[list[int]]:
+        return [list(range(len(self.rigs)))]
+
+    def _pass_on(self, at_s: float, camera: int, event: View | FeedEvent) -> None:
+        if not isinstance(event, View) or self._room.acquire(blocking=not self._stopping.is_set()):
+            self._waiting.put((at_s, camera, event))
+
+    def _early_s(self, frame: Frame) -> float:
+        return 0
+
+    def _too_late(self, camera: int, view: View, takes_s: float) -> bool:
+        return False

@@ -40,14 +40,14 @@ class Inspector:
         inspector._started = self._started
         return inspector
 
-    def inspect(self, camera: int, view: View, ledger: ItemCounter) -> list[Item]:
+    def inspect(self, camera: int, view: View, counter: ItemCounter) -> list[Item]:
         """The view's new items, decided."""
         geometry, finder = self.geometries[camera], self.finders[camera]
         found = finder.find(view.picture, self.min_score)
         if found.boxes and view.repeat:
             raise CameraError("the picture is frozen: the belt moves but its items do not")
         sightings = [geometry.place(box, view.start_mm, view.end_mm) for box in found.boxes]
-        new = ledger.claim(sightings, view.start_mm, view.end_mm, last=view.last)
+        new = counter.claim(sightings, view.start_mm, view.end_mm, last=view.last)
         if not new:
             return []
         found = found.only(new)

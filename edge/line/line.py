@@ -12,7 +12,7 @@ from functools import partial
 from ..background import Background
 from ..capture.views import Health, View
 from ..clock import Clock
-from ..hardware.pulser import Pulser, VirtualPulser
+from ..hardware.pulser import Pulser
 from ..journal.events import Listener, Stats
 from ..settings import LineSettings
 from ..sorting.aim import Aim
@@ -42,12 +42,12 @@ class Line:
         self.latest: Look | None = None  # of the first camera
         self.writers: list[Background] = []  # watched for a full disk
         self._belt, self._clock = belt, clock
-        geometry = feed.eyes[0].geometry
+        geometry = feed.rigs[0].geometry
         self._aim = Aim(settings.ejector, geometry.width_mm)
         sides = TwoSides(lambda a, b: feed.inspector.rules.worse(a, b), geometry.max_length_mm)  # the pack may change
-        self._sides = sides if feed.eyes[1:] else None
-        self._lookouts: dict[int, CameraWatch] = {}  # by camera, from its first frame to its last
-        self._playing = len(feed.eyes)  # cameras whose recording has not ended
+        self._sides = sides if feed.rigs[1:] else None
+        self._watches: dict[int, CameraWatch] = {}  # by camera, from its first frame to its last
+        self._playing = len(feed.rigs)  # cameras whose recording has not ended
         self._lost: dict[str, int] = {}
         self._inbox: queue.SimpleQueue[tuple[float, Callable[[], None]]] = queue.SimpleQueue()
         self._paused = self._stopping = False
@@ -57,7 +57,7 @@ class Line:
     def progressing(self) -> bool:
         """Frames arrive and nothing has hung: what a watchdog should be fed by."""
         now_s, busy_s = self._clock.now_s(), self.feed.busy_since_s
-        blind = any(lookout.blind(now_s) for lookout in list(self._lookouts.values()))
+        blind = any(watch.blind(now_s) for watch in list(self._watches.values()))
         return not blind and (busy_s is None or now_s - busy_s < HUNG_S)
 
     @property
@@ -130,8 +130,8 @@ class Line:
             stats = self.reporter.send_stats(self._fix())
         return stats
 
-    def _post(self, at_s: float, camera: int, news: FeedEvent) -> None:
-        self._inbox.put((at_s, partial(self._hear, camera, news)))
+    def _post(self, at_s: float, camera: int, event: FeedEvent) -> None:
+        self._inbox.put((at_s, partial(self._hear, camera, event)))
 
     def _fix(self) -> Position:
         return self._belt.fix(self._clock.now_s())
@@ -144,45 +144,44 @@ class Line:
         return max(ejector.distance_mm for ejector in self.settings.ejector) if self.reporter.tally.cancelled else 0
 
     def _step(self) -> None:
-        draining = not self._playing and isinstance(self.pulser, VirtualPulser)
         try:
-            at_s, act = self._inbox.get(timeout=0 if draining else TICK_S)
+            at_s, act = self._inbox.get(timeout=TICK_S if self._playing else 0)
         except queue.Empty:
-            at_s, act = self._clock.now_s() + TICK_S * draining, lambda: None
-        while isinstance(self.pulser, VirtualPulser) and self._clock.now_s() < at_s:
-            self.pulser.run_until(min(at_s, self._clock.now_s() + TICK_S))
+            at_s, act = self._clock.now_s() + (0 if self._playing else TICK_S), lambda: None
+        while self._clock.now_s() < at_s:
+            self._clock.wait_until(min(at_s, self._clock.now_s() + TICK_S))
             self._supervise()
         act()
         self._supervise()
 
-    def _hear(self, camera: int, news: FeedEvent) -> None:
-        match news:
+    def _hear(self, camera: int, event: FeedEvent) -> None:
+        match event:
             case Began():
-                coverage = Coverage(news.start_mm, self.settings.belt.max_unseen_mm)
-                self._lookouts[camera] = CameraWatch(self.feed, camera, coverage, self.alarms)
+                coverage = Coverage(event.start_mm, self.settings.belt.max_unseen_mm)
+                self._watches[camera] = CameraWatch(self.feed, camera, coverage, self.alarms)
             case Health():
-                self.reporter.bad_frames += news.problem is not None
-                self._lookouts[camera].checked(news.problem, self._clock.now_s())
+                self.reporter.bad_frames += event.problem is not None
+                self._watches[camera].checked(event.problem, self._clock.now_s())
             case Failed():
                 self.feed.view_done()
-                self._lookouts[camera].trouble = news
+                self._watches[camera].trouble = event
             case Look():
                 self.feed.view_done()
-                self._looked(camera, news)
+                self._looked(camera, event)
             case Ended(error=Exception() as error):
                 raise error
             case Ended():
                 self._playing -= 1
-                if lookout := self._lookouts.pop(camera, None):
-                    self._unseen(lookout, lookout.coverage.give_up(news.end_mm))
+                if watch := self._watches.pop(camera, None):
+                    self._unseen(watch, watch.coverage.give_up(event.end_mm))
 
     def _looked(self, camera: int, look: Look) -> None:
-        view, lookout = look.view, self._lookouts[camera]
-        new_from_mm = max(view.start_mm, lookout.coverage.settled_mm)
-        end_mm = view.end_mm - (0 if view.last else self.feed.eyes[camera].geometry.undecided_mm)
-        self._unseen(lookout, lookout.coverage.saw(view.start_mm, end_mm))
+        view, watch = look.view, self._watches[camera]
+        new_from_mm = max(view.start_mm, watch.coverage.settled_mm)
+        end_mm = view.end_mm - (0 if view.last else self.feed.rigs[camera].geometry.undecided_mm)
+        self._unseen(watch, watch.coverage.saw(view.start_mm, end_mm))
         if not view.last:  # that one may be the flush before a bad frame
-            lookout.trouble = None
+            watch.trouble = None
         if not camera:
             self.latest = look
         if self._paused:
@@ -199,7 +198,7 @@ class Line:
             rules = self.feed.inspector.rules
             self.reporter.items(items, shots, [rules.for_robot(item) for item in items], capture_s, self._fix())
 
-    def _unseen(self, lookout: CameraWatch, gap: Gap | None) -> None:
+    def _unseen(self, watch: CameraWatch, gap: Gap | None) -> None:
         """A short stretch goes where rejects go. A long one is a fault, since closed valves pass everything."""
         if not gap:
             return
@@ -208,7 +207,7 @@ class Line:
         if cleared and reject:
             self.pulser.fire(self._aim.across(reject, gap.start_mm, gap.end_mm, self._fix().speed_mm_s))
         self._count_unseen(gap.end_mm - gap.start_mm, cleared)
-        lookout.alarm(gap)
+        watch.alarm(gap)
 
     def _count_unseen(self, length_mm: float, cleared: bool) -> None:
         self.reporter.unseen_mm += length_mm
@@ -232,11 +231,11 @@ class Line:
     def _watch_cameras(self, fix: Position) -> None:
         # Belt is given up just before it reaches the nozzles, while it can still be blown clear.
         lost_mm = fix.travel_mm + fix.speed_mm_s * 1.5 * TICK_S - self.feed.nearest_mm
-        for lookout in self._lookouts.values():
-            self._unseen(lookout, lookout.coverage.give_up(lost_mm))
-            lookout.keep_alarms(fix.at_s)
+        for watch in self._watches.values():
+            self._unseen(watch, watch.coverage.give_up(lost_mm))
+            watch.keep_alarms(fix.at_s)
         if self._sides:
-            seen_mm = min((lookout.coverage.settled_mm for lookout in self._lookouts.values()), default=math.inf)
+            seen_mm = min((watch.coverage.settled_mm for watch in self._watches.values()), default=math.inf)
             self._sort(self._sides.take(seen_mm, lost_mm), self.latest.view.capture_s if self.latest else fix.at_s)
 
     def _collect_pulses(self) -> None:

@@ -41,12 +41,12 @@ class Logs(Listener):
     def writers(self) -> list[Background]:
         return list(self._writers.values())
 
-    def record(self, folder: Path, eyes: list[CameraRig]) -> Recorder:
+    def record(self, folder: Path, rigs: list[CameraRig]) -> Recorder:
         """Returns the first camera's recorder, which also takes the encoder's samples."""
         recorders = []
-        for eye, each in zip(eyes, (folder, folder / "second"), strict=False):
-            recorders.append(Recorder(each, eye.source.period_s, self._writer(each, MAX_UNWRITTEN_FRAMES)))
-            eye.viewer.on_use = recorders[-1].frame
+        for rig, each in zip(rigs, (folder, folder / "second"), strict=False):
+            recorders.append(Recorder(each, rig.source.period_s, self._writer(each, MAX_UNWRITTEN_FRAMES)))
+            rig.viewer.on_use = recorders[-1].frame
         return recorders[0]
 
     def refuse_to_replace_live_items(self) -> None:

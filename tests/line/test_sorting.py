@@ -164,7 +164,7 @@ def test_a_recording_replays_to_the_same_decisions_and_pulses(tmp_path):
     belt = DrawnBelt(100, 150, travel_mm(4.7), width_px=320)
 
     def with_encoder(line):
-        line.feed.eyes[0].viewer.on_use.__self__.encoder(samples)
+        line.feed.rigs[0].viewer.on_use.__self__.encoder(samples)
 
     options = Options(fast=True, record=tmp_path / "day")
     first = sort([DrawnCamera(belt, travel_mm, 5)], TrackedBelt(samples), options, with_encoder)

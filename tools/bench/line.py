@@ -74,12 +74,12 @@ class _Timed:
 
 
 def _views(running: Line) -> Iterator[View]:
-    source, _, viewer = running.feed.eyes[0]
+    source, _, viewer = running.feed.rigs[0]
     for frame in source.frames(0):
         if frame.travel_mm is None:
             frame.travel_mm = frame.capture_s * running.settings.belt.speed_mm_s
-        yield from (news for news in viewer.add(frame) if isinstance(news, View))
-    yield from (news for news in viewer.finish() if isinstance(news, View))
+        yield from (event for event in viewer.add(frame) if isinstance(event, View))
+    yield from (event for event in viewer.finish() if isinstance(event, View))
 
 
 def _stages(running: Line, fresh: Line) -> tuple[dict[str, float], float]:
@@ -87,21 +87,21 @@ def _stages(running: Line, fresh: Line) -> tuple[dict[str, float], float]:
 
     `fresh` is the same line again, since a video plays only once.
     """
-    inspector, geometry = running.feed.inspector, running.feed.eyes[0].geometry
+    inspector, geometry = running.feed.inspector, running.feed.rigs[0].geometry
     start_s = time.perf_counter()
     deque(islice(_views(running), MAX_VIEWS), maxlen=1)  # not kept, since a line reuses their memory
     reading_s, views = time.perf_counter() - start_s, list(islice(_views(fresh), MAX_VIEWS))
     read_s = time.perf_counter()
-    inspector.task.runner, ledger = (runner := _Timed(inspector.task.runner)), ItemCounter(geometry)
+    inspector.task.runner, counter = (runner := _Timed(inspector.task.runner)), ItemCounter(geometry)
     for view in views:
-        inspector.inspect(0, view, ledger)
+        inspector.inspect(0, view, counter)
     finding_s = time.perf_counter() - read_s - runner.took_s
     stages_s = {"reading frames": reading_s, "finding and cropping": finding_s, "the model": runner.took_s}
     return stages_s, views[-1].end_mm - views[0].start_mm
 
 
 def _geometry_limits(running: Line) -> dict[str, float]:
-    (source, geometry, _), settings = running.feed.eyes[0], running.settings
+    (source, geometry, _), settings = running.feed.rigs[0], running.settings
     area = settings.camera.kind == "area"
     limits = {"the camera's frame rate": geometry.step_mm / source.period_s} if area else {}
     strip_mm, wait_s = (0, source.period_s) if area else (source.shape[0] * geometry.mm_per_px, 0)

@@ -27,9 +27,9 @@ from tools.train.produce.fruit import lift_mango
 from tools.train.produce.mango import read_mangoes, score_mangoes
 from tools.train.produce.masked import read_masked
 from tools.train.produce.paper_defects import paper_ratio
-from tools.train.produce.scenes import photograph
 from tools.train.produce.stages import score_stages
-from tools.train.produce.tables import draw_table
+from tools.train.scenes.camera import filmed
+from tools.train.scenes.drawing import draw_backdrop
 
 Graders = dict[str, Task]
 
@@ -134,7 +134,7 @@ def _samples(data: Path, graders: Graders) -> dict[str, list[Image]]:
 
 def _refusals(data: Path, graders: Graders) -> Iterator[str]:
     samples, rng = _samples(data, graders), np.random.default_rng(2**31)
-    samples["drawn tables"] = [photograph(draw_table(rng), rng) for _ in range(SAMPLE)]
+    samples["drawn tables"] = [filmed(rng, draw_backdrop(rng, (224, 224))) for _ in range(SAMPLE)]
     for name, grader in graders.items():
         spoilt = {
             "at an eighth of the light": [photo // 8 for photo in samples[name]],

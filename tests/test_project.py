@@ -37,8 +37,8 @@ def test_help_never_loads_torch():
     code = """
 import sys
 from edge.cli import main
-from edge_tools.train.cli import RECIPES
-for words in [*([name] for name in main.table), *(["train", name] for name in RECIPES)]:
+from edge_tools.train.cli import COMMANDS
+for words in [*([name] for name in main.table), *(["train", name] for name in COMMANDS)]:
     assert main([*words, "--help"], standalone_mode=False) == 0 and "torch" not in sys.modules, words
 """
     assert "--favour" in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -1,7 +1,8 @@
 """A user's folder of pictures, as it is: with `train` and `val` sub-folders, or with neither."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -39,10 +40,20 @@ def split_folders(data: Path) -> tuple[Path, Path | None]:
     return (train, val) if train else (data, None)
 
 
-def hold_out(samples: Sequence[T]) -> tuple[list[T], list[T]]:
-    """Split off the first few. Names usually follow capture time, so a random split would part near-twins."""
-    count = max(1, round(HELD_OUT_SHARE * len(samples))) if len(samples) > 1 else 0
-    return list(samples[count:]), list(samples[:count])
+def hold_out(
+    samples: Sequence[T], kind_of: Callable[[T], Hashable] = lambda _: None, *, unordered: bool = False
+) -> tuple[list[T], list[T]]:
+    """Those to train on, and the first few of each kind: names follow time, so a random split would part near-twins.
+
+    Samples that are `unordered` are whole items, of which there are few, so every third is held out.
+    """
+    kinds = defaultdict(list)
+    for index, sample in enumerate(samples):
+        kinds[kind_of(sample)].append(index)
+    held: set[int] = set()
+    for each in kinds.values():
+        held.update(each[2::3] if unordered else each[: min(len(each) - 1, max(1, round(HELD_OUT_SHARE * len(each))))])
+    return [each for i, each in enumerate(samples) if i not in held], [samples[i] for i in sorted(held)]
 
 
 def class_photos(folder: Path) -> dict[str, list[Photo]]:
@@ -68,16 +79,15 @@ def read_classes(data: Path) -> Classes:
     train = class_photos(train_folder)
     if len(train) < 2:
         raise EdgesortError(f"{train_folder}: has only the class {next(iter(train))!r}; training needs two or more")
-    if val_folder:
-        val = class_photos(val_folder)
-        if unknown := [label for label in val if label not in train]:
-            raise EdgesortError(f"{val_folder / unknown[0]}: {train_folder} has no such class; add it, or rename this")
-    else:
-        log.info("%s has no val folder: holding out the first %.0f%% of each class", data, 100 * HELD_OUT_SHARE)
-        parts = {label: hold_out(photos) for label, photos in train.items()}
-        train, val = ({label: part[side] for label, part in parts.items()} for side in (0, 1))
     labels = sorted(train, key=lambda label: natural_key(Path(label)))
-    return Classes(labels, *([photo for photos in side.values() for photo in photos] for side in (train, val)))
+    photos = [photo for photos in train.values() for photo in photos]
+    if not val_folder:
+        log.info("%s has no val folder: holding out the first %.0f%% of each class", data, 100 * HELD_OUT_SHARE)
+        return Classes(labels, *hold_out(photos, lambda photo: photo.label))
+    val = class_photos(val_folder)
+    if unknown := [label for label in val if label not in train]:
+        raise EdgesortError(f"{val_folder / unknown[0]}: {train_folder} has no such class; add it, or rename this")
+    return Classes(labels, photos, [photo for photos in val.values() for photo in photos])
 
 
 def read_each(

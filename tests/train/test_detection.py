@@ -6,14 +6,15 @@ import timm
 import torch
 from edge_tools.labels.folder import read_labelled
 from edge_tools.train.detection.backbone import FusedBackbone
-from edge_tools.train.detection.canvas import NOT_PRODUCT, Canvas, Sprite, placement
+from edge_tools.train.detection.design import BACKBONES, DetectorDesign
 from edge_tools.train.detection.loop import Training
 from edge_tools.train.detection.losses import Truth
 from edge_tools.train.detection.models import build_model
 from edge_tools.train.detection.pipeline import export_detector
-from edge_tools.train.detection.recipe import BACKBONES, Recipe
-from edge_tools.train.detection.scenes import Scenes
+from edge_tools.train.detection.scenes import DetectorScenes
 from edge_tools.train.detection.stock import load_stock
+from edge_tools.train.scenes.canvas import Canvas, Lighting, placement
+from edge_tools.train.scenes.things import NOT_PRODUCT, Thing
 
 from edge.inference.cpu import CpuRunner
 from edge.packs.pack import Input, load_pack
@@ -50,7 +51,7 @@ def data(tmp_path):
 
 @pytest.mark.parametrize(("backbone", "two_stage"), [("densenet121", True), ("mobilenetv4", False)])
 def test_the_export_builds_in_tensorrt_and_matches_pytorch(backbone, two_stage):
-    model = build_model(Recipe(backbone, two_stage, SIZE, 1, 1), 3, 5)
+    model = build_model(DetectorDesign(backbone, two_stage, SIZE, 1, 1), 3, 5)
     images = np.random.default_rng(0).integers(0, 256, (4, *SIZE[::-1], 3), np.uint8)
     rgb = torch.from_numpy(images).flip(-1).permute(0, 3, 1, 2) / 255
     with torch.no_grad():
@@ -83,7 +84,7 @@ def test_densenet_keeps_its_four_blocks_and_its_arithmetic():
 
 @pytest.mark.parametrize("two_stage", [True, False])
 def test_a_detector_learns_where_and_what_an_item_is(two_stage):
-    model = build_model(Recipe("mobilenetv4", two_stage, (64, 64), 1, 2), 2, 1).train()
+    model = build_model(DetectorDesign("mobilenetv4", two_stage, (64, 64), 1, 2), 2, 1).train()
     images = 0.1 * torch.rand(3, 3, 64, 64)
     images[0, 0, 8:40, 4:28] = images[1, 1, 30:56, 24:60] = 1
     truth = Truth(
@@ -103,12 +104,12 @@ def test_a_detector_learns_where_and_what_an_item_is(two_stage):
 
 
 def paste(canvas, kind, x, y, max_cover=1):
-    sprite = Sprite(np.full((20, 20, 3), 255, np.uint8), SQUARE, kind)
-    return canvas.paste(sprite, placement(SQUARE[0], np.array([x, y]), 1, 0, False), max_cover, 0, False)
+    thing = Thing(np.full((20, 20, 3), 255, np.uint8), SQUARE, kind)
+    return canvas.paste(thing, placement(SQUARE[0], np.array([x, y]), 1, 0, False), max_cover)
 
 
 def test_boxes_are_of_what_stays_in_view():
-    canvas = Canvas(np.zeros((100, 100, 3), np.uint8))
+    canvas = Canvas(np.zeros((100, 100, 3), np.uint8), Lighting())
     assert paste(canvas, 0, 10, 10)
     assert not paste(canvas, NOT_PRODUCT, 22, 10, max_cover=0.1)
     assert paste(canvas, NOT_PRODUCT, 22, 10)
@@ -120,17 +121,17 @@ def test_boxes_are_of_what_stays_in_view():
 
 
 def test_a_turned_item_s_box_fits_its_pixels(data):
-    sprite = load_stock(read_labelled(data).train, ["扇贝", "[b]"], [], SIZE).sprites[0][0]
+    thing = load_stock(read_labelled(data).train, ["扇贝", "[b]"], [], SIZE).things[0][0]
     for angle_deg in range(0, 360, 50):
-        canvas = Canvas(np.zeros((100, 100, 3), np.uint8))
-        canvas.paste(sprite, placement(sprite.outline.mean(0), np.array([50, 50]), 0.8, angle_deg, True), 0, 0, True)
+        canvas = Canvas(np.zeros((100, 100, 3), np.uint8), Lighting())
+        canvas.paste(thing, placement(thing.outline.mean(0), np.array([50, 50]), 0.8, angle_deg, True))
         x, y, width, height = cv2.boundingRect((canvas.pixels[..., 0] > 127).astype(np.uint8))
         np.testing.assert_allclose(canvas.truth()[0][1], [x, y, x + width, y + height], atol=1.3)
 
 
 def test_a_step_always_gives_the_same_scenes(data):
     stock = load_stock(read_labelled(data).train, ["扇贝", "[b]"], sorted(data.glob("*.png")), SIZE)
-    scenes = Scenes(stock, Recipe("mobilenetv4", False, SIZE, 1, 60))
+    scenes = DetectorScenes(stock, DetectorDesign("mobilenetv4", False, SIZE, 1, 60))
     images, boxes, classes = scenes[3]
     assert np.array_equal(scenes[3][0], images)
     assert not np.array_equal(scenes[4][0], images)
@@ -149,7 +150,7 @@ def test_an_interrupted_training_resumes_and_gives_a_pack(edgesort, data, tmp_pa
         return learn(training, loss)
 
     monkeypatch.setattr(Training, "_learn", interrupted_once)
-    command = ("train", "shellfish-fast", data, "--out", tmp_path / "pack", "--steps", 4, "--length-mm", 20, 90, *QUICK)
+    command = ("train", "detector", data, "--out", tmp_path / "pack", "--steps", 4, "--length-mm", 20, 90, *QUICK)
     assert edgesort(*command).exit_code == 1
     assert not (tmp_path / "pack").exists()
     assert "unfinished training" in edgesort(*command, "--size", 64, 64).output

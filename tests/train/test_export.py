@@ -42,10 +42,10 @@ def test_the_papers_filter_is_a_median():
 
 
 def test_writing_again_replaces_the_model_and_keeps_the_users_files(tmp_path, graph):
-    out = write_pack(tmp_path / "pack", MANIFEST, graph, "old").folder
+    out = write_pack(tmp_path / "pack", MANIFEST, graph, {"README.md": b"old"}).folder
     for name in ("model.int8.onnx", "notes.txt"):
         (out / name).touch()
-    write_pack(out, MANIFEST, graph, "new")
+    write_pack(out, MANIFEST, graph, {"README.md": b"new"})
     assert {path.name for path in out.iterdir()} == {"README.md", "model.onnx", "notes.txt", "pack.toml"}
     assert (out / "README.md").read_text() == "new"
 
@@ -54,11 +54,11 @@ def test_a_failed_write_leaves_the_old_pack(tmp_path, graph, monkeypatch):
     def full_disk(*_):
         raise OSError("no space left")
 
-    out = write_pack(tmp_path / "pack", MANIFEST, graph, "old").folder
+    out = write_pack(tmp_path / "pack", MANIFEST, graph, {"README.md": b"old"}).folder
     before = {path: path.read_bytes() for path in out.iterdir()}
     monkeypatch.setattr(onnx, "save", full_disk)
     with pytest.raises(OSError, match="no space"):
-        write_pack(out, MANIFEST, graph, "new")
+        write_pack(out, MANIFEST, graph, {"README.md": b"new"})
     assert {path: path.read_bytes() for path in out.iterdir()} == before
     assert list(tmp_path.iterdir()) == [out]
 

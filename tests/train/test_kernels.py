@@ -1,17 +1,17 @@
 import json
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from edge_tools.datasets import Photo
 from edge_tools.train.augment import vary_cutouts
-from edge_tools.train.cutouts import draw_weights
+from edge_tools.train.classifier import train_classifier
+from edge_tools.train.cutouts import Specimen, draw_weights
 from edge_tools.train.loop import as_planes
 
 from edge.packs.pack import load_pack
 from edge.vision.fit import BLANK_BGR
+from edge.vision.segment import find_in_photo
 from tests.train.beans import SOUND, SPOTTED, bean_photo, write_beans
 
 
@@ -21,7 +21,7 @@ def beans(tmp_path_factory, edgesort):
     data = write_beans(tmp_path_factory.mktemp("我的 豆"), 50)
     (data / SOUND / "cut short.jpg").write_bytes(b"\xff\xd8")
     out = tmp_path_factory.mktemp("packs") / "beans"
-    result = edgesort("train", "kernel", data, "--out", out, "--steps", 200, "--batch", 24, "--length-mm", 4, 12)
+    result = edgesort("train", "classifier", data, "--out", out, "--steps", 200, "--batch", 24, "--length-mm", 4, 12)
     assert result.exit_code == 0, result.output
     return out
 
@@ -53,6 +53,18 @@ def test_the_papers_recipe_gives_a_pack_even_from_too_few_photos_to_build_on(edg
     assert len(json.loads(edgesort("grade", out, data / SOUND / "0.JPG", "--json").stdout)["items"]) == 1
 
 
+def test_cut_out_items_become_a_pack_and_the_caller_hears_of_each_step(tmp_path):
+    rng, heard = np.random.default_rng(0), []
+    photos = [(bean_photo(rng, label == SPOTTED), label) for label in (SOUND, SPOTTED) * 3]
+    items = [Specimen.cut(photo, find_in_photo(photo)[0], label) for photo, label in photos]
+    pack = train_classifier(
+        items[2:], tmp_path, held_out=items[:2], steps=3, on_progress=lambda *now: heard.append(now)
+    )
+    assert pack.labels == [SPOTTED, SOUND]
+    assert [now[1:] for now in heard if now[0] == "Training"] == [(1, 3), (2, 3), (3, 3)]
+    assert "on 2 photos" in (tmp_path / "README.md").read_text()
+
+
 def test_mistakes_are_refused_before_training(edgesort, tmp_path):
     data, out = write_beans(tmp_path / "data", 3), tmp_path / "pack"
     assert "is not a pack" in edgesort("train", "kernel", data, "--out", data).output
@@ -65,7 +77,7 @@ def test_mistakes_are_refused_before_training(edgesort, tmp_path):
 
 def test_a_photo_taken_among_another_class_is_shown_more():
     labels = ["a"] * 200 + ["b"] * 100 + ["a"] + ["b"] * 100
-    weights = draw_weights([Photo(Path(f"{index}.jpg"), label) for index, label in enumerate(labels)])
+    weights = draw_weights(labels)
     assert weights[300] > 3 * weights[100]
     assert weights[np.array(labels) == "a"].sum() == pytest.approx(0.5, abs=0.01)
 

@@ -58,6 +58,14 @@ def test_six_stages_keep_their_order(edgesort, tmp_path):
     assert "within one" in result.stdout
 
 
+def test_a_classifier_of_whole_photos_serves_any_product(edgesort, tmp_path, caplog):
+    train = ("train", "classifier", write_stages(tmp_path / "data", 2), "--out", tmp_path / "pack")
+    assert edgesort(*train, "--network", "photo", "--steps", 1, "--length-mm", 5, 9).exit_code == 0
+    manifest = load_pack(tmp_path / "pack").manifest
+    assert (manifest.input.fit, manifest.item.max_length_mm) == ("stretch", 9)
+    assert "too few images for a verdict" in caplog.text  # it went to the gate
+
+
 def test_the_beef_paper_is_reported_beside_the_regression(edgesort, tmp_path):
     data, masks = write_stages(tmp_path / "data", 2), write_masked(tmp_path / "fat", [20, 40])
     edgesort("train", "beef-paper", data, "--out", tmp_path / "pack", "--fat-masks", masks, "--steps", 1)

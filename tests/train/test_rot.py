@@ -7,6 +7,8 @@ import pytest
 from edge_tools.train.produce.rot import read_pairs
 
 from edge.errors import EdgesortError
+from edge.packs.pack import load_pack
+from edge.packs.tasks import open_task
 from tests.engines.produce import drawn_mango, patch_share
 
 
@@ -23,15 +25,16 @@ def written(folder, text, encoding="utf-8"):
     return folder / "pairs.csv"
 
 
-def test_the_new_pack_predicts_rot_and_grades_by_it(edgesort, grader, tmp_path):
+def test_the_new_pack_predicts_rot_and_grades_by_it(edgesort, tmp_path):
     out = tmp_path / "rot"
     result = edgesort("train", "mango-rot", written(tmp_path, CLEAN), "--out", out, "--limit", 0.1, "--limit", 0.4)
     fitted, held_out = map(float, re.findall(r"R² ([\d.]+)", result.stdout))
     assert fitted > 0.999 and 0.99 < held_out <= fitted
     residuals = np.loadtxt(out / "residuals.csv", delimiter=",", skiprows=1)
     assert residuals[:, 1] - residuals[:, 2] == pytest.approx(residuals[:, 3], abs=2e-6)
+    task = open_task(load_pack(out), "cpu")
     for patch_px, label in ((12, "P"), (34, "1"), (70, "2")):
-        [item] = grader(out).grade(drawn_mango(patch_px=patch_px)).items
+        [item] = task.grade(drawn_mango(patch_px=patch_px)).items
         assert item.label == label
         assert item.measures["rot_ratio"] == pytest.approx(curve(min(0.2, patch_share(patch_px))), abs=0.04)
 

@@ -32,11 +32,7 @@ class LabelledSet:
         """With a val part: the user's, or else the first few photos of each mix of classes."""
         if self.val:
             return self
-        mixes = defaultdict(list)
-        for photo in self.train:
-            mixes[frozenset(shape.label for shape in photo.shapes)].append(photo)
-        parts = [hold_out(photos) for photos in mixes.values()]
-        return LabelledSet(*([photo for part in parts for photo in part[side]] for side in (0, 1)))
+        return LabelledSet(*hold_out(self.train, lambda photo: frozenset(shape.label for shape in photo.shapes)))
 
 
 def labels_of(photos: list[LabelledPhoto]) -> list[str]:

@@ -1,60 +1,124 @@
-"""What every classifier recipe ends with: export, build, score on the held-out photos, and write the card."""
+"""Training a classifier for items that the line cuts out of a belt."""
 
-import logging
-import tempfile
+import math
+import shlex
 from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from torch import Tensor, nn
+import numpy as np
+import torch
+from torch import nn
 
 from edge.errors import EdgesortError
-from edge.files import write_atomically
-from edge.packs.pack import Manifest, Pack, load_pack
+from edge.images import natural_key
+from edge.packs.pack import Input, ItemSize, Manifest, Pack
 from edge.packs.tasks import open_task
+from edge.progress import OnProgress, reporting
+from edge.strict import suggest
 
-from ..build.pipeline import build_pack
-from ..datasets import Classes, Photo
-from ..evaluate.classifier import score_photos
-from ..evaluate.metrics import as_markdown
-from .export import CARD, export_graph, write_pack
+from ..build.gate import run_all
+from ..datasets import read_classes
+from ..evaluate.metrics import Results, as_markdown
+from .augment import vary_cutouts
+from .cutouts import CUTOUT, Specimen, make_examples, read_specimens
+from .export import Probabilities, check_out, export_graph
+from .finish import finish_pack
+from .loop import Regimen, fit, muon, warm_cosine
+from .networks import KernelNet, PaperNet
 
-log = logging.getLogger(__name__)
-
-
-class _Scores(nn.Module):
-    """Outputs beyond the labels mean "not the product": they take their share of the softmax, and are dropped."""
-
-    def __init__(self, model: nn.Module, labels: int) -> None:
-        super().__init__()
-        self.model, self.labels = model, labels
-
-    def forward(self, planes: Tensor) -> Tensor:
-        return self.model(planes).softmax(1)[:, : self.labels]
+SHOWINGS = 6  # of each cutout from a belt, differently varied each time
+CACHE_BYTES = 1 << 30  # for those cutouts
+MIN_SCORE = 0.4
 
 
-def deliver(model: nn.Module, manifest: Manifest, classes: Classes, out: Path, how: str, *, rgb: bool = True) -> None:
-    """`model` gives logits; `how` is the recipe and its options, for the card; `rgb` is as in `export_graph`."""
-    graph = export_graph(_Scores(model, len(manifest.labels)), manifest.input, rgb=rgb)
-    counts = ", ".join(f"{label} {count}" for label, count in Counter(each.label for each in classes.train).items())
-    card = f"# {out.resolve().name}\n\nMade by `edgesort train {how}` from {len(classes.train)} photos: {counts}.\n"
-    _build(write_pack(out, manifest, graph, card), classes.train)
-    if classes.val:
-        pack = load_pack(out.resolve())
-        with closing(open_task(pack)) as task:
-            report = as_markdown(score_photos(task, classes.val).summary())
-        write_atomically(out / CARD, f"{card}\n## On held-out photos\n\n{report}\n".encode())
-        print(f"\nOn held-out photos:\n\n{report}")
-    print(f"\nWrote the pack {out}")
+class CutoutDesign(NamedTuple):
+    network: Callable[[int], nn.Module]
+    spec: Input
+    regimen: Callable[[int, int], Regimen]  # from the steps and the batch
 
 
-def _build(pack: Pack, photos: list[Photo]) -> None:
-    with tempfile.TemporaryDirectory() as links:  # the user's folder may also hold the held-out photos
-        for index, photo in enumerate(photos):
-            Path(links, photo.label).mkdir(exist_ok=True)
-            Path(links, photo.label, f"{index}{photo.path.suffix}").symlink_to(photo.path.resolve())
-        try:
-            print(build_pack(pack, Path(links)))
-        except EdgesortError as error:  # the training is worth keeping
-            cause = str(error).replace(links, "the training photos")
-            log.warning("The pack works, but stays in FP32 until `edgesort build` succeeds: %s", cause)
+def _paper_sgd(model: nn.Module) -> torch.optim.Optimizer:
+    return torch.optim.SGD(model.parameters(), 0.02, momentum=0.9, weight_decay=5e-4)
+
+
+DESIGNS = {
+    "cutout": CutoutDesign(
+        KernelNet, CUTOUT, partial(Regimen, optimiser=muon(4e-3, 0.1), rate=warm_cosine, smoothing=0.05)
+    ),
+    # The paper's L2 penalty, its rate decay of 0.99 (here 300 times over a run) and its moving average of 0.99.
+    "paper": CutoutDesign(
+        PaperNet,
+        Input(width_px=100, height_px=100, fit="cutout"),
+        partial(Regimen, optimiser=_paper_sgd, rate=lambda done: 0.99 ** (300 * done)),
+    ),
+}
+
+
+def train_on_folder(data: Path, out: Path, network: str, **options: Any) -> None:
+    check_out(out)
+    classes, spec = read_classes(data), DESIGNS[network].spec
+    train = read_specimens(classes.train, spec)[0]
+    if lost := set(classes.labels) - {each.label for each in train}:
+        raise EdgesortError(f"class {min(lost)!r} has no usable photo; each should show one item on a plain background")
+    held_out, missed = read_specimens(classes.val, spec)
+    train_classifier(train, out, held_out=held_out, missed=missed, network=network, **options)
+
+
+def train_classifier(
+    specimens: Sequence[Specimen],
+    out: Path,
+    *,
+    held_out: Sequence[Specimen] = (),
+    missed: Sequence[str] = (),
+    item: ItemSize | None = None,
+    network: str = "cutout",
+    favour: tuple[str, float] | None = None,
+    steps: int = 4000,
+    batch: int = 64,
+    seed: int = 0,
+    on_progress: OnProgress | None = None,
+) -> Pack:
+    """From cut-out items, in the order that they were seen, to a built and gated pack at `out`.
+
+    The card scores it on `held_out`, and counts as wrong the `missed` labels: of photos in which no item was found.
+    """
+    check_out(out)
+    design, counts = DESIGNS[network], Counter(each.label for each in specimens)
+    labels, spec = sorted(counts, key=lambda label: natural_key(Path(label))), design.spec
+    if len(labels) < 2:
+        raise EdgesortError("training needs items of two or more classes")
+    if favour and favour[0] not in labels:
+        raise EdgesortError(f"--favour: there is no class {favour[0]!r}; {suggest(favour[0], labels)}")
+    manifest = Manifest(task="classify", labels=labels, min_score=MIN_SCORE, input=spec, item=item)
+    how = f"classifier --network {network} --steps {steps} --batch {batch} --seed {seed}"
+    with reporting(on_progress):
+        count = min(steps * batch // SHOWINGS, CACHE_BYTES // (3 * spec.width_px * spec.height_px))
+        examples = make_examples(specimens, labels, spec, count, seed)
+        torch.manual_seed(seed)
+        # One more output, for foreign things.
+        model = fit(design.network(len(labels) + 1), examples, vary_cutouts, design.regimen(steps, batch))
+        if favour:
+            model.layers[-1].bias.data[labels.index(favour[0])] += math.log(favour[1])
+            how += f" --favour {shlex.quote(favour[0])} {favour[1]:g}"
+        folds = isinstance(model, KernelNet)
+        graph = export_graph(Probabilities(model.for_bytes() if folds else model, len(labels)), spec, rgb=not folds)
+        each_class = ", ".join(f"{label} {counts[label]}" for label in labels)
+        return finish_pack(
+            out,
+            manifest,
+            graph,
+            f"Made by `edgesort train {how}` from {len(specimens)} items: {each_class}.",
+            [(each.fitted, each.label) for each in specimens],
+            score=(lambda pack: as_markdown(score_specimens(pack, held_out, missed).summary())) if held_out else None,
+        )
+
+
+def score_specimens(pack: Pack, specimens: Sequence[Specimen], missed: Sequence[str] = ()) -> Results:
+    with closing(open_task(pack, "cpu")) as task:
+        scores = run_all(task, np.stack([each.fitted for each in specimens]), "Scoring")["scores"]
+    truth = np.array([pack.labels.index(label) for label in (*(each.label for each in specimens), *missed)])
+    return Results(pack.labels, truth, np.pad(scores, ((0, len(missed)), (0, 0))), pack.manifest.min_score)

@@ -2,11 +2,13 @@
 
 from edge.cli import LazyGroup
 
-RECIPES = {
-    "kernel": ("kernel_cli:kernel", "A small, fast classifier for items on a plain belt."),
-    "kernel-paper": ("kernel_cli:kernel_paper", "The peanut paper's network and training."),
-    "shellfish": ("detection.cli:shellfish", "Faster R-CNN on DenseNet-121, with Soft-NMS."),
-    "shellfish-fast": ("detection.cli:shellfish_fast", "A small, fast detector."),
+COMMANDS = {
+    "classifier": ("commands:classifier", "Tell any product's classes apart, from a folder for each."),
+    "detector": ("commands:detector", "Find and name any product's items, from labelled photos."),
+    "kernel": ("commands:kernel", "A classifier for small items on a plain belt."),
+    "kernel-paper": ("commands:kernel_paper", "The peanut paper's network and training."),
+    "shellfish": ("commands:shellfish", "Faster R-CNN on DenseNet-121, with Soft-NMS."),
+    "shellfish-fast": ("commands:shellfish_fast", "A small, fast detector."),
     "banana": ("produce.cli:banana", "Stages of ripeness, on a fine-tuned backbone."),
     "banana-paper": ("produce.cli:banana_paper", "The banana paper's head on a frozen backbone."),
     "banana-compare": ("produce.cli:banana_compare", "Compare backbones by accuracy and speed."),
@@ -18,7 +20,7 @@ RECIPES = {
 
 train = LazyGroup(
     "train",
-    table={name: (f"{__package__}.{target}", summary) for name, (target, summary) in RECIPES.items()},
-    help="Train a pack: edgesort train RECIPE DATA --out PACK.",
-    subcommand_metavar="RECIPE DATA --out PACK",
+    table={name: (f"{__package__}.{target}", summary) for name, (target, summary) in COMMANDS.items()},
+    help="Train a pack: a classifier or a detector for any product, or a product's preset.",
+    subcommand_metavar="COMMAND DATA --out PACK",
 )

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import onnx
@@ -29,6 +29,17 @@ class _FromBytes(torch.nn.Module):
     def forward(self, images: torch.Tensor) -> torch.Tensor | tuple[torch.Tensor, ...]:
         planes = images.float().permute(0, 3, 1, 2)  # TensorRT takes uint8 only straight into a cast
         return self.model(planes[:, [2, 1, 0]] / 255 if self.rgb else planes)
+
+
+class Probabilities(torch.nn.Module):
+    """Outputs beyond the labels mean "not the product": they take their share of the softmax, and are dropped."""
+
+    def __init__(self, model: torch.nn.Module, labels: int) -> None:
+        super().__init__()
+        self.model, self.labels = model, labels
+
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        return self.model(planes).softmax(1)[:, : self.labels]
 
 
 def export_graph(
@@ -75,7 +86,7 @@ def check_out(out: Path) -> None:
         raise EdgesortError(f"--out {out}: {parent} is not a folder that you can write to")
 
 
-def write_pack(out: Path, manifest: Manifest, graph: onnx.ModelProto, card: str) -> Pack:
+def write_pack(out: Path, manifest: Manifest, graph: onnx.ModelProto, files: Mapping[str, bytes]) -> Pack:
     """Write the pack aside, then swap it in. An older pack's model goes; the user's other files there stay."""
     check_out(out)
     target = out.resolve()
@@ -93,7 +104,8 @@ def write_pack(out: Path, manifest: Manifest, graph: onnx.ModelProto, card: str)
                 dirs_exist_ok=True,
             )
         onnx.save(graph, new / manifest.graphs.reference)
-        (new / CARD).write_text(card, encoding="utf-8")
+        for name, data in files.items():
+            (new / name).write_bytes(data)
         Pack(new, manifest).save()
         try:
             if target.exists():

@@ -26,7 +26,7 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Regimen:
     steps: int
     batch: int
     optimiser: Callable[[nn.Module], torch.optim.Optimizer]
@@ -55,28 +55,32 @@ def as_planes(images: Tensor) -> Tensor:
     return images.permute(0, 3, 1, 2).contiguous().flip(1).float().div_(255)
 
 
-def fit(model: nn.Module, examples: Examples, augment: Augment, plan: Plan) -> nn.Module:
+def fit(model: nn.Module, examples: Examples, augment: Augment, regimen: Regimen) -> nn.Module:
     """Train `model`, which gives logits, on a GPU if there is one. Returns the moving average of its weights."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     model.to(device, memory_format=torch.channels_last).train()
     average = copy.deepcopy(model).eval()
     averaged, current = ([t for t in each.state_dict().values() if t.is_floating_point()] for each in (average, model))
-    optimiser = plan.optimiser(model)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: plan.rate(step / plan.steps))
+    optimiser = regimen.optimiser(model)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: regimen.rate(step / regimen.steps))
     images, classes = (torch.from_numpy(each).to(device) for each in (examples.images, examples.classes))
     ends = torch.from_numpy(examples.weights.cumsum() / examples.weights.sum()).to(device)
     halves = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
-    for step in track(range(plan.steps), "Training"):
-        chosen = torch.searchsorted(ends[:-1], torch.rand(plan.batch, device=device, dtype=ends.dtype))
+    for step in track(range(regimen.steps), "Training"):
+        chosen = torch.searchsorted(ends[:-1], torch.rand(regimen.batch, device=device, dtype=ends.dtype))
         planes = augment(as_planes(images[chosen])).contiguous(memory_format=torch.channels_last)
         with halves:
-            loss = nn.functional.cross_entropy(model(planes).float(), classes[chosen], label_smoothing=plan.smoothing)
+            loss = nn.functional.cross_entropy(
+                model(planes).float(), classes[chosen], label_smoothing=regimen.smoothing
+            )
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
         # Short at first, so that the random start is soon forgotten.
-        torch.optim.swa_utils.get_ema_multi_avg_fn(min(plan.averaging, (1 + step) / (10 + step)))(averaged, current, 0)
+        torch.optim.swa_utils.get_ema_multi_avg_fn(min(regimen.averaging, (1 + step) / (10 + step)))(
+            averaged, current, 0
+        )
     if not all(each.isfinite().all() for each in averaged):
         raise EdgesortError("training diverged; try another --seed or a larger --batch")
     return average

@@ -1,5 +1,10 @@
 """Options that several recipes take."""
 
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
 import click
 
 from edge.packs.pack import ItemSize
@@ -12,7 +17,17 @@ def _item_size(_context: click.Context, _option: click.Parameter, lengths: tuple
     return validated(ItemSize, dict(zip(ItemSize.model_fields, lengths, strict=True)), "--length-mm")
 
 
-length_option = click.option(
+def with_options(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+PATH = click.Path(path_type=Path)
+DATA_AND_OUT = (
+    click.argument("data", type=PATH),
+    click.option("--out", required=True, type=PATH, help="The pack's folder."),
+)
+SEED = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
+LENGTH_MM = click.option(
     "--length-mm",
     "item",
     type=(float, float),

@@ -10,7 +10,7 @@ from torchvision.ops import Conv2dNormActivation
 
 from edge.errors import EdgesortError
 
-from .recipe import BACKBONES
+from .design import BACKBONES
 
 STRIDE_PX = 8
 # The first stage of the large networks is the dearest to train, and its edges and textures suit any product.

@@ -20,7 +20,7 @@ from edge.progress import track
 
 from ..loop import has_bfloat16, warm_cosine
 from .losses import Truth
-from .scenes import Scenes
+from .scenes import DetectorScenes
 
 log = logging.getLogger(__name__)
 
@@ -46,19 +46,19 @@ class _Objective(nn.Module):
 class Training:
     """Picks up from `checkpoint` if that was saved under the same `key`: the same data and settings."""
 
-    def __init__(self, model: nn.Module, scenes: Scenes, checkpoint: Path, key: str) -> None:
+    def __init__(self, model: nn.Module, scenes: DetectorScenes, checkpoint: Path, key: str) -> None:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.model = model.to(self.device, memory_format=torch.channels_last).train()
-        self.scenes, self.recipe, self.checkpoint = scenes, scenes.recipe, checkpoint
+        self.scenes, self.design, self.checkpoint = scenes, scenes.design, checkpoint
         self.key = f"{key} {self.device}"
-        self.optimizer = _optimizer(model, RATE_AT_BATCH_32 * math.sqrt(self.recipe.batch / 32), self.device)
+        self.optimizer = _optimizer(model, RATE_AT_BATCH_32 * math.sqrt(self.design.batch / 32), self.device)
         self.step, self.spent_s = 0, 0.0
         if checkpoint.exists():
             self._resume()
 
     @property
     def progress(self) -> float:
-        return max(self.step / self.recipe.steps, self.spent_s / 60 / (self.recipe.minutes or math.inf))
+        return max(self.step / self.design.steps, self.spent_s / 60 / (self.design.minutes or math.inf))
 
     def run(self) -> None:
         try:
@@ -80,7 +80,7 @@ class Training:
             example = tuple(torch.from_numpy(part).cuda() for part in self.scenes[0])
             objective = torch.cuda.make_graphed_callables(objective, example)
             workers = min(12, os.cpu_count() or 1)
-        steps = range(self.step, self.recipe.steps)
+        steps = range(self.step, self.design.steps)
         batches = DataLoader(
             self.scenes, None, sampler=steps, num_workers=workers, worker_init_fn=_one_thread, pin_memory=workers > 0
         )

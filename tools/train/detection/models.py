@@ -8,8 +8,8 @@ from torchvision.models.detection.rpn import RPNHead
 from torchvision.ops import roi_align
 
 from .backbone import STRIDE_PX, FusedBackbone
+from .design import DetectorDesign
 from .losses import Truth, boxes_around, centres_and_sizes, detection_loss, moved, overlaps, take
-from .recipe import Recipe
 
 ANCHOR_PX = 48.0
 OFF_PEAK = 0.3  # a cell beside a peak mostly repeats it, so it keeps only this share of its score
@@ -25,12 +25,12 @@ def _logits_layer(layer: nn.Module) -> nn.Module:
 class DenseDetector(nn.Module):
     """A box and scores from one anchor in every cell: the fast detector, and Faster R-CNN's proposal network."""
 
-    def __init__(self, recipe: Recipe, classes: int, width: int, pretrained: bool) -> None:
+    def __init__(self, design: DetectorDesign, classes: int, width: int, pretrained: bool) -> None:
         super().__init__()
-        self.backbone = FusedBackbone(recipe.backbone, width, pretrained)
+        self.backbone = FusedBackbone(design.backbone, width, pretrained)
         self.head = RPNHead(width, num_anchors=1)
         self.head.cls_logits = _logits_layer(nn.Conv2d(width, classes, 1))
-        across, down = (torch.arange(STRIDE_PX / 2, side, STRIDE_PX) for side in recipe.size_px)
+        across, down = (torch.arange(STRIDE_PX / 2, side, STRIDE_PX) for side in design.size_px)
         self.grid = len(down), len(across)
         centres = torch.cartesian_prod(down, across).flip(1)
         self.register_buffer("anchors", boxes_around(centres, torch.tensor(ANCHOR_PX)), persistent=False)
@@ -78,9 +78,9 @@ class FasterRcnn(nn.Module):
     CONTEXT = 1.25  # of a proposal that the head sees: it can't move an edge that it is not shown
     JITTERED = 32  # true boxes, shaken, that join the proposals in training
 
-    def __init__(self, recipe: Recipe, classes: int, proposals: int, pretrained: bool) -> None:
+    def __init__(self, design: DetectorDesign, classes: int, proposals: int, pretrained: bool) -> None:
         super().__init__()
-        self.rpn = DenseDetector(recipe, 1, self.WIDTH, pretrained)
+        self.rpn = DenseDetector(design, 1, self.WIDTH, pretrained)
         self.proposals = min(proposals, len(self.rpn.anchors))
         self.head = TwoMLPHead(self.WIDTH * self.POOLED**2, self.HIDDEN)
         self.logits = _logits_layer(nn.Linear(self.HIDDEN, classes))
@@ -121,8 +121,8 @@ class FasterRcnn(nn.Module):
         return moved(proposals, self.deltas(hidden).float() / 10), self.logits(hidden).float()
 
 
-def build_model(recipe: Recipe, classes: int, most_items: int, pretrained: bool = True) -> nn.Module:
+def build_model(design: DetectorDesign, classes: int, most_items: int, pretrained: bool = True) -> nn.Module:
     """`most_items` is the largest number of items in a training photo."""
-    if recipe.two_stage:
-        return FasterRcnn(recipe, classes, max(100, round(1.5 * most_items)), pretrained)
-    return DenseDetector(recipe, classes, 64, pretrained)
+    if design.two_stage:
+        return FasterRcnn(design, classes, max(100, round(1.5 * most_items)), pretrained)
+    return DenseDetector(design, classes, 64, pretrained)

@@ -3,39 +3,38 @@
 A detector that sees only the photos learns the tray, and takes anything on it for the product.
 """
 
-from collections.abc import Sequence
-from typing import TypeVar
-
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge.images import Image
-from edge.vision.fit import PAD_BGR, resized
+from edge.vision.fit import PAD_BGR
 
-from .canvas import NOT_PRODUCT, Canvas, Sprite, mapped, placement, warp
-from .drawing import draw_belt, draw_outline, draw_surface, filmed, random_colour, relit
-from .recipe import Recipe
+from ..scenes.camera import filmed, relit
+from ..scenes.canvas import Canvas, Lighting, mapped, placement, warp
+from ..scenes.drawing import draw_backdrop, pick
+from ..scenes.foreign import SIDE_PX, draw_foreign
+from ..scenes.things import Thing
+from .design import DetectorDesign
 from .stock import OVERSIZE, Stock
 
 PHOTO_SHARE = 0.55
 MAX_PASTED = 24
 
-T = TypeVar("T")
 Batch = tuple[Image, NDArray[np.float32], NDArray[np.int64]]
 
 
-class Scenes:
+class DetectorScenes:
     """Each step's batch: BGR pictures, boxes, and classes padded with -1. A step always gives the same batch."""
 
-    def __init__(self, stock: Stock, recipe: Recipe) -> None:
-        self.stock, self.recipe = stock, recipe
+    def __init__(self, stock: Stock, design: DetectorDesign) -> None:
+        self.stock, self.design = stock, design
         self.capacity = stock.most_items + MAX_PASTED
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng(step)
-        (width, height), batch = self.recipe.size_px, self.recipe.batch
+        (width, height), batch = self.design.size_px, self.design.batch
         images = np.full((batch, height, width, 3), PAD_BGR[0], np.uint8)
         boxes = np.zeros((batch, self.capacity, 4), np.float32)
         classes = np.full((batch, self.capacity), -1, np.int64)
@@ -45,32 +44,32 @@ class Scenes:
                 side = rng.integers(2)
                 size[side] = round(size[side] * rng.uniform(0.5, 1))
             canvas = self._scene(rng, *size)
-            images[index, : size[1], : size[0]] = filmed(rng, canvas.pixels)
+            images[index, : size[1], : size[0]] = filmed(rng, relit(rng, canvas.pixels, pick(rng, [0.3, 1, 1])))
             for slot, (kind, box) in enumerate(canvas.truth()):
                 classes[index, slot], boxes[index, slot] = kind, box
         return images, boxes, classes
 
     def _scene(self, rng: Generator, width: int, height: int) -> Canvas:
-        canvas = Canvas(self._backdrop(rng, width, height))
+        canvas = Canvas(self._backdrop(rng, width, height), Lighting.drawn(rng, 0.12 * width))
         zoom = float(np.exp(rng.normal(0, 0.1 if rng.random() < 0.6 else 0.3))) / OVERSIZE
         items, others = int(rng.integers(4, MAX_PASTED + 1)), int(rng.integers(16))
-        if rng.random() < (PHOTO_SHARE if self.stock.sprites else 0.9):
+        if rng.random() < (PHOTO_SHARE if self.stock.things else 0.9):
             self._lay_photo(rng, canvas, zoom)
             items, others = (items // 2, others // 2) if rng.random() < 0.75 else (0, 0)
         elif rng.random() < 0.08:
             items = 0
-        sprites = [self._item(rng) for _ in range(items if self.stock.sprites else 0)]
-        sprites += [self._other(rng) for _ in range(others)]
-        self._scatter(rng, canvas, [sprites[i] for i in rng.permutation(len(sprites))], zoom)
+        things = [self._item(rng) for _ in range(items if self.stock.things else 0)]
+        things += [self._other(rng) for _ in range(others)]
+        self._scatter(rng, canvas, [things[i] for i in rng.permutation(len(things))], zoom)
         return canvas
 
     def _backdrop(self, rng: Generator, width: int, height: int) -> Image:
         if self.stock.other_photos and rng.random() < 0.12:
-            return cv2.resize(_one_of(rng, self.stock.other_photos), (width, height))
-        return draw_belt(rng, width, height)
+            return cv2.resize(pick(rng, self.stock.other_photos), (width, height))
+        return draw_backdrop(rng, (width, height))
 
     def _lay_photo(self, rng: Generator, canvas: Canvas, zoom: float) -> None:
-        pair = [_one_of(rng, self.stock.photos) for _ in range(2)]
+        pair = [pick(rng, self.stock.photos) for _ in range(2)]
         # Mixed kinds and crowds have more to teach.
         photo = max(pair, key=lambda each: (len({kind for kind, _ in each.items}), len(each.items)))
         pixels = cv2.imdecode(photo.jpeg, cv2.IMREAD_COLOR)
@@ -82,61 +81,49 @@ class Scenes:
         for kind, points in photo.items:
             canvas.mark(kind, mapped(points, matrix))
 
-    def _item(self, rng: Generator) -> Sprite:
-        sprite = _one_of(rng, _one_of(rng, self.stock.sprites))
-        return sprite._replace(pixels=relit(rng, sprite.pixels, 0.35))
+    def _item(self, rng: Generator) -> Thing:
+        thing = pick(rng, pick(rng, self.stock.things))
+        return thing._replace(pixels=relit(rng, thing.pixels, 0.35))
 
-    def _other(self, rng: Generator) -> Sprite:
+    def _other(self, rng: Generator) -> Thing:
         """A thing that is not the product, though it may have the product's size, outline or colour."""
-        like = self._item(rng) if self.stock.sprites else None
-        length_px = max(like.pixels.shape[:2]) if like else rng.uniform(0.05, 0.4) * OVERSIZE * min(self.recipe.size_px)
+        like = self._item(rng) if self.stock.things else None
+        length_px = max(like.pixels.shape[:2]) if like else rng.uniform(0.05, 0.4) * OVERSIZE * min(self.design.size_px)
         length_px = max(8, length_px * np.exp(rng.normal(0, 0.3)))
-        source = rng.random()
-        if self.stock.other_sprites and source < 0.3:
-            pixels, outline, _ = _one_of(rng, self.stock.other_sprites)
-            size = np.maximum(4, np.multiply(pixels.shape[1::-1], length_px / max(pixels.shape))).astype(int)
-            outline = (outline * size / pixels.shape[1::-1]).astype(np.float32)
-            return Sprite(relit(rng, resized(pixels, *size.tolist()), 0.7), outline, NOT_PRODUCT)
-        outline = like.outline if like and rng.random() < 0.25 else draw_outline(rng)
-        outline = (outline - outline.min(0)) * np.float32(length_px / max(1e-3, np.ptp(outline, axis=0).max())) + 2
-        width, height = (outline.max(0) + 3).astype(int).tolist()
-        if self.stock.other_photos and source < 0.5:
-            pixels = _middle_piece(rng, _one_of(rng, self.stock.other_photos), width, height)
+        if self.stock.other_photos and (source := rng.random()) < 0.5:
+            other = draw_foreign(rng)._replace(pixels=_middle_piece(rng, pick(rng, self.stock.other_photos)))
+            if self.stock.other_things and source < 0.3:
+                other = pick(rng, self.stock.other_things)
         else:
-            colour = random_colour(rng)
-            if like and rng.random() < 0.45:
-                colour = _middle_piece(rng, like.pixels, 4, 4).mean((0, 1))
-            pixels = draw_surface(rng, width, height, colour)
+            outline = like.outline if like and rng.random() < 0.25 else None
+            other = draw_foreign(rng, outline, like.colour if like and rng.random() < 0.45 else None)
+        pixels, outline, _ = other.scaled(length_px / max(other.pixels.shape))
+        pixels = relit(rng, pixels, 0.5)
         if rng.random() < 0.4:  # a cut-out item brings a rim of its tray, which must not be what gives it away
             rim = np.full(3, rng.uniform(20, 240)).tolist()
             cv2.polylines(pixels, [outline.round().astype(np.int32)], True, rim, int(rng.integers(1, 3)), cv2.LINE_AA)
-        return Sprite(pixels, outline, NOT_PRODUCT)
+        return Thing(pixels, outline)
 
-    def _scatter(self, rng: Generator, canvas: Canvas, sprites: list[Sprite], zoom: float) -> None:
-        piled = rng.random() < 0.3 and self.stock.sprites
+    def _scatter(self, rng: Generator, canvas: Canvas, things: list[Thing], zoom: float) -> None:
+        piled = rng.random() < 0.3 and self.stock.things
         huddle = 0.9 if piled else rng.random()
-        shadow, soft = rng.uniform(0.1, 0.6) * (rng.random() < 0.4), rng.random() < 0.4
-        for sprite in sprites:
+        for thing in things:
             scale = zoom * float(np.exp(rng.normal(0, 0.12)))
-            middle = sprite.outline.mean(0)
+            middle = thing.outline.mean(0)
             for _ in range(4):
                 target = canvas.size_px * rng.random(2)
                 if canvas.placed and rng.random() < huddle:
-                    beside = _one_of(rng, canvas.placed).outline
+                    beside = pick(rng, canvas.placed).outline
                     edge = beside[rng.integers(len(beside))]
                     away = edge - beside.mean(0)
-                    reach_px = scale * min(sprite.pixels.shape[:2]) * rng.uniform(0.15 if piled else 0.35, 0.6)
+                    reach_px = scale * min(thing.pixels.shape[:2]) * rng.uniform(0.15 if piled else 0.35, 0.6)
                     target = edge + away * reach_px / max(1, np.hypot(*away))
                 matrix = placement(middle, target, scale, rng.uniform(0, 360), rng.random() < 0.5)
-                if canvas.paste(sprite, matrix, 0.45 if piled else 0.04, shadow, soft):
+                if canvas.paste(thing, matrix, 0.45 if piled else 0.04):
                     break
 
 
-def _one_of(rng: Generator, choices: Sequence[T]) -> T:
-    return choices[int(rng.integers(len(choices)))]
-
-
-def _middle_piece(rng: Generator, photo: Image, width: int, height: int) -> Image:
+def _middle_piece(rng: Generator, photo: Image) -> Image:
     size = np.maximum(1, np.multiply(photo.shape[1::-1], rng.uniform(0.2, 0.6))).astype(int)
     piece = cv2.getRectSubPix(photo, size.tolist(), (photo.shape[1::-1] * rng.uniform(0.4, 0.6, 2)).tolist())
-    return cv2.resize(piece, (width, height))
+    return cv2.resize(piece, (SIDE_PX, SIDE_PX))

@@ -16,10 +16,10 @@ from edge.vision.segment import find_in_photo
 
 from ...datasets import read_each
 from ...labels.photo import LabelledPhoto
-from .canvas import NOT_PRODUCT, Sprite
+from ..scenes.things import Thing, lift
 
 OVERSIZE = 2  # photos are kept at this many times the input's size, to leave detail for zooming in
-MAX_SPRITES = 2000  # of each class, and of other things
+MAX_THINGS = 2000  # of each class, and of other things
 OTHER_SIDE_PX = 256
 
 
@@ -32,9 +32,9 @@ class Stored(NamedTuple):
 @dataclass
 class Stock:
     photos: list[Stored]
-    sprites: list[list[Sprite]]  # of each class that has outlines
+    things: list[list[Thing]]  # of each class that has outlines
     other_photos: list[Image]
-    other_sprites: list[Sprite]
+    other_things: list[Thing]
 
     @property
     def most_items(self) -> int:
@@ -46,7 +46,7 @@ def load_stock(
 ) -> Stock:
     """`others` are pictures with no product in them."""
     stock = Stock([], [], [], [])
-    sprites: list[list[Sprite]] = [[] for _ in labels]
+    things: list[list[Thing]] = [[] for _ in labels]
     for photo in track(photos, "Reading photos"):
         scale = OVERSIZE * min(max(size_px) / max(photo.size_px), min(size_px) / min(photo.size_px))
         size = np.maximum(1, np.round(np.multiply(photo.size_px, scale))).astype(int)
@@ -57,27 +57,21 @@ def load_stock(
         stock.photos.append(Stored(jpeg, items, all(shape.outlined for shape in photo.shapes)))
         for shape, (kind, points) in zip(photo.shapes, items, strict=True):
             clear_of_edge = (points > 1).all() and (points < size - 1).all()
-            if shape.outlined and clear_of_edge and len(sprites[kind]) < MAX_SPRITES:
-                sprites[kind].append(_cut(pixels, points, kind))
-    stock.sprites = [_uncovered(each) for each in sprites if each]
+            if shape.outlined and clear_of_edge and len(things[kind]) < MAX_THINGS:
+                things[kind].append(lift(pixels, points, kind))
+    stock.things = [_uncovered(each) for each in things if each]
 
-    spread = others[:: 1 + len(others) // MAX_SPRITES]
+    spread = others[:: 1 + len(others) // MAX_THINGS]
     for _, pixels in read_each(spread, Path, "Reading other things", short_side_px=OTHER_SIDE_PX):
         scale = min(1, OTHER_SIDE_PX / max(pixels.shape))
         pixels = resized(pixels, *(max(1, round(side * scale)) for side in pixels.shape[1::-1]))
         stock.other_photos.append(pixels)
-        stock.other_sprites += [_cut(pixels, blob.outline, NOT_PRODUCT) for blob in find_in_photo(pixels)[:1]]
+        stock.other_things += [lift(pixels, blob.outline) for blob in find_in_photo(pixels)[:1]]
     return stock
 
 
-def _cut(pixels: Image, outline: Floats, kind: int) -> Sprite:
-    x1, y1 = corner = np.maximum(outline.min(0) - 3, 0).astype(int)
-    x2, y2 = outline.max(0).astype(int) + 4
-    return Sprite(pixels[y1:y2, x1:x2].copy(), (outline - corner).astype(np.float32), kind)
-
-
-def _uncovered(sprites: list[Sprite]) -> list[Sprite]:
+def _uncovered(things: list[Thing]) -> list[Thing]:
     """An item that lay under another has a bite out of its outline, and is less convex than is usual for its class."""
-    solidity = [cv2.contourArea(s.outline) / max(1, cv2.contourArea(cv2.convexHull(s.outline))) for s in sprites]
+    solidity = [cv2.contourArea(s.outline) / max(1, cv2.contourArea(cv2.convexHull(s.outline))) for s in things]
     least = 0.96 * np.median(solidity)
-    return [sprite for sprite, value in zip(sprites, solidity, strict=True) if value >= least]
+    return [thing for thing, value in zip(things, solidity, strict=True) if value >= least]

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
+from ..options import DATA_AND_OUT, PATH, SEED, with_options
 from .names import ALEXNET_1024, FULL_SIDE_PX, PAPER, SMALL_BACKBONE, SMALL_SIDE_PX
 
-PATH = click.Path(path_type=Path)
 MASKS = "A folder with images/ and masks/"
 
 
@@ -18,26 +18,11 @@ def _size_option(default_px: int) -> Callable[[Any], Any]:
 
 
 def _training_options(steps: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    options = [
-        click.argument("data", type=PATH),
-        click.option("--out", required=True, type=PATH, help="The pack's folder."),
-        click.option(
-            "--others",
-            multiple=True,
-            type=PATH,
-            metavar="DIR",
-            help="Photos to refuse: empty tables and other products. Without any, only drawn ones are used.",
-        ),
-        click.option("--steps", type=click.IntRange(1), default=steps, show_default=True),
-        click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True),
-    ]
-
-    def add(function: Callable[..., None]) -> Callable[..., None]:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return add
+    text = "Photos to refuse: empty tables and other products. Without any, only drawn ones are used."
+    others = click.option("--others", multiple=True, type=PATH, metavar="DIR", help=text)
+    return with_options(
+        *DATA_AND_OUT, others, click.option("--steps", type=click.IntRange(1), default=steps, show_default=True), SEED
+    )
 
 
 def _stages_command(

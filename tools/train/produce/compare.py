@@ -15,12 +15,11 @@ from edge.images import Image
 from edge.inference.cpu import CpuRunner
 from edge.progress import track
 
-from ...datasets import read_classes
+from ...datasets import hold_out, read_classes
 from ..export import export_graph
 from ..loop import as_planes
 from .backbones import WeightsMissing, check_name
 from .learning import paper_adam
-from .masked import split_items
 from .networks import INPUT, Transfer
 from .photos import read_fitted
 
@@ -36,7 +35,7 @@ def compare_backbones(data: Path, names: Sequence[str], side_px: int) -> None:
     for name in names:
         check_name(name)
     classes = read_classes(data)
-    train, held_out = split_items(read_fitted(classes.train, classes.labels))
+    train, held_out = hold_out(read_fitted(classes.train, classes.labels), unordered=True)
     if not held_out:
         raise EdgesortError(f"{data}: too few photos to hold any out")
     width = max(len(name) for name in [*names, "Backbone"])

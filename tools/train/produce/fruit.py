@@ -12,10 +12,13 @@ import numpy as np
 from numpy.random import Generator
 
 from edge.images import Image
+from edge.vision.boxes import Floats
 from edge.vision.masks import disc, largest_part
 
-from .scenes import framing, lay, moved, photograph
-from .tables import SIDE_PX, SIZE, Floats, X, Y, blend, draw_table, from_hsv, lit, noise, pick, slope
+from ..scenes.camera import filmed
+from ..scenes.canvas import Lighting
+from ..scenes.drawing import as_bytes, blend, draw_backdrop, from_hsv, lit, pick
+from .scenes import SIDE_PX, SIZE, X, Y, framing, noise, outline_of, slope
 
 SKIN, DEFECT, BACKGROUND = range(3)
 BLEMISH = 0.68  # a mark on a photographed mango counts as a defect if it has less than this of the skin's light
@@ -46,8 +49,8 @@ def draw_fruit(
     fruit: Fruit, rotten: Sequence[Fruit], backgrounds: Sequence[Image], rng: Generator, *, paint: bool
 ) -> tuple[Image, Image]:
     """A photo and its labels. `paint` allows another colour and more defects, which suits a nearly sound fruit."""
-    matrix = framing(fruit.mask, 0.18, rng)
-    pixels, cover, defects = (moved(each, matrix) for each in fruit)
+    matrix = framing(outline_of(fruit.mask), 0.18, rng)
+    pixels, cover, defects = (cv2.warpAffine(each.astype(np.float32), matrix, SIZE) for each in fruit)
     size = float(np.sqrt(cover.sum())) / SIDE_PX
     if paint:
         if rng.random() < 0.65:
@@ -59,14 +62,15 @@ def draw_fruit(
     if rng.random() < 0.6:
         pixels = _shaded(pixels, cover, size, rng)
     # Now and then the fruit keeps its own table, with its real shadow and stalk.
-    table = draw_table(rng, backgrounds)
+    table = draw_backdrop(rng, SIZE, backgrounds)
     if rng.random() < 0.3:
-        table = cv2.warpAffine(fruit.pixels, matrix, SIZE, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
-    scene = lay(table, pixels, cv2.erode(cover, disc(rng.uniform(1, 4))), rng)
+        table = cv2.warpAffine(fruit.pixels, matrix, SIZE, borderMode=cv2.BORDER_REPLICATE)
+    lighting = Lighting.drawn(rng, 1.5 * size * SIDE_PX)
+    scene = lighting.lay(table.astype(np.float32), pixels, cv2.erode(cover, disc(rng.uniform(1, 4))))
     if rng.random() < 0.3:  # the shadow of a hand or a phone, over fruit and table alike
         edge = (slope(rng) + 0.05 * noise(rng, 4) + rng.uniform(-0.3, 0.3)) / np.exp(rng.uniform(-4.5, -1))
         scene = lit(scene, 1 - rng.uniform(0.2, 0.62) * edge.clip(0, 1))
-    return photograph(scene, rng), np.where(cover > 0.5, defects > 0.5, BACKGROUND).astype(np.uint8)
+    return filmed(rng, as_bytes(scene)), np.where(cover > 0.5, defects > 0.5, BACKGROUND).astype(np.uint8)
 
 
 def _recoloured(pixels: Floats, cover: Floats, rng: Generator) -> Floats:

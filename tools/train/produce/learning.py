@@ -13,25 +13,27 @@ from torch.nn import functional
 from edge.images import Image
 
 from ..augment import relight
-from ..loop import Examples, Plan, fit, muon, warm_cosine
+from ..loop import Examples, Regimen, fit, muon, warm_cosine
 
 BATCH, MASK_BATCH = 32, 16
 CAST = 0.04  # little, since colour is what ripeness and fat are told by
 MASK_CAST = 0.07
 
 
-def fine_tuning(steps: int, rate: float = 1e-3, batch: int = BATCH) -> Plan:
-    return Plan(steps, batch, partial(_adamw, rate=rate), warm_cosine)
+def fine_tuning(steps: int, rate: float = 1e-3, batch: int = BATCH) -> Regimen:
+    return Regimen(steps, batch, partial(_adamw, rate=rate), warm_cosine)
 
 
-def close_fitting(steps: int) -> Plan:
+def close_fitting(steps: int) -> Regimen:
     """For thousands of photos and classes that differ by little, which AdamW takes several times as long to fit."""
-    return Plan(steps, BATCH, muon(1.5e-3, 0.05), warm_cosine)
+    return Regimen(steps, BATCH, muon(1.5e-3, 0.05), warm_cosine)
 
 
-def paper_adam(steps: int) -> Plan:
+def paper_adam(steps: int) -> Regimen:
     """Adam at a constant 0.001, with an L2 penalty."""
-    return Plan(steps, BATCH, lambda model: torch.optim.Adam(model.parameters(), 1e-3, weight_decay=1e-4), lambda _: 1)
+    return Regimen(
+        steps, BATCH, lambda model: torch.optim.Adam(model.parameters(), 1e-3, weight_decay=1e-4), lambda _: 1
+    )
 
 
 def _adamw(model: nn.Module, rate: float) -> torch.optim.Optimizer:
@@ -59,7 +61,7 @@ def vary_photos(planes: Tensor, side_px: int, share: float) -> Tensor:
 
 
 def learn_classes(
-    model: nn.Module, groups: Sequence[tuple[Sequence[tuple[Image, int]], float]], plan: Plan, varied: float = 1
+    model: nn.Module, groups: Sequence[tuple[Sequence[tuple[Image, int]], float]], regimen: Regimen, varied: float = 1
 ) -> nn.Module:
     """Each group is pictures with their classes, and its share of what is drawn. Rare classes are drawn more often."""
     weights = []
@@ -68,7 +70,9 @@ def learn_classes(
         each = np.bincount(classes)[classes] ** -0.5
         weights.append(share * each / each.sum())
     pairs = [pair for examples, _ in groups for pair in examples]
-    return _fit(model, pairs, np.concatenate(weights), partial(vary_photos, side_px=model.side_px, share=varied), plan)
+    return _fit(
+        model, pairs, np.concatenate(weights), partial(vary_photos, side_px=model.side_px, share=varied), regimen
+    )
 
 
 def learn_masks(model: nn.Module, scenes: Sequence[tuple[Image, np.ndarray]], steps: int) -> nn.Module:
@@ -79,7 +83,7 @@ def learn_masks(model: nn.Module, scenes: Sequence[tuple[Image, np.ndarray]], st
 
 
 def _fit(
-    model: nn.Module, pairs: Sequence[tuple], weights: np.ndarray, augment: Callable[[Tensor], Tensor], plan: Plan
+    model: nn.Module, pairs: Sequence[tuple], weights: np.ndarray, augment: Callable[[Tensor], Tensor], regimen: Regimen
 ) -> nn.Module:
     images, classes = zip(*pairs, strict=True)
-    return fit(model, Examples(np.stack(images), np.array(classes, np.int64), weights), augment, plan)
+    return fit(model, Examples(np.stack(images), np.array(classes, np.int64), weights), augment, regimen)

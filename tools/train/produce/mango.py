@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -21,17 +22,18 @@ from edge.progress import track
 from edge.strict import suggest
 from edge.vision.fit import resized
 
+from ...datasets import hold_out
 from ...spreadsheet import read_columns
 from ..export import check_out
-from .finish import as_graph, report, save
+from ..finish import finish_pack
+from ..scenes.drawing import pick
 from .fruit import BACKGROUND, DEFECT, Fruit, draw_fruit, lift_mango
 from .learning import fine_tuning, learn_classes, learn_masks
-from .masked import read_masked, split_items
+from .masked import read_masked
 from .names import SMALL_BACKBONE, SMALL_SIDE_PX
-from .networks import INPUT, MaskNet, Transfer
+from .networks import INPUT, MaskNet, Transfer, as_graph
 from .photos import read_others
 from .scenes import draw_many, not_product
-from .tables import pick
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +63,7 @@ def read_mangoes(data: Path, grades: list[str]) -> tuple[list[Mango], list[Mango
         mango.sides.append(data / row["file"])
     if not mangoes:
         raise EdgesortError(f"{data / GRADES_FILE}: lists no fruit")
-    return split_items(list(mangoes.values()))
+    return hold_out(list(mangoes.values()), unordered=True)
 
 
 def train_mango(
@@ -72,15 +74,21 @@ def train_mango(
     train, held_out = read_mangoes(data, grades)
     torch.manual_seed(seed)
     finder, knower = MaskNet(3, depth=4), Transfer(SMALL_BACKBONE, SMALL_SIDE_PX, len(grades) + 1)
-    scenes = Scenes(train, rot_masks, read_others(others), len(grades))
+    scenes = MangoScenes(train, rot_masks, read_others(others), len(grades))
     drawn = draw_many(scenes.draw, SCENES_A_STEP * steps, seed)
     masks = as_graph(learn_masks(finder, [scene[:2] for scene in drawn], steps), 2, "masks").SerializeToString()
     graph = as_graph(scenes.learn_product(knower, drawn, steps, seed), len(grades))
     made_by = f"Made by `edgesort train mango --steps {steps} --seed {seed}` from {len(train)} fruit."
-    pack = with_limits(save(out, manifest, graph, {Defects.model_fields["graph"].default: masks}, made_by), train)
-    if held_out:
-        report(pack, "On held-out fruit", score_mangoes(pack, train, held_out))
-    print(f"\nWrote the pack {out}")
+    finish_pack(
+        out,
+        manifest,
+        graph,
+        made_by,
+        [(path, grades[mango.grade]) for mango in train for path in mango.sides],
+        files={Defects.model_fields["graph"].default: masks},
+        adjust=partial(with_limits, mangoes=train),
+        score=partial(score_mangoes, train=train, held_out=held_out) if held_out else None,
+    )
 
 
 def mango_manifest(grades: list[str]) -> Manifest:
@@ -92,7 +100,7 @@ def mango_manifest(grades: list[str]) -> Manifest:
     return Manifest(task="classify", labels=grades, input=INPUT, item=ITEM, hand_fed=hand_fed, defects=defects)
 
 
-class Scenes:
+class MangoScenes:
     def __init__(self, mangoes: list[Mango], rot_masks: Path | None, others: list[Image], grades: int) -> None:
         self._rotten = [Fruit(*each) for each in read_masked(rot_masks)[0] if each.item.any()] if rot_masks else []
         self._others, self._grades = others, grades
@@ -146,15 +154,13 @@ def best_limits(ratios: np.ndarray, grades: np.ndarray, count: int) -> list[floa
     return max(sets, key=lambda limits: np.sum(np.searchsorted(limits, ratios) == grades), default=None)
 
 
-def with_limits(pack: Pack, mangoes: list[Mango]) -> Pack:
+def with_limits(pack: Pack, mangoes: list[Mango]) -> Manifest:
     ratios, grades = measure_mangoes(pack, mangoes), np.array([mango.grade for mango in mangoes])
     seen = ~np.isnan(ratios)
     if not (seen.any() and (limits := best_limits(ratios[seen], grades[seen], len(pack.labels) - 1))):
         log.warning("Too few different defect ratios to fit the grades' limits; set them in the pack's pack.toml")
-        return pack
-    fitted = Pack(pack.folder, pack.manifest.model_copy(update={"defects": Defects(limits=limits)}))
-    fitted.save()
-    return fitted
+        return pack.manifest
+    return pack.manifest.model_copy(update={"defects": Defects(limits=limits)})
 
 
 def score_mangoes(pack: Pack, train: list[Mango], held_out: list[Mango]) -> str:

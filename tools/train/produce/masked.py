@@ -1,7 +1,7 @@
 """Photos with masks: DATA/images/NAME.* beside DATA/masks/NAME.*."""
 
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,11 +9,8 @@ import numpy as np
 from edge.errors import EdgesortError
 from edge.images import Image, list_images, read_image
 
-from ...datasets import read_each
+from ...datasets import hold_out, read_each
 
-T = TypeVar("T")
-
-HELD_OUT_EVERY = 3
 TWINS = 0.8  # masks that overlap this much are of one item, edited or photographed twice
 
 
@@ -45,10 +42,5 @@ def read_masked(data: Path) -> tuple[list[Masked], list[Masked]]:
             items.append((shape, [masked]))
     if not items:
         raise EdgesortError(f"{data / 'images'}: has no pictures")
-    train, held_out = split_items([photos for _, photos in items])
+    train, held_out = hold_out([photos for _, photos in items], unordered=True)
     return [each for photos in train for each in photos], [each for photos in held_out for each in photos]
-
-
-def split_items(items: list[T]) -> tuple[list[T], list[T]]:
-    last = HELD_OUT_EVERY - 1
-    return [item for i, item in enumerate(items) if i % HELD_OUT_EVERY != last], items[last::HELD_OUT_EVERY]

@@ -1,5 +1,6 @@
 """The field recipes' networks. Each takes NCHW RGB in 0..1 and gives logits, the last of which means "none of them"."""
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,11 +9,18 @@ from torchvision.ops import Conv2dNormActivation
 from edge.errors import EdgesortError
 from edge.packs.pack import Input
 
+from ...build.graph import simplified, store_weights_as_fp16
+from ..export import Probabilities, export_graph
 from .backbones import load_backbone
 from .names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE
 
 INPUT = Input(width_px=FULL_SIDE_PX, height_px=FULL_SIDE_PX)
 LEVEL_SPREAD = 0.7  # how far apart, in levels, two looks at the same meat are taken to be
+
+
+def as_graph(model: nn.Module, classes: int, output: str = "scores") -> onnx.ModelProto:
+    """Gives the probabilities of the first `classes` classes. Its weights are stored as FP16, which halves a pack."""
+    return store_weights_as_fp16(simplified(export_graph(Probabilities(model, classes), INPUT, (output,))))
 
 
 class _Pretrained(nn.Module):

@@ -9,7 +9,12 @@ from edge.vision.marbling import MEASURES
 
 from ...datasets import Photo
 from ...evaluate.classifier import grade_photos
-from .finish import ordered_accuracy
+
+
+def ordered_accuracy(truth: np.ndarray, chosen: np.ndarray, levels: int) -> str:
+    """`levels` itself, in `chosen`, stands for no answer."""
+    near = (np.abs(chosen - truth) <= 1) & (chosen < levels)
+    return f"exact {np.mean(chosen == truth):.1%}, within one {near.mean():.1%}"
 
 
 def regression_report(grader: Task, train: Sequence[Photo], val: Sequence[Photo]) -> str:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from edge.errors import EdgesortError
-from edge.files import write_atomically
 from edge.inference.cpu import open_session, run_session
 from edge.packs.pack import Manifest, Rot, load_pack
 from edge.strict import validated
@@ -20,7 +19,7 @@ from ...build.graph import read_model
 from ...build.opset import OPSET
 from ...spreadsheet import read_columns
 from ..export import CARD, IR_VERSION, check_out
-from .finish import report, save
+from ..finish import finish_pack
 
 Doubles = NDArray[np.float64]
 
@@ -137,15 +136,15 @@ def train_rot(path: Path, out: Path, base: str, limits: list[float] | None) -> N
     if (card := source.folder / CARD).is_file():
         more["BASE.md"] = card.read_bytes()
         made_by += " That pack's card, with its credits, is in BASE.md."
-    pack = save(out, manifest, read_model(source.folder / source.manifest.graphs.reference), more, made_by)
     table = np.c_[pairs, fitted, pairs[:, 1] - fitted, pairs[:, 1] - unseen]
     rows = ["defect_ratio,rot_ratio,predicted,residual,held_out_residual"]
     rows += [",".join(f"{value:.6f}" for value in row) for row in table]
-    write_atomically(out / RESIDUALS, "\n".join([*rows, ""]).encode())
+    more[RESIDUALS] = "\n".join([*rows, ""]).encode()
     figures = (
         f"- On the {len(pairs)} pairs that it was fitted to: {_figures(pairs[:, 1], fitted)}.\n"
         f"- On pairs held out, in {FOLDS} folds: {_figures(pairs[:, 1], unseen)}.\n"
-        f"- It knows defect ratios from {pairs[0, 0]:g} to {pairs[-1, 0]:g}, and is flat outside them."
+        f"- It knows defect ratios from {pairs[0, 0]:g} to {pairs[-1, 0]:g}, and is flat outside them.\n"
+        f"- Each pair's residual is in {RESIDUALS}."
     )
-    report(pack, "Rot from defects", figures)
-    print(f"\nWrote the pack {out}, with each pair's residual in {RESIDUALS}")
+    reference = read_model(source.folder / source.manifest.graphs.reference)
+    finish_pack(out, manifest, reference, made_by, [], files=more, score=lambda _: figures)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import cv2
@@ -10,14 +11,23 @@ from numpy.random import Generator
 
 from edge.images import Image
 from edge.progress import track
-from edge.vision.fit import resized
+from edge.vision.boxes import Floats
 from edge.vision.segment import find_in_photo
 
-from ..foreign import draw_foreign
-from ..sprites import Sprite
-from .tables import SIDE_PX, SIZE, Floats, X, Y, blend, draw_table, lit, noise, pick
+from ..scenes import drawing
+from ..scenes.camera import filmed
+from ..scenes.canvas import Canvas, Lighting
+from ..scenes.drawing import as_bytes, draw_backdrop, pick
+from ..scenes.foreign import draw_foreign
+from ..scenes.things import Thing, fill
+from .networks import INPUT
 
 T = TypeVar("T")
+
+SIDE_PX = INPUT.width_px
+SIZE = (SIDE_PX, SIDE_PX)
+X, Y = drawing.grid(SIZE)
+noise, slope = partial(drawing.noise, size=SIZE), partial(drawing.slope, size=SIZE)
 
 
 def draw_many(draw: Callable[[Generator], T], count: int, seed: int) -> list[T]:
@@ -27,11 +37,10 @@ def draw_many(draw: Callable[[Generator], T], count: int, seed: int) -> list[T]:
         return list(track(drawn, "Drawing scenes", count))
 
 
-def framing(mask: Image, least_span: float, rng: Generator) -> Floats:
-    """A random view of the thing under `mask`, as a matrix: cropped as on a line, too near, or from further off."""
+def framing(outline: Floats, least_span: float, rng: Generator) -> Floats:
+    """A random view of an outline, as a matrix: cropped as on a line, too near, or from further off."""
     matrix = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), 1) * [[rng.choice([-1, 1])], [1]]
-    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    points = np.concatenate(outlines).reshape(-1, 2) @ matrix[:, :2].T
+    points = outline @ matrix[:, :2].T
     extent, middle = np.ptp(points, axis=0) + 1, (points.min(0) + points.max(0)) / 2
     if (view := rng.random()) < 0.5:
         span, shift = rng.uniform(0.8, 0.94, 2), 0.03
@@ -46,54 +55,40 @@ def framing(mask: Image, least_span: float, rng: Generator) -> Floats:
     return matrix
 
 
-def moved(picture: np.ndarray, matrix: Floats) -> Floats:
-    return cv2.warpAffine(picture.astype(np.float32), matrix, SIZE)
+def outline_of(mask: Image) -> Floats:
+    outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return np.concatenate(outlines).reshape(-1, 2).astype(np.float32)
 
 
-def lay(table: Floats, thing: Floats, cover: Floats, rng: Generator) -> Floats:
-    """With, mostly, a shadow beside it."""
-    if rng.random() < 0.7:
-        shadow = moved(cover, np.c_[np.eye(2), rng.normal(0, 0.07 * np.sqrt(cover.sum()), 2)])
-        table = lit(table, 1 - rng.uniform(0.1, 0.75) * cv2.blur(shadow, (int(rng.integers(2, 30)),) * 2))
-    return blend(table, thing, cover)
+def stage(thing: Thing, backgrounds: Sequence[Image], rng: Generator) -> Image:
+    canvas = Canvas(draw_backdrop(rng, SIZE, backgrounds), Lighting.drawn(rng, 0.8 * SIDE_PX))
+    canvas.paste(thing, framing(thing.outline, 0.4, rng))
+    return filmed(rng, canvas.pixels)
 
 
-def photograph(scene: Floats, rng: Generator) -> Image:
-    picture = cv2.convertScaleAbs(np.maximum(scene, 0))
-    if rng.random() < 0.3:
-        picture = cv2.resize(resized(picture, *rng.integers(SIDE_PX // 2, SIDE_PX, 2).tolist()), SIZE)
-    jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 100))])[1]
-    return cv2.imdecode(jpeg, cv2.IMREAD_COLOR)
-
-
-def stage(sprite: Sprite, backgrounds: Sequence[Image], rng: Generator) -> Image:
-    matrix = framing(sprite.mask, 0.4, rng)
-    table = draw_table(rng, backgrounds)
-    return photograph(lay(table, moved(sprite.pixels, matrix), moved(sprite.mask / 255, matrix), rng), rng)
-
-
-def subject(photo: Image, rng: Generator) -> Sprite:
+def subject(photo: Image, rng: Generator) -> Thing:
     """What lies in the middle of a plain background; or, if that is not how the photo is, a rounded piece of it."""
     for blob in find_in_photo(photo)[:1]:
-        mask = cv2.fillPoly(np.zeros(SIZE, np.uint8), [blob.outline.astype(np.int32)], 255)
+        mask = fill(np.zeros(SIZE, np.uint8), blob.outline, 1)
         middle = mask[3 * SIDE_PX // 8 : 5 * SIDE_PX // 8, 3 * SIDE_PX // 8 : 5 * SIDE_PX // 8]
-        if middle.mean() > 128 and 0.04 < mask.mean() / 255 < 0.6:
-            return Sprite(photo, mask)
+        if middle.mean() > 0.5 and 0.04 < mask.mean() < 0.6:
+            return Thing(photo, blob.outline)
     return piece(photo, rng)
 
 
-def piece(photo: Image, rng: Generator) -> Sprite:
-    power = rng.uniform(2, 5)
-    radius = (np.abs(X) ** power + np.abs(Y) ** power) ** (1 / power) * (1 + 0.04 * noise(rng, 5))
-    return Sprite(photo, (radius < 0.46).astype(np.uint8) * 255)
+def piece(photo: Image, rng: Generator) -> Thing:
+    power, angles = rng.uniform(2, 5), np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    rays = np.c_[np.cos(angles), np.sin(angles)]
+    radii = 0.46 * (np.abs(rays) ** power).sum(1) ** (-1 / power) * (1 + 0.04 * np.sin(3 * angles + rng.uniform(0, 7)))
+    return Thing(photo, (SIDE_PX * (0.5 + rays * radii[:, None])).astype(np.float32))
 
 
 def not_product(others: Sequence[Image], backgrounds: Sequence[Image], rng: Generator) -> Image:
     """An empty table, a drawn thing, or one of `others`: as it is, nearer, or on a table."""
     kind = rng.uniform(0, 1 if len(others) else 0.45)
     if kind < 0.3:
-        table = draw_table(rng, backgrounds)
-        return photograph(table + rng.standard_normal(table.shape, np.float32) * (60 * rng.random() ** 6), rng)
+        grain = rng.standard_normal((*SIZE, 3), np.float32) * (60 * rng.random() ** 6)
+        return filmed(rng, as_bytes(draw_backdrop(rng, SIZE, backgrounds) + grain))
     if kind < 0.45:
         return stage(draw_foreign(rng), backgrounds, rng)
     other = pick(rng, others)

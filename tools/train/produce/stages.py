@@ -18,48 +18,49 @@ from ...datasets import Classes, read_classes
 from ...evaluate.classifier import grade_photos
 from ...evaluate.metrics import as_markdown
 from ..export import check_out
-from ..loop import Plan
+from ..finish import finish_pack
+from ..loop import Regimen
+from ..scenes.drawing import pick
 from .fat import train_fat
-from .finish import as_graph, ordered_accuracy, report, save
 from .learning import close_fitting, fine_tuning, learn_classes, paper_adam
 from .masked import read_masked
-from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer
+from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer, as_graph
 from .photos import read_fitted, read_others
-from .regression import regression_report
+from .regression import ordered_accuracy, regression_report
 from .scenes import draw_many, not_product, piece, stage, subject
-from .tables import pick
 
 SHARES = (0.68, 0.16, 0.16)  # of what is drawn: photos as they are, on drawn tables, and not of the product
 MAX_SCENES = 4000  # of each of the last two
 
 
 @dataclass(frozen=True)
-class Product:
+class Produce:
     name: str
-    item: ItemSize
+    item: ItemSize | None
     min_score: float
     varied: float  # the share of the photos whose light and pose are changed much
     meat: bool = False
 
 
 # Neighbouring stages differ by a tinge, which changing the light of every photo would hide.
-BANANA = Product("a banana", ItemSize(min_length_mm=80, max_length_mm=350), 0.5, 0.25)
+BANANA = Produce("a banana", ItemSize(min_length_mm=80, max_length_mm=350), 0.5, 0.25)
 # Neighbouring levels share the score even when the model is sure, so it stays under 0.6 in the middle of the scale.
-BEEF = Product("beef", ItemSize(min_length_mm=50, max_length_mm=300), 0.35, 1, meat=True)
+BEEF = Produce("beef", ItemSize(min_length_mm=50, max_length_mm=300), 0.35, 1, meat=True)
 
 
 @dataclass(frozen=True)
-class Recipe:
-    product: Product
+class StagesDesign:
+    product: Produce
     network: Callable[[str, int, int], nn.Module]  # from the backbone's name, its input's side and the outputs
-    plan: Callable[[int], Plan]  # from the number of steps
+    regimen: Callable[[int], Regimen]  # from the number of steps
 
 
-RECIPES = {
-    "banana": Recipe(BANANA, Transfer, close_fitting),
-    "banana-paper": Recipe(BANANA, partial(Transfer, frozen=True), paper_adam),
-    "beef": Recipe(BEEF, Ordinal, fine_tuning),
-    "beef-paper": Recipe(BEEF, lambda *args: MarblingPaperNet(args[-1]), paper_adam),
+DESIGNS = {
+    "classifier": StagesDesign(Produce("the product", None, 0.5, 0.5), Transfer, close_fitting),
+    "banana": StagesDesign(BANANA, Transfer, close_fitting),
+    "banana-paper": StagesDesign(BANANA, partial(Transfer, frozen=True), paper_adam),
+    "beef": StagesDesign(BEEF, Ordinal, fine_tuning),
+    "beef-paper": StagesDesign(BEEF, lambda *args: MarblingPaperNet(args[-1]), paper_adam),
 }
 
 
@@ -73,12 +74,13 @@ def train_stages(
     backbone: str = "",
     size: int = INPUT.width_px,
     fat_masks: Path | None = None,
+    item: ItemSize | None = None,
 ) -> None:
     check_out(out)
-    recipe = RECIPES[name]
-    classes, product = read_classes(data), recipe.product
+    design = DESIGNS[name]
+    classes, product = read_classes(data), design.product
     torch.manual_seed(seed)
-    network = recipe.network(backbone, size, len(classes.labels) + 1)
+    network = design.network(backbone, size, len(classes.labels) + 1)
     masked = read_masked(fat_masks)[0] if fat_masks else None
     photos = read_fitted(classes.train, classes.labels, meat=product.meat)
     marbling, more = Marbling() if product.meat else None, {}
@@ -87,27 +89,30 @@ def train_stages(
         more[marbling.graph] = as_graph(fat, 1, "masks").SerializeToString()
     elif marbling:
         more[marbling.graph] = (bundled_packs()["beef"] / marbling.graph).read_bytes()
-    model = learn_stages(network, photos, read_others(others), product, recipe.plan(steps), seed)
+    model = learn_stages(network, photos, read_others(others), product, design.regimen(steps), seed)
 
     manifest = Manifest(
         task="classify",
         labels=classes.labels,
         min_score=product.min_score,
         input=INPUT,
-        item=product.item,
+        item=item or product.item,
         hand_fed=HandFed(product=product.name),
         marbling=marbling,
     )
     how = f"{name}{backbone and f' --backbone {backbone} --size {size}'} --steps {steps} --seed {seed}"
     made_by = f"Made by `edgesort train {how}` from {len(photos)} photos."
-    pack = save(out, manifest, as_graph(model, len(classes.labels)), more, made_by)
-    if classes.val:
-        report(pack, "On held-out photos", score_stages(pack, classes))
-    print(f"\nWrote the pack {out}")
+    score = partial(score_stages, classes=classes) if classes.val else None
+    finish_pack(out, manifest, as_graph(model, len(classes.labels)), made_by, classes.train, files=more, score=score)
 
 
 def learn_stages(
-    network: nn.Module, photos: list[tuple[Image, int]], others: list[Image], product: Product, plan: Plan, seed: int
+    network: nn.Module,
+    photos: list[tuple[Image, int]],
+    others: list[Image],
+    product: Produce,
+    regimen: Regimen,
+    seed: int,
 ) -> nn.Module:
     # A close-up of meat has no background: all of it can be laid on a table, and none of it shows an empty one.
     backgrounds = others if product.meat else [*others, *(photo for photo, _ in photos)]
@@ -117,13 +122,13 @@ def learn_stages(
         photo, index = pick(rng, photos)
         return stage((piece if product.meat else subject)(photo, rng), backgrounds, rng), index
 
-    count = min(MAX_SCENES, 2 * plan.steps)
+    count = min(MAX_SCENES, 2 * regimen.steps)
     groups = (
         photos,
         draw_many(staged, count, seed),
         draw_many(lambda rng: (not_product(others, backgrounds, rng), foreign), count, seed + 1),
     )
-    return learn_classes(network, list(zip(groups, SHARES, strict=True)), plan, product.varied)
+    return learn_classes(network, list(zip(groups, SHARES, strict=True)), regimen, product.varied)
 
 
 def score_stages(pack: Pack, classes: Classes) -> str:

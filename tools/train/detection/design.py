@@ -10,7 +10,7 @@ BACKBONES = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DetectorDesign:
     backbone: str
     two_stage: bool
     size_px: tuple[int, int]  # width, height

@@ -1,0 +1,95 @@
+"""`edgesort train classifier` and `detector`, and their presets. Torch is loaded late, so that help is instant."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge.packs.pack import ItemSize, Suppression
+
+from .detection.design import BACKBONES, DetectorDesign
+from .options import DATA_AND_OUT, LENGTH_MM, PATH, SEED, with_options
+from .produce.names import SMALL_BACKBONE, SMALL_SIDE_PX
+
+COARSEST_STRIDE_PX = 32
+SIDE_PX = click.IntRange(2 * COARSEST_STRIDE_PX, 2048)
+CPU_BATCH, GPU_BATCH = 8, 32
+STEPS = {False: (2500, 12000), True: (600, 5000)}  # on a CPU and on a GPU, by whether it has two stages
+SHOWN = {"show_default": True}
+
+
+def _preset(command: click.Command, name: str, **defaults: Any) -> click.Command:
+    preset = copy.copy(command)
+    preset.name, preset.context_settings = name, SHOWN | {"default_map": defaults}
+    return preset
+
+
+@click.command(context_settings=SHOWN)
+@with_options(*DATA_AND_OUT, LENGTH_MM, SEED)
+@click.option(
+    "--network",
+    type=click.Choice(["cutout", "paper", "photo"]),
+    default="cutout",
+    help="`cutout` is small and fast, for items on a plain belt, and `paper` is the peanut paper's. "
+    "`photo` fine-tunes an ImageNet network on whole photos, whatever is behind the item.",
+)
+@click.option(
+    "--favour",
+    type=(str, click.FloatRange(0.01, 100)),
+    metavar="LABEL FACTOR",
+    help="Multiply one label's odds: above 1 for the good class loses less good product, and passes more defects.",
+)
+@click.option("--steps", type=click.IntRange(1), default=4000)
+@click.option("--batch", type=click.IntRange(2), help="Default: 64.")
+def classifier(network: str, favour: tuple[str, float] | None, batch: int | None, **given: Any) -> None:
+    """Train a classifier. DATA has a folder for each class, and one item in each photo."""
+    if network != "photo":
+        from .classifier import train_on_folder
+
+        train_on_folder(network=network, favour=favour, batch=batch or 64, **given)
+    elif favour or batch:
+        raise click.UsageError("--network photo takes neither --favour nor --batch")
+    else:
+        from .produce.stages import train_stages
+
+        train_stages("classifier", others=(), backbone=SMALL_BACKBONE, size=SMALL_SIDE_PX, **given)
+
+
+def _whole_cells(_context: click.Context, _option: click.Parameter, size_px: tuple[int, int]) -> tuple[int, int]:
+    if any(side % COARSEST_STRIDE_PX for side in size_px):
+        raise click.BadParameter(f"both sides must be multiples of {COARSEST_STRIDE_PX}")
+    return size_px
+
+
+@click.command(context_settings=SHOWN)
+@with_options(*DATA_AND_OUT, LENGTH_MM)
+@click.option("--others", multiple=True, type=PATH, help="A folder of pictures of what is not the product.")
+@click.option("--two-stage/--one-stage", default=False, help="Faster R-CNN, or a small and fast detector.")
+@click.option("--backbone", type=click.Choice(list(BACKBONES)), default="mobilenetv4")
+@click.option(
+    "--nms", type=click.Choice(["linear", "gaussian", "hard"]), default="linear", help="Soft-NMS, or plain NMS."
+)
+@click.option("--size", type=(SIDE_PX, SIDE_PX), default=(416, 320), metavar="WIDTH HEIGHT", callback=_whole_cells)
+@click.option("--steps", type=click.IntRange(1), help="Default: 2500, or 600 for two stages; more on a GPU.")
+@click.option("--batch", type=click.IntRange(2), help=f"Default: {CPU_BATCH}, or {GPU_BATCH} on a GPU.")
+@click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Shorten the training to end by then.")
+def detector(data: Path, out: Path, item: ItemSize | None, two_stage: bool, **given: Any) -> None:
+    """Train a detector. DATA holds photos with VOC, YOLO, COCO, LabelMe, CVAT or CSV labels.
+
+    If stopped, run it again to resume.
+    """
+    import torch
+
+    from .detection.pipeline import train_detector
+
+    on_gpu = torch.cuda.is_available()
+    steps, batch = given["steps"] or STEPS[two_stage][on_gpu], given["batch"] or (GPU_BATCH if on_gpu else CPU_BATCH)
+    design = DetectorDesign(given["backbone"], two_stage, given["size"], steps, batch, given["minutes"])
+    train_detector(data, out, design, Suppression(method=given["nms"]), item, list(given["others"]))
+
+
+kernel = _preset(classifier, "kernel")
+kernel_paper = _preset(classifier, "kernel-paper", network="paper", steps=2000)
+shellfish = _preset(detector, "shellfish", two_stage=True, backbone="densenet121")
+shellfish_fast = _preset(detector, "shellfish-fast")

@@ -1,0 +1,1 @@
+"""Composite pictures for training: real items laid on drawn belts and tables, among drawn foreign things."""

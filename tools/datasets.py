@@ -17,6 +17,7 @@ T = TypeVar("T")
 TRAIN_NAMES = ("train", "training", "训练集", "训练")
 VAL_NAMES = ("val", "valid", "validation", "验证集", "验证", "test", "测试集", "测试")
 HELD_OUT_SHARE = 0.15
+MAX_OTHERS = 500  # from each folder
 
 
 class Photo(NamedTuple):
@@ -88,6 +89,16 @@ def read_classes(data: Path) -> Classes:
     if unknown := [label for label in val if label not in train]:
         raise EdgesortError(f"{val_folder / unknown[0]}: {train_folder} has no such class; add it, or rename this")
     return Classes(labels, photos, [photo for photos in val.values() for photo in photos])
+
+
+def read_others(folders: Sequence[Path], short_side_px: int) -> Iterator[Image]:
+    """Pictures of what is not the product, evenly through each folder, and only from `train` if it has one."""
+    paths = []
+    for folder in folders:
+        if not (found := list_images(split_folders(folder)[0], recursive=True)):
+            raise EdgesortError(f"--others {folder}: has no pictures")
+        paths += found[:: 1 + len(found) // MAX_OTHERS]
+    return (picture for _, picture in read_each(paths, Path, "Reading other things", short_side_px=short_side_px))
 
 
 def read_each(

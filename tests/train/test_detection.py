@@ -130,7 +130,7 @@ def test_a_turned_item_s_box_fits_its_pixels(data):
 
 
 def test_a_step_always_gives_the_same_scenes(data):
-    stock = load_stock(read_labelled(data).train, ["扇贝", "[b]"], sorted(data.glob("*.png")), SIZE)
+    stock = load_stock(read_labelled(data).train, ["扇贝", "[b]"], [data], SIZE)
     scenes = DetectorScenes(stock, DetectorDesign("mobilenetv4", False, SIZE, 1, 60))
     images, boxes, classes = scenes[3]
     assert np.array_equal(scenes[3][0], images)

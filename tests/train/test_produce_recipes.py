@@ -8,8 +8,8 @@ import pytest
 import timm
 import torch
 import torchvision
+from edge_tools.train.backbones import check_name
 from edge_tools.train.produce import compare, learning
-from edge_tools.train.produce.backbones import check_name
 from edge_tools.train.produce.fruit import BACKGROUND, DEFECT, draw_fruit, lift_mango
 from edge_tools.train.produce.mango import best_limits
 from edge_tools.train.produce.masked import read_masked

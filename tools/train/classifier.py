@@ -58,7 +58,7 @@ DESIGNS = {
 }
 
 
-def train_on_folder(data: Path, out: Path, network: str, **options: Any) -> None:
+def train_on_folder(network: str, data: Path, out: Path, **options: Any) -> None:
     check_out(out)
     classes, spec = read_classes(data), DESIGNS[network].spec
     train = read_specimens(classes.train, spec)[0]

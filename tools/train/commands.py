@@ -9,8 +9,8 @@ import click
 from edge.packs.pack import ItemSize, Suppression
 
 from .detection.design import BACKBONES, DetectorDesign
-from .options import DATA_AND_OUT, LENGTH_MM, PATH, SEED, with_options
-from .produce.names import SMALL_BACKBONE, SMALL_SIDE_PX
+from .options import BACKBONE_PX, DATA_AND_OUT, LENGTH_MM, OTHERS, PATH, SEED, with_options
+from .produce.names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE, SMALL_SIDE_PX
 
 COARSEST_STRIDE_PX = 32
 SIDE_PX = click.IntRange(2 * COARSEST_STRIDE_PX, 2048)
@@ -26,13 +26,13 @@ def _preset(command: click.Command, name: str, **defaults: Any) -> click.Command
 
 
 @click.command(context_settings=SHOWN)
-@with_options(*DATA_AND_OUT, LENGTH_MM, SEED)
+@with_options(*DATA_AND_OUT, LENGTH_MM, OTHERS, SEED)
 @click.option(
     "--network",
-    type=click.Choice(["cutout", "paper", "photo"]),
+    type=click.Choice(["cutout", "paper", "photo", "banana", "banana-paper", "beef", "beef-paper"]),
     default="cutout",
     help="`cutout` is small and fast, for items on a plain belt, and `paper` is the peanut paper's. "
-    "`photo` fine-tunes an ImageNet network on whole photos, whatever is behind the item.",
+    "The others take whole photos, whatever is behind the item: `photo` is for any product.",
 )
 @click.option(
     "--favour",
@@ -41,19 +41,22 @@ def _preset(command: click.Command, name: str, **defaults: Any) -> click.Command
     help="Multiply one label's odds: above 1 for the good class loses less good product, and passes more defects.",
 )
 @click.option("--steps", type=click.IntRange(1), default=4000)
-@click.option("--batch", type=click.IntRange(2), help="Default: 64.")
-def classifier(network: str, favour: tuple[str, float] | None, batch: int | None, **given: Any) -> None:
-    """Train a classifier. DATA has a folder for each class, and one item in each photo."""
-    if network != "photo":
-        from .classifier import train_on_folder
+@click.option("--batch", type=click.IntRange(2), default=64)
+@click.option("--backbone", default=SMALL_BACKBONE, help="For whole photos: a timm or torchvision name.")
+@click.option("--size", type=BACKBONE_PX, default=SMALL_SIDE_PX, help="The side, in pixels, of the backbone's input.")
+@click.option("--fat-masks", type=PATH, metavar="DIR", help="For beef: images/ and masks/, to train the fat finder.")
+@click.pass_context
+def classifier(context: click.Context, network: str, **given: Any) -> None:
+    """Train a classifier. DATA has a folder for each class, named so that any stages sort in order."""
+    cuts_out = network in ("cutout", "paper")
+    for name in ("others", "backbone", "size", "fat_masks") if cuts_out else ("favour", "batch"):
+        del given[name]
+        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} is not for --network {network}")
+    from .classifier import train_on_folder
+    from .produce.stages import train_stages
 
-        train_on_folder(network=network, favour=favour, batch=batch or 64, **given)
-    elif favour or batch:
-        raise click.UsageError("--network photo takes neither --favour nor --batch")
-    else:
-        from .produce.stages import train_stages
-
-        train_stages("classifier", others=(), backbone=SMALL_BACKBONE, size=SMALL_SIDE_PX, **given)
+    (train_on_folder if cuts_out else train_stages)(network, **given)
 
 
 def _whole_cells(_context: click.Context, _option: click.Parameter, size_px: tuple[int, int]) -> tuple[int, int]:
@@ -63,8 +66,7 @@ def _whole_cells(_context: click.Context, _option: click.Parameter, size_px: tup
 
 
 @click.command(context_settings=SHOWN)
-@with_options(*DATA_AND_OUT, LENGTH_MM)
-@click.option("--others", multiple=True, type=PATH, help="A folder of pictures of what is not the product.")
+@with_options(*DATA_AND_OUT, LENGTH_MM, OTHERS)
 @click.option("--two-stage/--one-stage", default=False, help="Faster R-CNN, or a small and fast detector.")
 @click.option("--backbone", type=click.Choice(list(BACKBONES)), default="mobilenetv4")
 @click.option(
@@ -86,10 +88,16 @@ def detector(data: Path, out: Path, item: ItemSize | None, two_stage: bool, **gi
     on_gpu = torch.cuda.is_available()
     steps, batch = given["steps"] or STEPS[two_stage][on_gpu], given["batch"] or (GPU_BATCH if on_gpu else CPU_BATCH)
     design = DetectorDesign(given["backbone"], two_stage, given["size"], steps, batch, given["minutes"])
-    train_detector(data, out, design, Suppression(method=given["nms"]), item, list(given["others"]))
+    train_detector(data, out, design, Suppression(method=given["nms"]), item, given["others"])
 
 
 kernel = _preset(classifier, "kernel")
 kernel_paper = _preset(classifier, "kernel-paper", network="paper", steps=2000)
+banana = _preset(classifier, "banana", network="banana")
+banana_paper = _preset(
+    classifier, "banana-paper", network="banana-paper", steps=2500, backbone=ALEXNET_1024, size=FULL_SIDE_PX
+)
+beef = _preset(classifier, "beef", network="beef", steps=900)
+beef_paper = _preset(classifier, "beef-paper", network="beef-paper", steps=1500)
 shellfish = _preset(detector, "shellfish", two_stage=True, backbone="densenet121")
 shellfish_fast = _preset(detector, "shellfish-fast")

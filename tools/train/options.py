@@ -26,6 +26,10 @@ DATA_AND_OUT = (
     click.argument("data", type=PATH),
     click.option("--out", required=True, type=PATH, help="The pack's folder."),
 )
+BACKBONE_PX = click.IntRange(32, 1024)
+OTHERS = click.option(
+    "--others", multiple=True, type=PATH, metavar="DIR", help="Pictures of what is not the product, to be refused."
+)
 SEED = click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 LENGTH_MM = click.option(
     "--length-mm",

@@ -1,15 +1,12 @@
 """An ImageNet network whose four scales are fused into one feature level."""
 
-import logging
-
 import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import Conv2dNormActivation
 
-from edge.errors import EdgesortError
-
+from ..backbones import from_timm
 from .design import BACKBONES
 
 STRIDE_PX = 8
@@ -48,14 +45,7 @@ class _InFloat32(nn.Sequential):
 
 
 def _body(name: str, pretrained: bool) -> nn.Module:
-    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
-    try:
-        body = timm.create_model(BACKBONES[name], pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4))
-    except OSError as error:
-        raise EdgesortError(
-            f"can't get the ImageNet weights timm/{BACKBONES[name]} from Hugging Face: connect to the internet once, "
-            "or point HF_HOME at a copy of its cache"
-        ) from error
+    body = from_timm(BACKBONES[name], pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4))
     if name == "mobilenetv4":
         body.blocks[-1] = nn.Identity()  # only widens the features for ImageNet's classifier
     for key, layer in list(body.named_modules()):

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,6 @@ import onnx
 from torch import manual_seed, nn
 
 from edge.errors import EdgesortError
-from edge.images import list_images
 from edge.packs.pack import Input, ItemSize, Manifest, Pack, Suppression
 from edge.packs.tasks import open_task
 
@@ -36,7 +36,12 @@ MIN_SCORE_PHOTOS = 60
 
 
 def train_detector(
-    data: Path, out: Path, design: DetectorDesign, suppression: Suppression, item: ItemSize | None, others: list[Path]
+    data: Path,
+    out: Path,
+    design: DetectorDesign,
+    suppression: Suppression,
+    item: ItemSize | None,
+    others: Sequence[Path],
 ) -> None:
     """`others` are folders of pictures with no product in them."""
     check_out(out)
@@ -48,7 +53,7 @@ def train_detector(
     counts = Counter(shape.label for photo in photos.train for shape in photo.shapes)
     learnt = f"{len(photos.train)} photos ({', '.join(f'{label} {counts[label]}' for label in labels)})"
     log.info("Training on %s; %d are held out", learnt, len(photos.val))
-    stock = load_stock(photos.train, labels, [path for folder in others for path in _pictures(folder)], design.size_px)
+    stock = load_stock(photos.train, labels, others, design.size_px)
 
     checkpoint = out.resolve().with_name(f"{out.resolve().name}.checkpoint")
     manual_seed(0)
@@ -100,12 +105,6 @@ def _labels(data: Path, photos: LabelledSet) -> list[str]:
     if unknown := [label for label in labels_of(photos.val) if label not in labels]:
         raise EdgesortError(f"{data}: only the val photos have {unknown[0]!r}; add some to train, or correct the name")
     return labels
-
-
-def _pictures(folder: Path) -> list[Path]:
-    if not (paths := list_images(folder, recursive=True)):
-        raise EdgesortError(f"--others {folder}: no pictures")
-    return paths
 
 
 def _fingerprint(design: DetectorDesign, labels: list[str], stock: Stock) -> str:

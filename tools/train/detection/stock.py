@@ -14,12 +14,12 @@ from edge.vision.boxes import Floats
 from edge.vision.fit import resized
 from edge.vision.segment import find_in_photo
 
-from ...datasets import read_each
+from ...datasets import read_others
 from ...labels.photo import LabelledPhoto
 from ..scenes.things import Thing, lift
 
 OVERSIZE = 2  # photos are kept at this many times the input's size, to leave detail for zooming in
-MAX_THINGS = 2000  # of each class, and of other things
+MAX_THINGS = 2000  # of each class
 OTHER_SIDE_PX = 256
 
 
@@ -44,7 +44,7 @@ class Stock:
 def load_stock(
     photos: Sequence[LabelledPhoto], labels: list[str], others: Sequence[Path], size_px: tuple[int, int]
 ) -> Stock:
-    """`others` are pictures with no product in them."""
+    """`others` are folders of pictures with no product in them."""
     stock = Stock([], [], [], [])
     things: list[list[Thing]] = [[] for _ in labels]
     for photo in track(photos, "Reading photos"):
@@ -61,8 +61,7 @@ def load_stock(
                 things[kind].append(lift(pixels, points, kind))
     stock.things = [_uncovered(each) for each in things if each]
 
-    spread = others[:: 1 + len(others) // MAX_THINGS]
-    for _, pixels in read_each(spread, Path, "Reading other things", short_side_px=OTHER_SIDE_PX):
+    for pixels in read_others(others, OTHER_SIDE_PX):
         scale = min(1, OTHER_SIDE_PX / max(pixels.shape))
         pixels = resized(pixels, *(max(1, round(side * scale)) for side in pixels.shape[1::-1]))
         stock.other_photos.append(pixels)

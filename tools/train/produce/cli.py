@@ -1,63 +1,18 @@
-"""The field recipes' commands. Each imports its recipe late: torch takes seconds, which help need not wait for."""
+"""The commands that only one product has. Each loads torch late, so that help is instant."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..options import DATA_AND_OUT, PATH, SEED, with_options
-from .names import ALEXNET_1024, FULL_SIDE_PX, PAPER, SMALL_BACKBONE, SMALL_SIDE_PX
-
-MASKS = "A folder with images/ and masks/"
-
-
-def _size_option(default_px: int) -> Callable[[Any], Any]:
-    text = "The side, in pixels, at which the backbone sees a photo."
-    return click.option("--size", type=click.IntRange(32, 1024), default=default_px, show_default=True, help=text)
-
-
-def _training_options(steps: int) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    text = "Photos to refuse: empty tables and other products. Without any, only drawn ones are used."
-    others = click.option("--others", multiple=True, type=PATH, metavar="DIR", help=text)
-    return with_options(
-        *DATA_AND_OUT, others, click.option("--steps", type=click.IntRange(1), default=steps, show_default=True), SEED
-    )
-
-
-def _stages_command(
-    name: str, summary: str, steps: int, backbone: tuple[str, int] | None = None, *, meat: bool = False
-) -> click.Command:
-    """`backbone` is the default one's name and its input's side."""
-
-    @click.command(name, help=f"{summary}\n\nDATA has a folder for each stage, named so that they sort in order.")
-    @_training_options(steps)
-    def command(**options: Any) -> None:
-        from .stages import train_stages
-
-        train_stages(name, **options)
-
-    if backbone:
-        text = f"A timm or torchvision name, such as {', '.join(PAPER)}."
-        command.params.append(click.Option(["--backbone"], default=backbone[0], show_default=True, help=text))
-        _size_option(backbone[1])(command)
-    if meat:
-        text = f"{MASKS}, white on the fat, to train the fat finder. Default: use the bundled one."
-        command.params.append(click.Option(["--fat-masks"], type=PATH, metavar="DIR", help=text))
-    return command
-
-
-SMALL, PAPERS_BEST = (SMALL_BACKBONE, SMALL_SIDE_PX), (ALEXNET_1024, FULL_SIDE_PX)
-banana = _stages_command("banana", "Fine-tune an ImageNet backbone on stages of ripeness.", 4000, SMALL)
-banana_paper = _stages_command("banana-paper", "Train a head on a frozen backbone, as in the paper.", 2500, PAPERS_BEST)
-beef = _stages_command("beef", "Fine-tune an ImageNet backbone on levels of marbling.", 900, SMALL, meat=True)
-beef_paper = _stages_command("beef-paper", "Train the beef paper's four convolutions.", 1500, meat=True)
+from ..options import BACKBONE_PX, DATA_AND_OUT, OTHERS, PATH, SEED, with_options
+from .names import FULL_SIDE_PX, PAPER
 
 
 @click.command("banana-compare")
 @click.argument("data", type=PATH)
 @click.argument("backbones", nargs=-1)
-@_size_option(FULL_SIDE_PX)
+@click.option("--size", type=BACKBONE_PX, default=FULL_SIDE_PX, show_default=True, help="The backbones' input.")
 def banana_compare(data: Path, backbones: tuple[str, ...], size: int) -> None:
     """Compare BACKBONES (default: the banana paper's) on DATA by accuracy, speed and size."""
     from .compare import compare_backbones
@@ -66,9 +21,10 @@ def banana_compare(data: Path, backbones: tuple[str, ...], size: int) -> None:
 
 
 @click.command()
-@_training_options(2000)
+@with_options(*DATA_AND_OUT, OTHERS, SEED)
+@click.option("--steps", type=click.IntRange(1), default=2000, show_default=True)
 @click.option("--grades", default="P,1,2", show_default=True, help="Best first.")
-@click.option("--rot-masks", type=PATH, metavar="DIR", help=f"{MASKS}, red on sound skin and blue on rot.")
+@click.option("--rot-masks", type=PATH, metavar="DIR", help="Has images/ and masks/: red on sound skin, blue on rot.")
 def mango(grades: str, **options: Any) -> None:
     """Train the defect finder, and fit the grades' limits.
 

@@ -16,9 +16,9 @@ from edge.inference.cpu import CpuRunner
 from edge.progress import track
 
 from ...datasets import hold_out, read_classes
+from ..backbones import WeightsMissing, check_name
 from ..export import export_graph
 from ..loop import as_planes
-from .backbones import WeightsMissing, check_name
 from .learning import paper_adam
 from .networks import INPUT, Transfer
 from .photos import read_fitted

@@ -10,11 +10,11 @@ from torch import nn
 from edge.images import Image
 from edge.vision.fit import resized
 
-from ..scenes.drawing import pick
+from ..scenes.drawing import draw_many, pick
 from .learning import learn_masks
 from .masked import Masked
 from .networks import MaskNet
-from .scenes import SIZE, draw_many
+from .scenes import SIZE
 
 FAT, LEAN, UNKNOWN = 0, 1, -100  # the last is what torch's loss leaves out
 MASKED_SHARE = 0.7

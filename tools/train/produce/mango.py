@@ -26,14 +26,14 @@ from ...datasets import hold_out
 from ...spreadsheet import read_columns
 from ..export import check_out
 from ..finish import finish_pack
-from ..scenes.drawing import pick
+from ..scenes.drawing import draw_many, pick
 from .fruit import BACKGROUND, DEFECT, Fruit, draw_fruit, lift_mango
 from .learning import fine_tuning, learn_classes, learn_masks
 from .masked import read_masked
 from .names import SMALL_BACKBONE, SMALL_SIDE_PX
 from .networks import INPUT, MaskNet, Transfer, as_graph
-from .photos import read_others
-from .scenes import draw_many, not_product
+from .photos import fitted_others
+from .scenes import not_product
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ def train_mango(
     train, held_out = read_mangoes(data, grades)
     torch.manual_seed(seed)
     finder, knower = MaskNet(3, depth=4), Transfer(SMALL_BACKBONE, SMALL_SIDE_PX, len(grades) + 1)
-    scenes = MangoScenes(train, rot_masks, read_others(others), len(grades))
+    scenes = MangoScenes(train, rot_masks, fitted_others(others), len(grades))
     drawn = draw_many(scenes.draw, SCENES_A_STEP * steps, seed)
     masks = as_graph(learn_masks(finder, [scene[:2] for scene in drawn], steps), 2, "masks").SerializeToString()
     graph = as_graph(scenes.learn_product(knower, drawn, steps, seed), len(grades))

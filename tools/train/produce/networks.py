@@ -10,8 +10,8 @@ from edge.errors import EdgesortError
 from edge.packs.pack import Input
 
 from ...build.graph import simplified, store_weights_as_fp16
+from ..backbones import load_backbone
 from ..export import Probabilities, export_graph
-from .backbones import load_backbone
 from .names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE
 
 INPUT = Input(width_px=FULL_SIDE_PX, height_px=FULL_SIDE_PX)

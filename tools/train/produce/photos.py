@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from edge.errors import EdgesortError
-from edge.images import Image, list_images
+from edge.images import Image
 from edge.vision.fit import fit_picture
 from edge.vision.marbling import meat_region
 
-from ...datasets import Photo, read_each, split_folders
+from ...datasets import Photo, read_each, read_others
 from .networks import INPUT
 
-MAX_OTHERS = 400  # from each folder
 READ_PX = 3 * INPUT.width_px
 
 
@@ -28,12 +25,5 @@ def read_fitted(photos: Sequence[Photo], labels: list[str], *, meat: bool = Fals
     return fitted
 
 
-def read_others(folders: Sequence[Path]) -> list[Image]:
-    """Photos of what is not the product, evenly through each folder, and only from `train` if it has one."""
-    paths = []
-    for folder in folders:
-        if not (found := list_images(split_folders(folder)[0], recursive=True)):
-            raise EdgesortError(f"--others {folder}: has no pictures")
-        paths += [found[index] for index in np.linspace(0, len(found) - 1, min(len(found), MAX_OTHERS)).astype(int)]
-    pictures = read_each(paths, lambda path: path, "Reading other things", short_side_px=INPUT.width_px)
-    return [fit_picture(picture, INPUT)[0] for _, picture in pictures]
+def fitted_others(folders: Sequence[Path]) -> list[Image]:
+    return [fit_picture(picture, INPUT)[0] for picture in read_others(folders, INPUT.width_px)]

@@ -1,16 +1,13 @@
 """Composite photos: things laid on drawn tables, so that a model learns the product and not its background."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from edge.images import Image
-from edge.progress import track
 from edge.vision.boxes import Floats
 from edge.vision.segment import find_in_photo
 
@@ -22,19 +19,10 @@ from ..scenes.foreign import draw_foreign
 from ..scenes.things import Thing, fill
 from .networks import INPUT
 
-T = TypeVar("T")
-
 SIDE_PX = INPUT.width_px
 SIZE = (SIDE_PX, SIDE_PX)
 X, Y = drawing.grid(SIZE)
 noise, slope = partial(drawing.noise, size=SIZE), partial(drawing.slope, size=SIZE)
-
-
-def draw_many(draw: Callable[[Generator], T], count: int, seed: int) -> list[T]:
-    """The same for a seed, however many threads draw them."""
-    with ThreadPoolExecutor() as pool:
-        drawn = pool.map(lambda index: draw(np.random.default_rng([seed, index])), range(count))
-        return list(track(drawn, "Drawing scenes", count))
 
 
 def framing(outline: Floats, least_span: float, rng: Generator) -> Floats:

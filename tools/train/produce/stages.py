@@ -10,6 +10,7 @@ import torch
 from numpy.random import Generator
 from torch import nn
 
+from edge.errors import EdgesortError
 from edge.images import Image
 from edge.packs.pack import HandFed, ItemSize, Manifest, Marbling, Pack, bundled_packs
 from edge.packs.tasks import open_task
@@ -20,14 +21,14 @@ from ...evaluate.metrics import as_markdown
 from ..export import check_out
 from ..finish import finish_pack
 from ..loop import Regimen
-from ..scenes.drawing import pick
+from ..scenes.drawing import draw_many, pick
 from .fat import train_fat
 from .learning import close_fitting, fine_tuning, learn_classes, paper_adam
 from .masked import read_masked
 from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer, as_graph
-from .photos import read_fitted, read_others
+from .photos import fitted_others, read_fitted
 from .regression import ordered_accuracy, regression_report
-from .scenes import draw_many, not_product, piece, stage, subject
+from .scenes import not_product, piece, stage, subject
 
 SHARES = (0.68, 0.16, 0.16)  # of what is drawn: photos as they are, on drawn tables, and not of the product
 MAX_SCENES = 4000  # of each of the last two
@@ -56,7 +57,7 @@ class StagesDesign:
 
 
 DESIGNS = {
-    "classifier": StagesDesign(Produce("the product", None, 0.5, 0.5), Transfer, close_fitting),
+    "photo": StagesDesign(Produce("the product", None, 0.5, 0.5), Transfer, close_fitting),
     "banana": StagesDesign(BANANA, Transfer, close_fitting),
     "banana-paper": StagesDesign(BANANA, partial(Transfer, frozen=True), paper_adam),
     "beef": StagesDesign(BEEF, Ordinal, fine_tuning),
@@ -71,14 +72,16 @@ def train_stages(
     others: Sequence[Path],
     steps: int,
     seed: int,
-    backbone: str = "",
-    size: int = INPUT.width_px,
-    fat_masks: Path | None = None,
-    item: ItemSize | None = None,
+    backbone: str,
+    size: int,
+    fat_masks: Path | None,
+    item: ItemSize | None,
 ) -> None:
     check_out(out)
     design = DESIGNS[name]
     classes, product = read_classes(data), design.product
+    if fat_masks and not product.meat:
+        raise EdgesortError("--fat-masks is for beef; leave it out")
     torch.manual_seed(seed)
     network = design.network(backbone, size, len(classes.labels) + 1)
     masked = read_masked(fat_masks)[0] if fat_masks else None
@@ -89,7 +92,7 @@ def train_stages(
         more[marbling.graph] = as_graph(fat, 1, "masks").SerializeToString()
     elif marbling:
         more[marbling.graph] = (bundled_packs()["beef"] / marbling.graph).read_bytes()
-    model = learn_stages(network, photos, read_others(others), product, design.regimen(steps), seed)
+    model = learn_stages(network, photos, fitted_others(others), product, design.regimen(steps), seed)
 
     manifest = Manifest(
         task="classify",
@@ -100,7 +103,7 @@ def train_stages(
         hand_fed=HandFed(product=product.name),
         marbling=marbling,
     )
-    how = f"{name}{backbone and f' --backbone {backbone} --size {size}'} --steps {steps} --seed {seed}"
+    how = f"classifier --network {name} --backbone {backbone} --size {size} --steps {steps} --seed {seed}"
     made_by = f"Made by `edgesort train {how}` from {len(photos)} photos."
     score = partial(score_stages, classes=classes) if classes.val else None
     finish_pack(out, manifest, as_graph(model, len(classes.labels)), made_by, classes.train, files=more, score=score)

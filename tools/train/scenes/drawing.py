@@ -1,6 +1,7 @@
 """Drawn belts, tables and cloths, and the noise that they and other drawn things are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge.images import Image
+from edge.progress import track
 from edge.vision.boxes import Floats
 
 Size = tuple[int, int]  # width, height
@@ -18,6 +20,13 @@ T = TypeVar("T")
 
 def pick(rng: Generator, choices: Sequence[T]) -> T:
     return choices[int(rng.integers(len(choices)))]
+
+
+def draw_many(draw: Callable[[Generator], T], count: int, seed: int) -> list[T]:
+    """The same for a seed, however many threads draw them."""
+    with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
+        drawn = pool.map(lambda index: draw(np.random.default_rng([seed, index])), range(count))
+        return list(track(drawn, "Drawing scenes", count))
 
 
 @cache

@@ -1,5 +1,8 @@
 """ImageNet networks by name, without their classifiers."""
 
+import logging
+from typing import Any
+
 import timm
 import torchvision
 from torch import nn
@@ -7,7 +10,7 @@ from torch import nn
 from edge.errors import EdgesortError
 from edge.strict import suggest
 
-from .names import ALEXNET_1024, PAPER
+from .produce.names import ALEXNET_1024, PAPER
 
 TORCHVISION = "torchvision/"
 
@@ -31,22 +34,22 @@ def load_backbone(name: str) -> tuple[nn.Module, tuple[float, ...], tuple[float,
     """
     check_name(name)
     if timm.is_model(name):
-        body = _from_timm(name)
+        body = from_timm(name, num_classes=0)
+        if isinstance(body, timm.models.MobileNetV3):  # V4 too: half of its weights only serve ImageNet's classes
+            body.conv_head = body.norm_head = body.act2 = nn.Identity()
         return body, body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
     return _from_torchvision(name), timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
 
 
-def _from_timm(name: str) -> nn.Module:
+def from_timm(name: str, pretrained: bool = True, **options: Any) -> nn.Module:
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it warns that the classifier's weights go unused
     try:
-        body = timm.create_model(name, pretrained=True, num_classes=0)
+        return timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:
         raise WeightsMissing(
             f"can't get ImageNet weights for {name} from Hugging Face, and won't train it from scratch: "
             "connect to the internet once, point HF_HOME at a copy of its cache, or choose another backbone"
         ) from error
-    if isinstance(body, timm.models.MobileNetV3):  # V4 too: half of its weights only serve ImageNet's 1,000 classes
-        body.conv_head = body.norm_head = body.act2 = nn.Identity()
-    return body
 
 
 def _from_torchvision(name: str) -> nn.Module:

@@ -2,9 +2,10 @@
 
 import base64
 import ipaddress
+import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from .strict import Table
 
@@ -28,7 +29,14 @@ def _public_key(text: str) -> str:
     raise ValueError("not a public key; paste the one that `edgesort fleet keys` printed")
 
 
+def _time_of_day(text: object) -> object:
+    if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", text if isinstance(text, str) else "", re.ASCII):
+        raise ValueError('give the hour and minute in quotes, such as "06:30"')
+    return str(text).zfill(5)
+
+
 TopicName = Annotated[str, AfterValidator(topic_name)]
+TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]
 
 
 class Mqtt(Table):
@@ -93,6 +101,7 @@ class Web(Table):
 class JournalSettings(Table):
     max_mb: int = Field(default=512, ge=1, le=1_000_000)
     size_step_mm: float = Field(default=5, ge=0.5, le=1000)
+    shifts: list[TimeOfDay] = Field(default=["06:00", "14:00", "22:00"], min_length=1, max_length=24)
 
 
 class UnitSettings(Table):

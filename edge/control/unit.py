@@ -17,6 +17,7 @@ from ..journal.home import JOURNAL, InUse, Role, claim, unit_folder
 from ..journal.journal import Journal, Report
 from ..journal.lots import Lot
 from ..journal.messages import About, StatusMessage
+from ..journal.production import RUNNING
 from ..unit_settings import UnitSettings
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Unit(Listener):
         self.home: Path | None = unit_folder(settings, role)  # None if nothing is kept
         self.interfaces: list[Interface] = []
         self._alarms: dict[str, Alarm] = {}
+        self._belt_stands = False
         self._early: list[Alarm] | None = []  # raised while the journal was being opened
         with ExitStack() as stack:
             if settings.mqtt:
@@ -138,6 +140,7 @@ class Unit(Listener):
 
     def on_state(self, state: State) -> None:
         self.state = state
+        self._spend()
         self.journal.sorting = self.role == "line" and state != "stopped"
         if state in ("paused", "fault"):
             self.journal.mark_uninspected()
@@ -157,6 +160,8 @@ class Unit(Listener):
             interface.on_belt(fix)
 
     def on_stats(self, stats: Stats) -> None:
+        self._belt_stands = not stats["speed_mm_s"]
+        self._spend()
         for interface in self.interfaces:
             interface.on_stats(stats)
 
@@ -175,7 +180,16 @@ class Unit(Listener):
             interface.on_alarm(alarm)
 
     def on_uninspected(self, length_mm: float, cause: str) -> None:
-        self.journal.mark_uninspected(length_mm)
+        self.journal.mark_uninspected(length_mm, cause)
+
+    def _spend(self) -> None:
+        """A line's downtime goes to its oldest fault."""
+        if self.role == "line":
+            faults = (alarm["code"] for alarm in self.alarms if alarm["fault"])
+            running = "belt_standing" if self._belt_stands else RUNNING
+            self.journal.spend(
+                {"running": running, "fault": next(faults, "fault"), "stopped": None}.get(self.state, self.state)
+            )
 
     def _tell_state(self) -> None:
         for interface in self.interfaces:

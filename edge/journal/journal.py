@@ -19,6 +19,7 @@ from .alarm_history import AlarmHistory, PastAlarm
 from .events import Alarm, Record
 from .home import Voucher
 from .lots import Lot, OpenLot
+from .production import Production
 from .store import MESSAGE_BYTES, LogRow, Store, Waiting, is_damage, read_lots
 
 WRITE_EVERY_S = 0.5
@@ -70,6 +71,7 @@ class Journal:
         self._unsaved: dict[str, Lot] = {}
         self._waiting: dict[str, tuple[Record, OpenLot | None]] = {}  # by id, until their outcome is known
         self._history = AlarmHistory()
+        self._production = Production()
         self._recipe: dict[str, Any] | None = None
         self._voucher = Voucher(path.parent) if path else None
         self._disk = threading.RLock()
@@ -130,8 +132,20 @@ class Journal:
         with self._memory:
             self._history.acknowledge(alarm_id)
 
-    def mark_uninspected(self, length_mm: float = 0) -> None:
+    def spend(self, activity: str | None) -> None:
+        """What a line's time goes to from now on."""
         with self._memory:
+            self._production.spend(activity, self._lot_id)
+
+    def flush_production(self) -> None:
+        """Like `flush`, with the line's time up to this moment."""
+        self._production.due_s = 0
+        self.flush()
+
+    def mark_uninspected(self, length_mm: float = 0, cause: str | None = None) -> None:
+        with self._memory:
+            if cause:
+                self._production.miss(length_mm, cause, self._lot_id)
             self._missed_marks = not self._resumed
             if lot := self._lot:
                 lot.head["uninspected_mm"] = round(lot.head["uninspected_mm"] + length_mm, 1)
@@ -166,6 +180,7 @@ class Journal:
                     raise Conflict(Cause("lot_open", f"lot {still!r} is still open; end it first", name=still))
                 if self._recipe:
                     new.follow(self._recipe, "")
+                self._production.settle(None)
                 self._lot, lot = new, self._announce(new)
         self.flush()
         return lot
@@ -250,7 +265,13 @@ class Journal:
             lot = self._unsaved.get(lot_id)
         return lot or store.lot(lot_id)
 
+    @property
+    def _lot_id(self) -> str | None:
+        return self._lot.head["id"] if self._lot else None
+
     def _end(self, ending: OpenLot) -> Lot:
+        self._production.settle(self._lot_id)
+        self._production.due_s = 0
         ending.head["ended"], self._lot = utc_text(time.time()), None
         self._unsaved[ending.head["id"]] = ending.snapshot()
         # Its last item announces it. If the belt stands, that comes later, as another revision.
@@ -271,6 +292,7 @@ class Journal:
             self._waiting.pop(record["id"], None)
         for start in range(0, len(records), ENTRY_RECORDS):
             self._add("items", records[start : start + ENTRY_RECORDS], lot.head["id"] if lot else None)
+        self._production.count(records, lot.head["id"] if lot else None)
         if not lot:
             return
         if lot.count(records):
@@ -316,18 +338,24 @@ class Journal:
             vouched = sorted(lot.head["id"] for lot in unfinished if lot and lot.head["fully_inspected"])
             self._lot_changed |= vouched != store.marks.vouched
             entries, lots, dropped = list(self._entries), self._unsaved_lots(), self._dropped
-            alarms = dict(self._history.unsaved)
-        caught_up = not store.backlog()  # on a busy line, it never is just after a write
-        entries_joined = list(_joined(entries))
-        store.write(
-            entries_joined,
-            lots.values(),
-            waiting,
-            outgoing=self._outgoing,
-            lost=dropped,
-            vouched=vouched,
-            alarms=alarms.values(),
-        )
+            alarms, sums = dict(self._history.unsaved), self._production.take(self._lot_id)
+        try:
+            caught_up = not store.backlog()  # on a busy line, it never is just after a write
+            entries_joined = list(_joined(entries))
+            store.write(
+                entries_joined,
+                lots.values(),
+                waiting,
+                outgoing=self._outgoing,
+                lost=dropped,
+                vouched=vouched,
+                alarms=alarms.values(),
+                sums=sums,
+            )
+        except BaseException:
+            with self._memory:
+                self._production.give_back(sums)
+            raise
         with self._memory:
             del self._entries[: len(entries)]
             self._unwritten_bytes -= sum(len(entry.records) for entry in entries)

@@ -16,6 +16,7 @@ from .alarm_history import KEPT_ALARMS, PastAlarm
 from .home import is_vouched_for
 from .lots import Lot
 from .messages import encoded
+from .production import PRODUCTION_TABLES, Increments, ProductionTables
 
 FORMAT = 2
 HEADER_BYTES = 100  # of any SQLite file
@@ -23,6 +24,7 @@ MESSAGE_BYTES = 100_000  # hosted brokers take 128 kB
 ADDED_IN_2 = [
     "CREATE TABLE waiting (replay INTEGER NOT NULL, lot TEXT, records BLOB NOT NULL)",
     "CREATE TABLE alarms (id TEXT PRIMARY KEY, replay INTEGER NOT NULL, alarm TEXT NOT NULL)",
+    *PRODUCTION_TABLES,
 ]
 TABLES = f"""
 BEGIN;
@@ -106,6 +108,7 @@ class Store:
         except BaseException:
             self._db.close()
             raise
+        self.production = ProductionTables(self._db, max_bytes)
         self._sent = self.marks.delivered
         self._waiting: Waiting | None = None  # as last written
 
@@ -122,6 +125,7 @@ class Store:
         lost: int,
         vouched: Sequence[str],
         alarms: Iterable[PastAlarm] = (),
+        sums: Increments | None = None,
     ) -> None:
         """All or nothing. `lost` is the number of items that never got this far."""
         next_seq = dict(self.marks.next_seq)
@@ -141,6 +145,8 @@ class Store:
                     "lot = excluded.lot",
                     (lot["id"], not lot["ended"], to_json(lot | doubt).decode()),
                 )
+            if sums:
+                self.production.add(waiting.replay, sums)
             for alarm in alarms:
                 self._save_alarm(alarm, waiting.replay)
             if waiting != self._waiting:
@@ -160,6 +166,21 @@ class Store:
     def lot(self, lot_id: str) -> Lot | None:
         text = self._one("SELECT lot FROM lots WHERE id = ?", lot_id)
         return json.loads(text) if text else None
+
+    def latest_lots(self, most: int, before_id: str | None, named: str) -> list[Lot]:
+        """Newest first, of those whose names hold `named`."""
+        query = (
+            "SELECT lot FROM lots WHERE rowid < coalesce((SELECT rowid FROM lots WHERE id = ?), 1e18) "
+            "AND instr(lower(json_extract(lot, '$.name')), lower(?)) ORDER BY rowid DESC LIMIT ?"
+        )
+        return [json.loads(text) for (text,) in self._db.execute(query, (before_id, named, most))]
+
+    def lots_between(self, replay: bool, start: str, end: str) -> list[Lot]:
+        query = (
+            "SELECT lot FROM lots WHERE json_extract(lot, '$.started') < ? "
+            "AND (open OR json_extract(lot, '$.ended') > ?) AND json_extract(lot, '$.replay') = ? ORDER BY rowid"
+        )
+        return [json.loads(text) for (text,) in self._db.execute(query, (end, start, replay))]
 
     def alarms(self, replay: bool) -> list[PastAlarm]:
         rows = self._db.execute("SELECT alarm FROM alarms WHERE replay = ? ORDER BY rowid", [replay])

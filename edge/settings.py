@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from .capture.settings import Camera, SecondCamera
 from .hardware.settings import Encoder, WiredSettings
-from .recipes import Product
+from .recipes import Product, Recipe
 from .sorting.settings import RIDE_ON, Robot, Rule
 from .strict import Table, read_toml, suggest, validated
 from .unit_settings import UnitSettings, Web
@@ -28,11 +28,24 @@ class LineSettings(WiredSettings, UnitSettings):
     product: Product
     rule: list[Rule] = []
     robot: Robot | None = None
+    recipe: list[Recipe] = Field(default=[], max_length=500)
     web: Web | None = None
 
     @property
     def cameras(self) -> list[Camera]:
         return [self.camera, *([self.second_camera] if self.second_camera else [])]
+
+    def recipes(self) -> dict[str, "LineSettings"]:
+        """The settings as each recipe would have them, by its name. The first is that of `[product]`."""
+        return {self.product.recipe_name: self} | {recipe.name: self._under(recipe) for recipe in self.recipe}
+
+    def recipe_numbers(self) -> dict[int, str]:
+        numbered = {recipe.number or i: recipe.name for i, recipe in enumerate(self.recipe, 1)}
+        return {0: self.product.recipe_name} | numbered
+
+    def _under(self, recipe: Recipe) -> "LineSettings":
+        tables = recipe.tables(self.product, self.ejector, self.rule, self.robot)
+        return self.model_copy(update=tables | {"recipe": []})
 
     def pins(self) -> Iterator[tuple[str, str]]:
         yield from super().pins()
@@ -41,7 +54,22 @@ class LineSettings(WiredSettings, UnitSettings):
                 yield f"belt.encoder.{key}", pin
 
     @model_validator(mode="after")
-    def _ejector_names(self) -> "LineSettings":
+    def _names(self) -> "LineSettings":
+        self._check_ejector_names()
+        names, numbers = [self.product.recipe_name], [0]
+        for i, recipe in enumerate(self.recipe, 1):
+            try:
+                if recipe.name in names:
+                    raise ValueError(f"name: {recipe.name!r} is taken; choose another, or set product.name")
+                if (number := recipe.number or i) in numbers:
+                    raise ValueError(f"number: {number} is taken; choose another")
+                self._under(recipe)._check_ejector_names()
+            except ValueError as error:
+                raise ValueError(f"recipe[{i}].{error}".replace(".product.", ".", 1)) from None
+            names, numbers = [*names, recipe.name], [*numbers, number]
+        return self
+
+    def _check_ejector_names(self) -> None:
         names = [RIDE_ON]
         for i, ejector in enumerate(self.ejector, 1):
             if ejector.name in names:
@@ -51,7 +79,6 @@ class LineSettings(WiredSettings, UnitSettings):
         for place, name in (used | {"product.unsure": self.product.unsure or RIDE_ON}).items():
             if name not in names:
                 raise ValueError(f"{place}: there is no ejector {name!r}; {suggest(name, names)}")
-        return self
 
     @model_validator(mode="after")
     def _safe_to_drive(self) -> "LineSettings":

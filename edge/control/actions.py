@@ -46,6 +46,11 @@ class Snapshot(Table):
     do: Literal["snapshot"]
 
 
+class ChooseRecipe(Table):
+    do: Literal["recipe"]
+    name: str = Field(min_length=1, max_length=1000)
+
+
 class SwitchPack(Table):
     """To a pack that the unit has, named as in `product.pack`."""
 
@@ -73,7 +78,19 @@ class Resend(Table):
     seq: int = Field(ge=1, le=2**62)
 
 
-Action = Pause | Resume | StartLot | EndLot | SetMinScore | Snapshot | SwitchPack | RollOut | RollBack | Resend
+Action = (
+    Pause
+    | Resume
+    | StartLot
+    | EndLot
+    | SetMinScore
+    | ChooseRecipe
+    | Snapshot
+    | SwitchPack
+    | RollOut
+    | RollBack
+    | Resend
+)
 
 
 class Command(Table):

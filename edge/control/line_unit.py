@@ -1,20 +1,23 @@
 """What can be asked of a line, besides what any unit does. What it is told holds after a restart."""
 
 import logging
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ..background import Background
+from ..errors import Cause, EdgesortError
 from ..images import Image
 from ..journal.events import Stats
+from ..journal.lots import MAX_CHANGES
 from ..journal.messages import About
 from ..line.line import Line
 from ..sorting.item import Item
 from .actions import RollBack, RollOut, SwitchPack
 from .answer import Answer
+from .changeover import Changeover
 from .drift import Drift
-from .overrides import OverrideFile
 from .rates import LastMinute, Rates
 from .rollout import Rollout
 from .unit import Unit
@@ -31,10 +34,12 @@ class LineUnit(Unit):
         super().__init__(settings, role="line", replay=not settings.camera.live, report=line.report)
         self.has_robot = settings.robot is not None
         self._last_minute = LastMinute()
+        self.loading_recipe: str | None = None
+        self._changing = threading.Lock()  # one change of recipe or pack begins at a time
         self._writer = Background("overrides", 1)
         try:
-            self._overrides = OverrideFile(self.home and self.home / "choices.toml", settings.product, folder)
-            self._rollout = Rollout(line, folder, self.home, self._overrides)
+            self._changeover = changeover = Changeover(line, folder, self.home, self.journal.set_recipe)
+            self._overrides, self._rollout = changeover.overrides, Rollout(line, self.home, changeover)
         except BaseException:
             super().close()
             raise
@@ -47,12 +52,16 @@ class LineUnit(Unit):
             with suppress(OSError):
                 self._overrides.save(unanswered=None)
         # Settings that have since lost every way to resume are the later word.
-        if saved.paused and (settings.web or (settings.mqtt and settings.mqtt.command_keys)):
+        can_be_told = bool(settings.web or (settings.mqtt and settings.mqtt.command_keys))
+        if saved.paused and can_be_told:
             log.warning("paused, as it was when it stopped; resume on the page, or with `edgesort fleet send`")
             line.pause()
-        self._rollout.restore()
-        if (name := line.inspector.pack.name) in saved.min_scores:
-            log.info("min_score is %g, by command", saved.min_scores[name])
+        if failure := changeover.restore(can_be_told):
+            self._rollout.recover(failure)
+        if settings.recipe:
+            log.info("recipe %s", self.recipe)
+        if line.inspector.pack.name in self._overrides.of(changeover.now.recipe).min_scores:
+            log.info("min_score is %g, by command", line.inspector.min_score)
 
     @property
     def paused(self) -> bool:
@@ -66,6 +75,14 @@ class LineUnit(Unit):
     @property
     def labels(self) -> list[str]:
         return self._line.inspector.pack.labels
+
+    @property
+    def recipes(self) -> list[str]:
+        return list(self._changeover.recipes)
+
+    @property
+    def recipe(self) -> str:
+        return self._changeover.recipe_name
 
     def rates(self) -> Rates:
         return self._last_minute.rates
@@ -86,13 +103,30 @@ class LineUnit(Unit):
         self._line.resume()
         self._save_pause()
 
-    def set_min_score(self, min_score: float) -> str:
+    def choose_recipe(self, name: str, by: str = "page") -> None:
+        """Returns once it is in force. Until then, and if it raises, the line sorts as before."""
+        with self._changing:
+            if name != self.recipe:
+                self._check_room_in_lot()
+            self._rollout.refuse_if_busy()
+            self.loading_recipe = name
+            try:
+                self._changeover.choose(name, by)
+            finally:
+                self.loading_recipe = None
+        self._tell_state()
+
+    def set_min_score(self, min_score: float, by: str) -> str:
         """For the pack that is deciding, whose name it returns."""
-        return self._rollout.set_min_score(min_score)
+        self._check_room_in_lot()
+        return self._changeover.set_min_score(min_score, by)
 
     def change_pack(self, action: RollOut | SwitchPack | RollBack, answer: Answer) -> None:
         """Returns before it is done."""
-        self._rollout.obey(action, answer)
+        if not isinstance(action, RollBack):
+            self._check_room_in_lot()
+        with self._changing:
+            self._rollout.obey(action, answer)
 
     def on_stats(self, stats: Stats) -> None:
         self._last_minute.add(stats)
@@ -105,6 +139,13 @@ class LineUnit(Unit):
         self._writer.close()
         self._save_pause()
         super().close()
+
+    def _check_room_in_lot(self) -> None:
+        if (lot := self.lot) and len(lot.get("changes", [])) >= MAX_CHANGES:
+            message = (
+                f"lot {lot['name']!r} has had {MAX_CHANGES} changes, which is all that it can record; end it first"
+            )
+            raise EdgesortError(Cause("lot_changes", message, name=lot["name"]))
 
     def _save_pause(self) -> None:
         try:

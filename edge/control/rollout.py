@@ -7,15 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import EdgesortError
+from ..errors import Cause, Conflict, EdgesortError
 from ..journal.messages import About
 from ..line.inspector import Inspector
 from ..line.line import Line
-from ..packs.pack import load_pack
 from .actions import RollBack, RollOut, SwitchPack
 from .answer import Answer
-from .fingerprint import pack_sha256
-from .overrides import OverrideFile
+from .changeover import Changeover
+from .overrides import PackOverride
 from .shadow import Shadow
 from .trial import PaceTrial
 
@@ -26,25 +25,26 @@ WATCH_EVERY_S = 0.05
 RETIRE_S = 2.0
 WENT_BACK_ALARM_S = 60
 LIVE_TRIAL_S = 10  # at most: by then its decisions are known, and only its pace is in question
+BY = "mqtt"  # the only way in that changes packs
 
 
 class Rollout:
-    def __init__(self, line: Line, folder: Path, home: Path | None, overrides: OverrideFile) -> None:
-        """Packs are named relative to `folder`, and those that are fetched are kept under `home`."""
-        self._line, self._folder, self._home, self._overrides = line, folder, home, overrides
-        self._name = line.settings.product.pack  # of the pack in use, unless one is on trial
-        self._sha256 = pack_sha256(line.inspector.pack)
+    def __init__(self, line: Line, home: Path | None, changeover: Changeover) -> None:
+        """Packs that are fetched are kept under `home`. A change of pack is to the recipe in force."""
+        self._line, self._home, self._changeover, self._overrides = line, home, changeover, changeover.overrides
+        self._name = ""  # of the pack in use, but for one on trial, as of the latest job
         self._on_trial = False
         self._in_shadow: str | None = None
-        self._lock = threading.Lock()  # a threshold must not be set on an inspector that is on its way out
         self._cancelled = threading.Event()
         self._job: threading.Thread | None = None
 
     def about(self) -> About:
-        inspector = self._line.inspector
+        now = self._changeover.now
+        inspector = now.inspector
         about = About(
+            recipe=self._changeover.recipe_name,
             pack=inspector.pack.name,
-            pack_sha256=self._sha256,
+            pack_sha256=now.sha256,
             backend=inspector.task.backend,
             min_score=inspector.min_score,
             on_trial=self._on_trial,
@@ -53,37 +53,20 @@ class Rollout:
             about["shadow_pack"] = name
         return about
 
-    def restore(self) -> None:
-        """Before the line runs, take up the chosen pack or, failing that, the one before it."""
-        chosen, failure = self._overrides.now, None
-        self._use(self._line.inspector, self._sha256)
-        for name in filter(None, (chosen.pack, chosen.previous_pack)):
-            try:
-                if name != self._name:
-                    old = self._line.inspector
-                    self._use(*self._load(name))
-                    old.task.close()
-                    self._name = name
-                break
-            except EdgesortError as error:
-                failure = failure or error
-        if failure:
-            self._line.report("pack", f"went back to {self._line.inspector.pack.name}: {failure}")
-            if self._home and self._store().holds(chosen.pack):  # an upgrade may have outdated its engine
-                self._begin(self._rebuild, Answer(None))
+    def recover(self, failure: EdgesortError) -> None:
+        """The chosen pack did not load at the start."""
+        self._line.report("pack", f"went back to {self._line.inspector.pack.name}: {failure}")
+        if self._home and self._store().holds(self._chosen.pack):  # an upgrade may have outdated its engine
+            self._begin(self._rebuild, Answer(None))
 
-    def set_min_score(self, min_score: float) -> str:
-        """For the pack that is deciding, whose name it returns."""
-        with self._lock:
-            name = self._line.inspector.pack.name
-            self._overrides.save(min_scores=self._overrides.now.min_scores | {name: min_score})
-            self._line.inspector.min_score = min_score
-        return name
+    def refuse_if_busy(self) -> None:
+        if self._job:
+            raise Conflict(Cause("busy", "another pack is on its way or on trial; wait for it, or send roll-back"))
 
     def obey(self, action: RollOut | SwitchPack | RollBack, answer: Answer) -> None:
-        if self._job:
-            if not isinstance(action, RollBack):
-                raise EdgesortError("another pack is on its way or on trial; wait for it, or send roll-back")
+        if not isinstance(action, RollBack):
+            self.refuse_if_busy()
+        elif self._job:
             name = self._name
             self.close()
             if self._job or name == self._name:
@@ -95,6 +78,10 @@ class Rollout:
         self._cancelled.set()
         if job := self._job:
             job.join(2 * RETIRE_S + 1)
+
+    @property
+    def _chosen(self) -> PackOverride:
+        return self._overrides.of(self._changeover.now.recipe)
 
     def _store(self) -> "PackStore":
         from .pack_store import PackStore
@@ -109,52 +96,57 @@ class Rollout:
             finally:
                 with suppress(OSError):
                     self._overrides.save(unanswered=None)
-                self._store().keep_only(self._overrides.now.pack, self._overrides.now.previous_pack, self._name)
+                packs = self._overrides.now.packs.values()
+                self._store().keep_only(
+                    self._name, *(each.pack for each in packs), *(each.previous_pack for each in packs)
+                )
                 self._job = None  # before the answer, which the next command may follow at once
             answer("done", message)
 
-        self._cancelled = threading.Event()
+        self._name, self._cancelled = self._changeover.now.pack, threading.Event()
         self._job = threading.Thread(target=answer.attempt, args=[job], name="rollout", daemon=True)
         self._job.start()
 
     def _rebuild(self, answer: Answer) -> str:
-        self._store().build(Path(self._overrides.now.pack))
-        return self._adopt(self._overrides.now.pack, 0, answer)
+        self._store().build(Path(self._chosen.pack))
+        return self._adopt(self._chosen.pack, 0, answer)
 
     def _change(self, action: RollOut | SwitchPack | RollBack, answer: Answer) -> str:
         if isinstance(action, RollBack):
-            if not (previous := self._overrides.now.previous_pack):
+            if not (previous := self._chosen.previous_pack):
                 raise EdgesortError("there is no earlier pack to go back to")
             return self._adopt(previous, 0, answer)
         if isinstance(action, SwitchPack):
             return self._adopt(action.pack, action.trial_s, answer)
         folder = self._store().fetch(action.url, action.sha256, partial(answer, "working"))
-        if str(folder) == self._name == self._overrides.now.pack:
+        if str(folder) == self._name == self._chosen.pack:
             return f"already sorting with {folder.name}"
         return self._adopt(str(folder), action.trial_s, answer)
 
     def _adopt(self, name: str, trial_s: float, answer: Answer) -> str:
-        line = self._line
-        old, old_sha256 = line.inspector, self._sha256
-        new, sha256 = self._load(name)
+        line, changeover = self._line, self._changeover
+        before = changeover.now
+        after = changeover.load(before.recipe, name)
+        old, new = before.inspector, after.inspector
         found = f"; {self._compare(old, new, trial_s, answer)}" if trial_s else ""
-        self._use(new, sha256)
+        changeover.use(after, BY)
         try:
             if trial_s:
                 trial = PaceTrial(live_s := min(trial_s, LIVE_TRIAL_S), line.stats)
                 answer("working", f"{new.pack.name} is on trial for {live_s:g} s of sorting{found}")
                 self._watch(trial, lambda: trial.passed)
             self._check_wanted()
-            previous = self._overrides.now.previous_pack if name == self._name else self._name
-            self._overrides.save(pack=name, previous_pack=previous, unanswered=None)
+            previous = self._chosen.previous_pack if name == self._name else self._name
+            self._overrides.save_for(before.recipe, {"pack": name, "previous_pack": previous}, unanswered=None)
         except (EdgesortError, OSError) as error:
-            self._use(old, old_sha256)
+            changeover.use(before, BY)
             line.retire(new)
             raise self._alarm(f"went back from {new.pack.name} to {old.pack.name}: {error}") from error
         finally:
             self._on_trial = False
         self._name = name
         line.report("pack", None)
+        line.report("rollout", None)
         line.retire(old)
         changed = f", whose min_score is {new.min_score:g}" if new.min_score != old.min_score else ""
         return f"sorting with {new.pack.name}{changed}"
@@ -202,20 +194,6 @@ class Rollout:
             raise EdgesortError("the change was called off")
 
     def _alarm(self, message: str) -> EdgesortError:
-        self._line.report("rollout", message, hold_s=WENT_BACK_ALARM_S)
+        if not self._cancelled.is_set():  # whoever called it off needs no warning
+            self._line.report("rollout", message, hold_s=WENT_BACK_ALARM_S)
         return EdgesortError(message)
-
-    def _load(self, name: str) -> tuple[Inspector, str]:
-        pack = load_pack(name, self._folder)
-        sha256 = pack_sha256(pack)
-        return self._with_min_score(self._line.inspector.successor(pack)), sha256
-
-    def _use(self, inspector: Inspector, sha256: str) -> None:
-        """From the next view on."""
-        with self._lock:
-            self._line.use(self._with_min_score(inspector))
-            self._sha256 = sha256
-
-    def _with_min_score(self, inspector: Inspector) -> Inspector:
-        inspector.min_score = self._overrides.now.min_scores.get(inspector.pack.name, inspector.min_score)
-        return inspector

@@ -29,6 +29,7 @@ class ItemRecord(TypedDict):
     length_mm: float
     width_mm: float
     area_mm2: NotRequired[float]
+    recipe: NotRequired[str]  # on a line that has several
     rule: NotRequired[str]
     replay: NotRequired[bool]
 

@@ -40,6 +40,7 @@ class LotsMessage(Journalled):
 class About(TypedDict, total=False):
     """What a unit sorts with."""
 
+    recipe: str
     pack: str
     pack_sha256: str
     shadow_pack: str  # on trial beside `pack`, which still decides

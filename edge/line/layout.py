@@ -1,14 +1,16 @@
 """Working out each camera's views from the settings, and refusing a line that can't work."""
 
 import math
+from pathlib import Path
 
 from ..capture.frame import Source
 from ..capture.settings import Camera, SecondCamera
 from ..errors import EdgesortError
-from ..packs.pack import Pack
+from ..packs.pack import Pack, load_pack
 from ..packs.tasks import task_for
 from ..settings import LineSettings
 from ..sorting.geometry import Geometry
+from ..sorting.rules import Rules
 
 FASTEST_DECISION_S = 0.02  # no line decides faster, so nearer nozzles are refused
 EASY_DECISION_S = 0.08  # views are made shorter, where they can be, to leave this long
@@ -17,7 +19,29 @@ DEFAULT_MIN_LENGTH_PX = 20
 DEFAULT_MAX_LENGTH = 0.4  # of the picture's length, or a line-scan's width
 
 
-def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack) -> Geometry:
+def lay_out_for_recipes(settings: LineSettings, camera: Camera, source: Source, pack: Pack, folder: Path) -> Geometry:
+    """Views in which the items of every recipe are whole. Packs are named relative to `folder`."""
+    laid = [(lay_out(settings, camera, source, pack), settings, pack)]
+    for name, each in list(settings.recipes().items())[1:]:
+        try:
+            pack, product = load_pack(each.product.pack, folder), each.product
+            Rules(
+                pack.labels,
+                each.ejector,
+                each.rule,
+                each.robot,
+                product.unsure,
+                product.reject,
+                product.optional_labels,
+            )
+            laid.append((lay_out(each, camera, source, pack), each, pack))
+        except EdgesortError as error:
+            raise EdgesortError(f"recipe {name!r}: {error}") from error
+    _, longest, pack = max(laid, key=lambda each: each[0].max_length_mm)
+    return lay_out(longest, camera, source, pack, max(geometry.edge_mm for geometry, *_ in laid))
+
+
+def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack, least_edge_mm: float = 0) -> Geometry:
     scale, speed = camera.mm_per_px, settings.belt.speed_mm_s
     along_px, across_px = source.shape[::-1] if camera.travel in ("left", "right") else source.shape
     offset_mm, mirrored = (camera.offset_mm, camera.mirrored) if isinstance(camera, SecondCamera) else (0.0, False)
@@ -32,6 +56,7 @@ def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack) 
         min_mm, max_mm = size.min_length_mm, size.max_length_mm
     # A detector's box may stop short of the edge that cuts its item; an outline does so by a cell at most.
     edge_mm = 0.012 * scale * max(source.shape if area else [across_px]) if detects else min_mm / 5
+    edge_mm = max(edge_mm, least_edge_mm)
     overlap_mm = max_mm + 2 * edge_mm
 
     eager = False

@@ -168,6 +168,8 @@ class Reporter:
             "width_mm": round(item.width_mm, 1),
             "area_mm2": round(item.area_mm2, 1),
         }
+        if item.recipe:
+            record["recipe"] = item.recipe
         if item.rule:
             record["rule"] = item.rule
         if self._replay:

@@ -33,6 +33,6 @@ def geometry_for(pack: Pack, settings: LineSettings, started: Geometry) -> Geome
         return replace(started, min_length_mm=DEFAULT_MIN_LENGTH_PX * started.mm_per_px)
     if size.max_length_mm > started.max_length_mm:
         raise EdgesortError(
-            f"{pack.name}: its items are longer than this line was started for; name it in product.pack and restart"
+            f"{pack.name}: its items are longer than this line was started for; name it in a recipe and restart"
         )
     return replace(started, min_length_mm=size.min_length_mm, max_length_mm=size.max_length_mm)

@@ -23,6 +23,7 @@ def handlers_for(unit: Unit) -> Handlers:
         handlers |= dict.fromkeys([actions.RollOut, actions.SwitchPack, actions.RollBack], unit.change_pack)
         handlers |= dict.fromkeys([actions.Pause, actions.Resume], partial(_pause, unit))
         handlers |= {actions.SetMinScore: partial(_set_min_score, unit), actions.Snapshot: partial(_snapshot, unit)}
+        handlers[actions.ChooseRecipe] = partial(_choose_recipe, unit)
     return handlers
 
 
@@ -38,7 +39,13 @@ def _pause(unit: LineUnit, action: actions.Pause | actions.Resume, answer: Answe
 
 
 def _set_min_score(unit: LineUnit, action: actions.SetMinScore, answer: Answer) -> None:
-    answer("done", f"min_score is {action.min_score:g} for {unit.set_min_score(action.min_score)}")
+    answer("done", f"min_score is {action.min_score:g} for {unit.set_min_score(action.min_score, 'mqtt')}")
+
+
+def _choose_recipe(unit: LineUnit, action: actions.ChooseRecipe, answer: Answer) -> None:
+    answer("working", "loading")  # which may take longer than a sender waits for a first reply
+    unit.choose_recipe(action.name, "mqtt")
+    answer("done", f"sorting by {action.name!r}")
 
 
 def _snapshot(unit: LineUnit, _: actions.Snapshot, answer: Answer) -> None:

@@ -29,8 +29,10 @@ class Aim:
             min(count - 1, max(0, int(across_mm / self._width_mm * count)))
             for across_mm in (item.across_mm - spread_mm, item.across_mm + spread_mm)
         )
-        centre_mm, half_mm = item.along_mm + ejector.distance_mm, ejector.cover * item.span_along_mm / 2
-        return [Shot(centre_mm - half_mm, centre_mm + half_mm, first + i) for i in range(left, right + 1)]
+        stated = item.pulse or ejector
+        limits_s = stated.min_pulse_ms / 1000, stated.max_pulse_ms / 1000
+        centre_mm, half_mm = item.along_mm + ejector.distance_mm, stated.cover * item.span_along_mm / 2
+        return [Shot(centre_mm - half_mm, centre_mm + half_mm, first + i, *limits_s) for i in range(left, right + 1)]
 
     def across(self, name: str, start_mm: float, end_mm: float, speed_mm_s: float) -> list[Shot]:
         """Every nozzle of an ejector, over a stretch of belt."""

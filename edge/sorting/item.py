@@ -2,6 +2,9 @@
 
 from bisect import bisect
 from dataclasses import dataclass
+from typing import Any
+
+from .settings import Ejector
 
 
 @dataclass(slots=True)
@@ -24,6 +27,9 @@ class Item:
     rule: str | None = None
     reason: str = ""  # why it goes where it does: label, rule, low_score, oversize, cut, foreign, pile
     product: str = ""  # the name of the pack that judged it
+    recipe: str | None = None  # on a line that has several
+    decided_by: Any = None  # the `Rules`, which the line may have left behind before the item is aimed at
+    pulse: Ejector | None = None  # its ejector as its recipe has it
 
     @property
     def aspect(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,8 @@ class Rules:
         optional_labels: Sequence[str] = (),
     ) -> None:
         self._labels, self._robot, known = labels, robot, [*labels, *optional_labels]
-        self._distances_mm = {ejector.name: ejector.distance_mm for ejector in ejectors}
+        self.recipe: str | None = None  # to write on each item
+        self._ejectors = {ejector.name: ejector for ejector in ejectors}
         self.routes = routes = Routes(labels, known, ejectors, rules, robot, unsure, reject)
         self.untaken, self.reject, self.unsure = routes.untaken, routes.reject, routes.unsure
         # Whether unseen belt can be made to go where rejects go.
@@ -45,7 +47,7 @@ class Rules:
         for i, (item, index, score, certain) in enumerate(
             zip(items, best.tolist(), top.tolist(), sure.tolist(), strict=True)
         ):
-            item.label, item.score = self._labels[index], score
+            item.label, item.score, item.recipe = self._labels[index], score, self.recipe
             if item.unsure or not certain:
                 self._doubt(item, (item.unsure and item.reason) or "low_score")
                 continue
@@ -57,18 +59,25 @@ class Rules:
                     if scores[i, applies].sum() >= min_score or self.routes.rejects(Way(ejector)):
                         item.ejector, item.rule, item.reason = ejector, rule.name, "rule"
                         break
-            item.reject = self._goes_with_rejects(item)
+            self._sign(item)
 
     def for_robot(self, item: Item) -> bool:
+        if item.decided_by not in (None, self):
+            return bool(item.decided_by.for_robot(item))
         robot = self._robot
         if not robot:
             return False
         if not (self.routes.robot_takes_unsure if item.unsure else not robot.takes or item.label in robot.takes):
             return False
-        return item.ejector is None or self._distances_mm[item.ejector] > robot.distance_mm
+        return item.ejector is None or self._ejectors[item.ejector].distance_mm > robot.distance_mm
 
     def worse(self, one: Item, other: Item) -> Item:
         """Of two sides of an item, the one that decides it. If each calls for another product's way, it is unsure."""
+        if one.decided_by is not other.decided_by:  # what one says of a side means nothing under the other
+            self._doubt(latest := one if one.decided_by is self else other, "changeover")
+            return latest
+        if one.decided_by not in (None, self):
+            return cast(Item, one.decided_by.worse(one, other))
         worse = max(one, other, key=lambda side: (self._condemns(side), side.unsure, bool(side.rule), side.score))
         if worse.unsure or self._condemns(worse):
             return worse
@@ -82,9 +91,13 @@ class Rules:
     def _goes_with_rejects(self, item: Item) -> bool:
         return self._rejects(item.ejector, item.label if self.for_robot(item) else None)
 
+    def _sign(self, item: Item) -> None:
+        item.decided_by, item.pulse = self, self._ejectors.get(item.ejector or "")
+        item.reject = self._goes_with_rejects(item)
+
     def _doubt(self, item: Item, reason: str) -> None:
         item.unsure, item.reason, item.ejector, item.rule = True, reason, self.unsure, None
-        item.reject = self._goes_with_rejects(item)
+        self._sign(item)
 
 
 def _holds(rule: Rule, item: Item) -> bool:

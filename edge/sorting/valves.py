@@ -19,6 +19,8 @@ class Shot(NamedTuple):
     start_mm: float
     end_mm: float
     valve: int
+    min_s: float = 0  # a recipe's limits, within the valve's own
+    max_s: float = math.inf
 
 
 class Air(NamedTuple):
@@ -53,7 +55,8 @@ class Valve:
 
     def window(self, shot: Shot, fix: Position) -> tuple[float, float]:
         """When the pin should be on, so that the air is centred on the shot."""
-        half_s = min(self.max_s, max(self.min_s, (shot.end_mm - shot.start_mm) / fix.speed_mm_s)) / 2
+        passing_s = (shot.end_mm - shot.start_mm) / fix.speed_mm_s
+        half_s = min(self.max_s, shot.max_s, max(self.min_s, shot.min_s, passing_s)) / 2
         centre_s = fix.time_at((shot.start_mm + shot.end_mm) / 2) - self.delay_s
         return centre_s - half_s, centre_s + half_s
 
@@ -107,6 +110,7 @@ class Schedule:
         for shot in shots:
             if len(self._shots) < MAX_SHOTS:
                 insort(self._shots, shot)
+                self._lead_s = max(self._lead_s, self.valves[shot.valve].delay_s + shot.min_s / 2)
             else:
                 self.tally.late += 1
                 self.tally.missed += 1

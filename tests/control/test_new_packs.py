@@ -7,9 +7,9 @@ import pytest
 
 from benchmarks.mosquitto import until
 from edge.control import rollout, shadow
+from edge.control.changeover import Changeover
 from edge.control.overrides import OverrideFile
 from edge.errors import EdgesortError
-from edge.line.inspector import Inspector
 from edge.packs.pack import ItemSize, load_pack
 from edge.recipes import Product
 from tests.control.rig import copy_of_demo, loop
@@ -50,16 +50,16 @@ def test_a_pack_that_decides_otherwise_never_sorts_unless_that_is_meant(start_li
 
 @pytest.mark.parametrize("words", ["inference failed: division by zero", "it hung", "it is too slow"])
 def test_a_shadow_that_throws_hangs_or_crawls_leaves_the_line_alone(start_line, fleet, monkeypatch, stack, words):
-    released, successor = threading.Event(), Inspector.successor
+    released, load = threading.Event(), Changeover.load
     stack.callback(released.set)
     troubles = {"it hung": released.wait, "it is too slow": lambda: time.sleep(0.15)}
 
-    def troubled(self, pack):
-        run = (new := successor(self, pack)).task.runner.run
-        new.task.runner.run = lambda images: (troubles.get(words, lambda: 1 / 0)(), run(images))[1]
+    def troubled(*args):
+        run = (runner := (new := load(*args)).inspector.task.runner).run
+        runner.run = lambda images: (troubles.get(words, lambda: 1 / 0)(), run(images))[1]
         return new
 
-    monkeypatch.setattr(Inspector, "successor", troubled)
+    monkeypatch.setattr(Changeover, "load", troubled)
     monkeypatch.setattr(shadow, "REST", 0)
     monkeypatch.setattr(shadow, "HUNG_S", 0.3 if words == "it hung" else 60)
     monkeypatch.setattr(rollout, "RETIRE_S", 0.1)
@@ -114,9 +114,9 @@ def test_a_threshold_belongs_to_its_product(start_line, fleet, tmp_path):
 def test_choices_of_format_1_keep_their_pack_threshold_and_pause(tmp_path):
     path = tmp_path / "choices.toml"
     path.write_text('format = 1\nwritten_pack = "demo"\npack = "packs/b"\nmin_score = 0.7\npaused = true\n')
-    chosen = OverrideFile(path, Product(pack="demo"), tmp_path).now
-    assert (chosen.pack, chosen.min_scores, chosen.paused) == ("packs/b", {"b": 0.7}, True)
-    assert OverrideFile(path, Product(pack="other"), tmp_path).now.min_scores == {}
+    chosen = OverrideFile(path, {"": Product(pack="demo")}, tmp_path)
+    assert (chosen.of("").pack, chosen.of("").min_scores, chosen.now.paused) == ("packs/b", {"b": 0.7}, True)
+    assert OverrideFile(path, {"": Product(pack="other")}, tmp_path).of("").min_scores == {}
 
 
 def test_drift_is_a_warning_over_mqtt(start_line, heard):

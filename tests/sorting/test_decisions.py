@@ -71,7 +71,9 @@ def test_a_robot_is_not_sent_what_is_unsure_or_blown_off_before_it():
 @pytest.mark.parametrize(("across_mm", "valves"), [(0, [4]), (15, [5]), (20.5, [5, 6]), (40, [7])])
 def test_the_nozzle_under_the_centre_fires_and_its_neighbour_at_a_border(across_mm, valves):
     aim = Aim([ejector("a"), ejector("b", distance_mm=300)], 40)
-    assert aim.at(item_at(50, across_mm, ejector="b")) == [(347.5, 352.5, valve) for valve in valves]
+    assert [shot[:3] for shot in aim.at(item_at(50, across_mm, ejector="b"))] == [
+        (347.5, 352.5, valve) for valve in valves
+    ]
 
 
 @pytest.mark.parametrize(

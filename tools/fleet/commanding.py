@@ -27,6 +27,7 @@ SENDABLE: dict[str, tuple[Any, str | None]] = {
     "start-lot": (actions.StartLot, "name"),
     "end-lot": (actions.EndLot, None),
     "min-score": (actions.SetMinScore, "min_score"),
+    "recipe": (actions.ChooseRecipe, "name"),
     "snapshot": (actions.Snapshot, None),
     "switch-pack": (actions.SwitchPack, "pack"),
     "roll-back": (actions.RollBack, None),
@@ -76,8 +77,8 @@ def keys(path: Path) -> None:
 def send(endpoint: Endpoint, key: Path, units: str, do: str, value: Any, trial_s: float | None, wait_s: int) -> None:
     """Send a command to SITE/UNIT, in which * stands for anything.
 
-    COMMAND is pause, resume, start-lot NAME, end-lot, min-score NUMBER, snapshot, switch-pack PACK or roll-back.
-    A snapshot is saved in this folder.
+    COMMAND is pause, resume, start-lot NAME, end-lot, recipe NAME, min-score NUMBER, snapshot, switch-pack PACK or
+    roll-back. A snapshot is saved in this folder.
     """
     kind, field = SENDABLE[do]
     if (value is None) != (field is None):

@@ -1,19 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet
-# What the tests run for real: the broker, GStreamer, the browser, PostgreSQL and systemd's checker.
-APT := mosquitto postgresql chromium fonts-noto-cjk systemd build-essential pkg-config libcairo2-dev libgirepository1.0-dev \
+JETSON ?= $(wildcard /etc/nv_tegra_release)
+BOARD ?= $(or $(JETSON),$(wildcard /proc/device-tree/model))
+# What the tests run for real: the broker, PostgreSQL, the browser, systemd's checker, FFmpeg, a Modbus client,
+# GStreamer, and Aravis's fake camera in a network of its own.
+APT := mosquitto postgresql chromium fonts-noto-cjk systemd ffmpeg mbpoll \
+	build-essential pkg-config libcairo2-dev libgirepository1.0-dev \
 	gir1.2-gstreamer-1.0 gir1.2-gst-plugins-base-1.0 gir1.2-gst-rtsp-server-1.0 \
-	gstreamer1.0-plugins-base gstreamer1.0-plugins-good
+	gstreamer1.0-plugins-base gstreamer1.0-plugins-good gir1.2-aravis-0.8 iproute2 util-linux
 
 .PHONY: demo install test smoke-arm lint system-packages
 
 demo: .venv/.demo
 	$(BIN)/edgesort demo
 
-install: .venv/.all
+# A board's TensorRT and PyGObject are the system's. They are hidden while pip runs, or it would also keep the system's
+# other compiled packages, which were built for an older numpy.
+install:
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable '.[demo,train]'
+ifneq ($(JETSON),)
+	PATH="/usr/local/cuda/bin:$$PATH" $(PIP) --editable '.[jetson]'
+endif
+ifneq ($(BOARD),)
+	$(PYTHON) -m venv --system-site-packages .venv
+	$(BIN)/edgesort doctor
+else
 	@$(PIP) --editable '.[camera]' 2>/dev/null || echo "PyGObject does not build here, so live cameras are left out: see docs/jetson.md"
-	@$(PIP) --editable '.[jetson]' 2>/dev/null || echo "pycuda does not build here, so TensorRT is left out: see docs/engines.md"
+endif
 
 test: lint .venv/.camera
 	$(BIN)/pytest

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ..errors import EdgesortError
 from ..files import state_folder
 from ..hardware.headers import board_property, is_jetson
 from ..hardware.pulse_process import PRIORITY
@@ -39,8 +40,12 @@ def check_tensorrt(backend: Backend) -> Iterator[Finding]:
     if backend == "cpu":
         yield Finding("ok", "not used: product.backend is cpu")
     elif has_tensorrt():
-        gpu = open_gpu()
-        yield Finding("ok", f"{gpu.tensorrt_version} on {gpu.name}")
+        try:
+            gpu = open_gpu()
+        except EdgesortError as error:  # JetPack 6.1 and 6.2 leave out a library that their TensorRT needs
+            yield Finding("FAIL", str(error), "install nvidia-l4t-dla-compiler" if "nvdla" in str(error) else None)
+        else:
+            yield Finding("ok", f"{gpu.tensorrt_version} on {gpu.name}")
     elif is_jetson() or backend == "tensorrt":
         fix = "install python3-libnvinfer, and make the virtual environment with --system-site-packages"
         yield Finding("FAIL", "this Python can't import it", fix)

@@ -18,6 +18,7 @@ class Belt(Table):
 
     speed_mm_s: float = Field(ge=1, le=20_000)
     encoder: Encoder | None = None
+    regulated: bool = False  # the user's word that the drive holds its speed
     max_unseen_mm: float = Field(default=300, ge=0)
 
 
@@ -79,6 +80,16 @@ class LineSettings(WiredSettings, UnitSettings):
         for place, name in (used | {"product.unsure": self.product.unsure or RIDE_ON}).items():
             if name not in names:
                 raise ValueError(f"{place}: there is no ejector {name!r}; {suggest(name, names)}")
+
+    @model_validator(mode="after")
+    def _speed_is_known(self) -> "LineSettings":
+        cannot_see_it = any(camera.live and camera.kind == "line-scan" for camera in self.cameras)
+        if cannot_see_it and not (self.belt.encoder or self.belt.regulated):
+            raise ValueError(
+                "belt.encoder: missing. A line-scan camera can't see the belt's speed, and 1% of error is enough to "
+                "miss: fit an encoder, or set regulated = true in [belt] if the drive holds its speed to 0.5%"
+            )
+        return self
 
     @model_validator(mode="after")
     def _safe_to_drive(self) -> "LineSettings":

@@ -29,6 +29,10 @@ from ..strict import suggest, validated
 DISC_S = 120.0
 MAX_SKEW_DEG = 1.0
 MIN_PULSES = 20
+PLACE_LED = {  # a line-scan camera may give rows only while the belt runs
+    "area": "Stop the belt, put the LED in the middle of the picture, and press a key.",
+    "line-scan": "Fix the LED just above the scan line, run the belt empty, and press a key.",
+}
 DISC_MM = click.FloatRange(0, 2000)
 
 
@@ -53,7 +57,7 @@ def calibrate(line_toml: Path, led: str | None, disc_mm: float | None, second: b
         led = click.prompt("The pin of an LED, to measure latency (Enter skips this)", "", show_default=False)
     if led:
         if guided:
-            click.pause("Stop the belt, put the LED in the middle of the picture, and press a key.")
+            click.pause(PLACE_LED[step.camera.kind])
         step.latency(led)
     if guided:
         disc_mm = click.prompt("The width in mm of a flat disc, to measure scale and speed (0 skips)", type=DISC_MM)
@@ -67,8 +71,10 @@ def calibrate(line_toml: Path, led: str | None, disc_mm: float | None, second: b
 
 
 def _ask_starter(folder: Path) -> Any:
-    source = click.prompt("The camera (csi://0, /dev/video0, rtsp://..., gst://...) or a recording", "csi://0")
+    cameras = "csi://0, /dev/video0, genicam://..., rtsp://..., gst://..."
+    source = click.prompt(f"The camera ({cameras}) or a recording", "csi://0")
     kind = click.prompt("Its kind", "area", type=click.Choice(["area", "line-scan"]))
+    belt = _ask_belt() if kind == "line-scan" and Device(source=source).live else {}
     name = click.prompt("The pack", "peanut")
     labels = load_pack(name, folder).labels
 
@@ -80,7 +86,17 @@ def _ask_starter(folder: Path) -> Any:
     takes = click.prompt(f"The labels to eject, from {', '.join(labels)}", value_proc=known)
     distance_mm = click.prompt("From the picture's downstream edge to the nozzles, in mm", type=click.FloatRange(0))
     pins = click.prompt("The nozzles' pins in order, such as BOARD29, BOARD31", value_proc=_words)
-    return starter(source, kind, name, takes, distance_mm, pins)
+    ejector = {"takes": takes, "distance_mm": distance_mm, "pins": pins}
+    return starter({"source": source, "kind": kind}, belt, name, ejector)
+
+
+def _ask_belt() -> dict[str, Any]:
+    click.echo("A line-scan camera can't see how fast the belt runs.")
+    if pin := click.prompt("The pin of the belt's encoder (Enter if it has none)", "", show_default=False).strip():
+        return {"encoder": {"pin": pin}}
+    if click.confirm("Does the belt's drive hold its speed to 0.5%, whatever the load?"):
+        return {"regulated": True}
+    raise EdgesortError("the air would miss whenever the speed drifts; fit an encoder, or use an area camera")
 
 
 def _words(text: str) -> list[str]:

@@ -98,7 +98,8 @@ def watch_line_scan(frames: Iterator[Frame], disc_mm: float) -> Passage:
     if abs(mm_per_row / mm_per_px - 1) > MAX_ROW_ERROR:
         raise EdgesortError(
             f"rows are {mm_per_row:.3f} mm apart and columns {mm_per_px:.3f} mm, but pixels must be square; "
-            f"set the camera to {rows_per_s * mm_per_row / mm_per_px:.0f} lines a second at this speed"
+            f"set the camera to {rows_per_s * mm_per_row / mm_per_px:.0f} lines a second at this speed, "
+            f"or to {mm_per_row / mm_per_px:.3f} times as many for each pulse of its trigger"
         )
     return Passage(mm_per_px, rows_per_s * mm_per_row, first_s, last_s)
 

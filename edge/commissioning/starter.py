@@ -33,12 +33,13 @@ pins = []  # across the picture, in order of rising pixel coordinate
 """
 
 
-def starter(source: str, kind: str, pack: str, takes: list[str], distance_mm: float, pins: list[str]) -> Any:
+def starter(camera: dict[str, str], belt: dict[str, Any], pack: str, ejector: dict[str, Any]) -> Any:
     document: Any = tomlkit.parse(STARTER)
     document["unit"] = socket.gethostname().partition(".")[0]
-    document["camera"].update(source=source, kind=kind)
+    document["camera"].update(camera)
+    document["belt"].update(belt)
     document["product"]["pack"] = pack
-    document["ejector"][0].update(takes=takes, distance_mm=distance_mm, pins=pins)
+    document["ejector"][0].update(ejector)
     return document
 
 

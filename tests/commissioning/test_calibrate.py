@@ -15,7 +15,8 @@ from edge.commissioning.disc import watch_area, watch_line_scan
 from edge.commissioning.latency import measure_latency_ms
 from edge.errors import EdgesortError
 from edge.hardware.pins import open_output
-from edge.settings import load_settings
+from edge.settings import LineSettings, load_settings
+from edge.strict import read_toml, validated
 from tests.commissioning.lines import write_live_line
 
 MM_PER_PX, DISC_MM = 0.5, 40
@@ -128,6 +129,27 @@ def test_the_guide_writes_a_starter_that_runs(edgesort, tmp_path, film):
     assert (settings.camera.mm_per_px, settings.belt.speed_mm_s) == pytest.approx((MM_PER_PX, 375), rel=0.01)
     assert (settings.camera.travel, settings.ejector[0].pins) == ("left", ["BOARD29", "BOARD31"])
     assert not settings.real_pins and edgesort("run", path, "--fast").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("answers", "belt"),
+    [(["GPIO6"], {"encoder": {"pin": "GPIO6"}}), (["", "y"], {"regulated": True}), (["", ""], None)],
+)
+def test_a_live_line_scan_starter_says_how_the_speed_is_known(tmp_path, answers, belt):
+    answers = ["gst://videotestsrc", "line-scan", *answers, "demo", "broken", "250", "BOARD29", "", "0"]
+    result = CliRunner().invoke(main, ["calibrate", str(path := tmp_path / "line.toml")], "\n".join(answers))
+    assert read_toml(path)["belt"] == belt if belt else "fit an encoder" in result.output and not path.exists()
+
+
+def test_a_live_line_scan_camera_needs_an_encoder_or_a_regulated_belt(tmp_path):
+    def settings(source="gst://videotestsrc", **belt):
+        values = read_toml(write_live_line(tmp_path, belt=belt))
+        camera = {"source": source, "kind": "line-scan", "mm_per_px": 1, "latency_ms": 0}
+        return validated(LineSettings, values | {"camera": camera}, "line.toml")
+
+    with pytest.raises(EdgesortError, match=r"belt.encoder: missing.*regulated = true"):
+        settings()
+    assert settings(regulated=True) and settings(encoder={"pin": "GPIO6", "mm_per_pulse": 1}) and settings("strips")
 
 
 def test_an_existing_file_keeps_its_comments_and_a_failure_changes_nothing(edgesort, tmp_path, film):

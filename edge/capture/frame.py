@@ -4,12 +4,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..errors import EdgesortError
+from ..errors import Cause, EdgesortError
 from ..images import Image
+
+# What an operator is told of a running camera.
+SILENT = Cause("camera_silent", "the camera sends no pictures; check its cable and its power, or call maintenance")
+SLOW = Cause("camera_slow", "the unit can't keep up with the camera; call maintenance if it happens again")
+GARBLED = Cause("camera_garbled", "the camera's pictures arrive damaged; check its cable, or call maintenance")
 
 
 class CameraError(EdgesortError):
     """A frame that did not come, or that shows nothing."""
+
+    def __init__(self, message: str, detail: str | None = None) -> None:
+        """`detail` is for an engineer, where `message` is for an operator."""
+        super().__init__(message)
+        self.detail = detail or message
 
 
 @dataclass(slots=True)

@@ -1,28 +1,37 @@
 """A live camera, which reopens itself and says why for as long as it is down."""
 
+import logging
+import re
 import statistics
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ..errors import EdgesortError
+from ..images import Image
 from ..sorting.belt import Belt
-from .frame import CameraError, Frame
+from .exposure import exposure_for
+from .frame import GARBLED, SILENT, SLOW, CameraError, Frame
 from .settings import Camera, Device
 
 if TYPE_CHECKING:
-    from .gstreamer import Grab, Pipeline
+    from .gstreamer import CameraPipeline, Grab
+
+log = logging.getLogger(__name__)
 
 TICK_S = 0.1
 START_S = 10.0  # Argus and RTSP take seconds over the first frame
 STALL_S = 1.0  # beyond three periods
 RETRY_S = 1.0
 CLOSE_S = 5.0
+LOG_AGAIN_S = 60.0
 QUEUE_BYTES = 128 << 20
+LOST_STRIPS = "strips came faster than they were read; lower the line rate or the width"
 TIMED_FRAMES = 6  # of a source that does not state its rate
 
 
@@ -33,16 +42,18 @@ class LiveCamera:
     period_s: float
 
     def __init__(self, device: Device, speed_mm_s: float = 1) -> None:
-        """Raises EdgesortError if it does not start. Only a line-scan camera's period depends on the belt's speed."""
-        from .gstreamer import Pipeline
+        """Raises EdgesortError if it does not start. The belt's speed limits a `Camera`'s exposure."""
+        from .gstreamer import CameraPipeline
 
         self.belt: Belt | None = None  # tells a line-scan camera that is stuck from one that waits for its encoder
         self._device, self._speed_mm_s = device, speed_mm_s
         self._row_mm = device.mm_per_px if isinstance(device, Camera) and device.kind == "line-scan" else None
-        self._open = lambda: Pipeline(device, lossless=self._row_mm is not None)
+        exposure = exposure_for(device, speed_mm_s)
+        self._open = lambda: CameraPipeline(device, exposure, lossless=self._row_mm is not None)
         self._grabs: deque[Grab] = deque(maxlen=TIMED_FRAMES)
         self._news = threading.Condition()
-        self._down: str | None = None
+        self._down: tuple[str, str] | None = None  # why, for an operator and for an engineer
+        self._logged_s: dict[str, float] = {}
         self._lost_s: float | None = None  # the stamp of the last strip that found no room
         self._origin_s: float | None = None
         self._started, self._closing = threading.Event(), threading.Event()
@@ -52,7 +63,7 @@ class LiveCamera:
             with self._news:
                 self._news.wait_for(lambda: self._started.is_set() or self._down, 3 * START_S)
                 if not self._started.is_set():
-                    raise CameraError(self._down or f"{device.name}: its driver hangs")
+                    raise CameraError(self._down[1] if self._down else f"{device.name}: its driver hangs")
         except BaseException:
             self.close()
             raise
@@ -64,13 +75,13 @@ class LiveCamera:
             with self._news:
                 self._news.wait_for(lambda: self._grabs, TICK_S)
                 if self._lost_s is not None:
-                    frame = Frame.of(self._lost_s - zero_s, CameraError("strips came faster than they were read"))
+                    frame = Frame.of(self._lost_s - zero_s, self._logged(SLOW, LOST_STRIPS))
                     self._lost_s = None
                 elif self._grabs:
                     stamp_s, load = self._grabs.popleft()
-                    frame = Frame(stamp_s - zero_s, load)
+                    frame = Frame(stamp_s - zero_s, partial(self._load, load))
                 elif self._down:
-                    frame = Frame.of(time.monotonic() - zero_s, CameraError(self._down))
+                    frame = Frame.of(time.monotonic() - zero_s, CameraError(*self._down))
                 else:
                     continue
             if frame.capture_s >= last_s:
@@ -96,11 +107,29 @@ class LiveCamera:
             self._closing.wait(RETRY_S)
 
     def _fail(self, error: Exception) -> None:
+        cause, detail = SILENT, str(error)
+        if isinstance(error, CameraError) and error.detail != detail:
+            cause, detail = error.args[0], error.detail
         with self._news:
-            self._down = f"{self._device.name}: {error}"
+            self._down = cause, self._logged(cause, detail).detail
             self._news.notify_all()
 
-    def _read(self, pipeline: "Pipeline") -> None:
+    def _load(self, load: Callable[[], Image]) -> Image:
+        try:
+            return load()
+        except EdgesortError as error:
+            raise self._logged(GARBLED, str(error)) from error
+
+    def _logged(self, cause: str, detail: str) -> CameraError:
+        """An alarm gives the operator the cause, so the engineer's detail goes into the log."""
+        detail, now_s = f"{self._device.name}: {detail}", time.monotonic()
+        kind = re.sub(r"\d+", "", detail)
+        if self._started.is_set() and now_s >= self._logged_s.get(kind, -LOG_AGAIN_S) + LOG_AGAIN_S:
+            self._logged_s[kind] = now_s
+            log.warning("%s", detail)
+        return CameraError(cause, detail)
+
+    def _read(self, pipeline: "CameraPipeline") -> None:
         # Silence is counted in empty pulls, so that a pause of this whole process is not blamed on the camera.
         silent_s, limit_s, heard_s = 0.0, START_S, time.monotonic()
         while not self._closing.is_set():
@@ -121,7 +150,7 @@ class LiveCamera:
             elif not waiting and (silent_s := silent_s + TICK_S) > limit_s:
                 raise CameraError(f"no frame came for {silent_s:.0f} s; {pipeline.fix}")
 
-    def _waits_for_belt(self, pipeline: "Pipeline", heard_s: float) -> bool:
+    def _waits_for_belt(self, pipeline: "CameraPipeline", heard_s: float) -> bool:
         """An encoder-triggered line-scan camera gives nothing while the belt stands."""
         if not self._row_mm or not pipeline.mode():
             return False
@@ -130,7 +159,7 @@ class LiveCamera:
         now_mm, then_mm = (self.belt.fix(at_s - self._origin_s).travel_mm for at_s in (time.monotonic(), heard_s))
         return now_mm - then_mm < 2 * self.shape[0] * self._row_mm
 
-    def _learn_mode(self, pipeline: "Pipeline") -> None:
+    def _learn_mode(self, pipeline: "CameraPipeline") -> None:
         if not (mode := pipeline.mode()):
             return
         (rows, columns), fps = mode.shape, mode.fps or self._device.fps

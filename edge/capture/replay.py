@@ -55,7 +55,8 @@ class Folder(Replay):
         paths = list_images(folder)
         first = first_picture(folder, paths)
         super().__init__(camera, speed_mm_s, first, camera.fps)
-        self._paths, bits = _with_missing(paths), camera.bit_depth
+        self._paths = _with_missing(paths)
+        bits: int | None = camera.bit_depth
         if not bits and first.dtype == np.uint16:  # one depth for all, or a dark frame would be made bright
             bits = depth_of(_readable(paths[:: -(-len(paths) // DEPTH_FRAMES)]))
         self._read = partial(read_image, bits=bits)

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from ..strict import Table
 
+Feature = Annotated[str, Field(pattern=r"^\w+(=[\w.+-]+)?$")]  # of a GenICam camera: Name=Value, or a command
 Travel = Literal["down", "up", "left", "right"]
 
 
@@ -22,6 +23,8 @@ class Device(Table):
     gain: float | None = Field(default=None, ge=0, le=10_000)
     white_balance_k: int | None = Field(default=None, ge=2000, le=10_000)
     colour_gains: list[Annotated[float, Field(gt=0, le=32)]] | None = Field(default=None, min_length=2, max_length=2)
+    focus_mm: float | None = Field(default=None, ge=20, le=100_000)
+    features: list[Feature] | None = None
     bit_depth: Literal[8, 10, 12, 14, 16] | None = None
 
     @property

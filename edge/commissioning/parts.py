@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..capture.frame import Frame, Source
+from ..capture.frame import CameraError, Frame, Source
 from ..capture.settings import Camera
 from ..capture.views import BLACK_BELOW
 from ..line.assemble import Options, open_line
@@ -55,7 +55,11 @@ def check_camera(camera: Camera, source: Source) -> Iterator[Finding]:
     if len(frames) < (2 if camera.live else 1):
         yield Finding("warn", "no frames", "start the belt, if its encoder triggers this camera")
         return
-    picture, (rows, columns) = frames[-1].load(), source.shape
+    try:
+        picture, (rows, columns) = frames[-1].load(), source.shape
+    except CameraError as error:
+        yield Finding("FAIL", error.detail)
+        return
     period_s = float(np.median(np.diff([frame.capture_s for frame in frames]))) if camera.live else source.period_s
     yield Finding("ok", f"{'live' if camera.live else 'a recording'}, {columns}x{rows}, {1 / period_s:.1f} a second")
     if camera.kind == "area" and period_s > 1.2 * source.period_s:

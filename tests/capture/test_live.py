@@ -12,12 +12,15 @@ import numpy as np
 import pytest
 
 from edge.capture import live
-from edge.capture.frame import CameraError
-from edge.capture.gstreamer import Gst, GstVideo, Pipeline, picture_of
+from edge.capture.exposure import Exposure
+from edge.capture.frame import SILENT, SLOW, CameraError
+from edge.capture.gstreamer import CameraPipeline
 from edge.capture.live import LiveCamera
+from edge.capture.plans import PipelinePlan
 from edge.capture.settings import Camera, Device
 from edge.errors import EdgesortError
 from edge.sorting.belt import SteadyBelt
+from tests.capture.mosaic import mosaic
 from tests.hardware.wires import wait_for
 
 PASSWORD = 'p@ss w/rd! "x" name=y'
@@ -31,6 +34,12 @@ def pattern(caps="format=BGR", properties="", then=""):
 
 def line_scan(source):
     return Camera(source=source, kind="line-scan", mm_per_px=0.5)
+
+
+def bayer_source(folder, data):
+    (folder / "0.raw").write_bytes(data)
+    caps = "video/x-bayer,format=grbg,width=64,height=32,framerate=50/1"
+    return Device(source=f'gst://multifilesrc location={folder}/0.raw caps="{caps}" ! identity sync=true')
 
 
 def problem(frame):
@@ -50,7 +59,7 @@ def opened(monkeypatch):
 @pytest.mark.parametrize(
     "caps",
     [
-        *(f"format={name}" for name in ("BGR", "BGRx", "RGB", "YUY2")),
+        *(f"format={name}" for name in ("BGR", "BGRx", "RGB", "RGBA", "YUY2", "Y444")),
         "format=NV12,colorimetry=bt709",
         "format=I420,colorimetry=bt601",
         "format=BGR ! jpegenc quality=98",
@@ -63,14 +72,33 @@ def test_every_format_gives_the_same_bgr_though_rows_are_padded(opened, caps):
     assert np.abs(picture.astype(int) - (0x28, 0x78, 0xC8)).max() <= (8 if "jpeg" in caps else 4)
 
 
-def test_a_buffers_own_stride_is_honoured_and_a_short_one_refused():
-    rows = np.arange(8 + 3 * 16, dtype=np.uint8)
-    caps = Gst.Caps.from_string("video/x-raw,format=GRAY8,width=4,height=3")
-    buffer = Gst.Buffer.new_wrapped(rows.tobytes())
-    GstVideo.buffer_add_video_meta_full(buffer, 0, GstVideo.VideoFormat.GRAY8, 4, 3, 1, [8, 0, 0, 0], [16, 0, 0, 0])
-    assert np.array_equal(picture_of(buffer, caps)[..., 1], rows[8:].reshape(3, 16)[:, :4])
-    with pytest.raises(CameraError, match="cut short"):
-        picture_of(Gst.Buffer.new_wrapped(bytes(7)), caps)
+@pytest.mark.parametrize(("bit_depth", "level"), [(None, 200), (14, 50)])
+def test_twelve_bits_in_a_16_bit_stream_are_not_black(opened, tmp_path, bit_depth, level):
+    np.full((32, 64), 200 * 16 + 5, "<u2").tofile(tmp_path / "0.raw")
+    caps = "video/x-raw,format=GRAY16_LE,width=64,height=32,framerate=50/1"
+    source = f'gst://multifilesrc location={tmp_path}/0.raw caps="{caps}" ! rawvideoparse use-sink-caps=true'
+    camera = opened(Device(source=f"{source} ! identity sync=true", bit_depth=bit_depth))
+    assert (next(camera.frames(time.monotonic())).load() == level).all()
+
+
+def test_a_pipeline_may_give_a_mosaic(opened, tmp_path):
+    colour = np.full((32, 64, 3), (40, 120, 200), np.uint8)
+    camera = opened(bayer_source(tmp_path, mosaic(colour, "GR").tobytes()))
+    assert np.array_equal(next(camera.frames(time.monotonic())).load(), colour) and camera.period_s == 0.02
+
+
+def test_a_damaged_frame_is_logged_once_and_told_in_an_operators_words(opened, tmp_path, caplog):
+    camera = opened(bayer_source(tmp_path, bytes(100)))
+    assert [problem(frame).code for frame in islice(camera.frames(time.monotonic()), 3)] == ["camera_garbled"] * 3
+    assert caplog.messages == ["gst://multifilesrc: a frame was cut short"]
+
+
+def test_a_sensors_first_frames_are_dropped(monkeypatch):
+    plan = PipelinePlan("videotestsrc is-live=true ! video/x-raw,framerate=100/1", {}, "", settling_frames=3)
+    monkeypatch.setattr("edge.capture.gstreamer.plan_for", lambda *_: plan)
+    with closing(CameraPipeline(Device(source="csi://0"), Exposure(), lossless=False)) as pipeline:
+        pipeline.start()
+        assert [pipeline.pull(10) is None for _ in range(4)] == [True, True, True, False]
 
 
 def test_time_is_the_buffers_less_the_latency(opened):
@@ -98,10 +126,10 @@ def test_strips_that_overfill_the_queue_are_reported_in_their_place(opened, monk
     monkeypatch.setattr(live, "QUEUE_BYTES", 0)
     camera, origin_s = opened(line_scan(pattern())), time.monotonic()
     wait_for(lambda: (camera._lost_s or 0) > origin_s)
-    assert problem(next(camera.frames(origin_s))) == "strips came faster than they were read"
+    assert problem(next(camera.frames(origin_s))) == SLOW
 
 
-def test_a_camera_that_is_unplugged_keeps_time_and_comes_back(opened, tmp_path):
+def test_a_camera_that_is_unplugged_keeps_time_and_comes_back(opened, tmp_path, caplog):
     plugged = tmp_path / "0.jpg"
     cv2.imwrite(str(plugged), np.full((32, 64, 3), 200, np.uint8))
     source = f'gst://multifilesrc location={plugged} caps="image/jpeg,framerate=50/1" ! jpegdec ! identity sync=true'
@@ -109,7 +137,7 @@ def test_a_camera_that_is_unplugged_keeps_time_and_comes_back(opened, tmp_path):
     seen = [next(frames)]
     plugged.rename(tmp_path / "away")
     seen += islice(filter(problem, frames), 5)
-    assert problem(seen[-1]).startswith("gst://multifilesrc: ")
+    assert problem(seen[-1]) == SILENT and "gst://multifilesrc: " in caplog.text
     (tmp_path / "away").rename(plugged)
     seen.append(next(frame for frame in frames if not problem(frame)))
     assert abs(seen[-1].load().mean() - 200) < 2
@@ -119,16 +147,19 @@ def test_a_camera_that_is_unplugged_keeps_time_and_comes_back(opened, tmp_path):
 @pytest.fixture
 def silence(monkeypatch):
     """Ends every pipeline's frames, with no error, once `silence.append(True)` is called."""
-    silent, pull = [], Pipeline.pull
+    silent, pull = [], CameraPipeline.pull
     monkeypatch.setattr(live, "STALL_S", 0.1)
-    monkeypatch.setattr(Pipeline, "pull", lambda *args: silent.append(time.sleep(0.005)) if silent else pull(*args))
+    monkeypatch.setattr(
+        CameraPipeline, "pull", lambda *args: silent.append(time.sleep(0.005)) if silent else pull(*args)
+    )
     return silent
 
 
-def test_silence_is_a_fault_of_an_area_camera(opened, silence):
+def test_silence_is_a_fault_of_an_area_camera(opened, silence, caplog):
     camera = opened(Device(source=pattern()))
     silence.append(True)
-    assert "no frame came" in next(filter(None, map(problem, camera.frames(time.monotonic()))))
+    assert next(filter(None, map(problem, camera.frames(time.monotonic())))) == SILENT
+    assert "no frame came" in caplog.text and "gst-launch" in caplog.text
 
 
 def test_a_line_scan_camera_may_be_silent_only_while_the_belt_stands(opened, silence):
@@ -138,7 +169,7 @@ def test_a_line_scan_camera_may_be_silent_only_while_the_belt_stands(opened, sil
     wait_for(lambda: len(silence) > 1.5 * live.START_S / live.TICK_S)
     assert camera.shape == (48, 322) and camera._down is None
     camera.belt = SteadyBelt(1000)
-    assert "no frame came" in problem(next(camera.frames(time.monotonic())))
+    assert problem(next(camera.frames(time.monotonic()))) == SILENT
 
 
 @pytest.mark.parametrize(
@@ -169,13 +200,13 @@ def rtsp_camera(port=0):
             server.kill()
 
 
-def test_rtsp_logs_in_reconnects_and_keeps_the_password(opened, capfd):
+def test_rtsp_logs_in_reconnects_and_keeps_the_password(opened, capfd, caplog):
     with rtsp_camera() as port:
         with pytest.raises(EdgesortError, match=f"^rtsp://127.0.0.1:{port}: (Unauthorized|Not authorized)"):
             LiveCamera(Device(source=f"rtsp://admin:wrong@127.0.0.1:{port}/belt"))
         frames = opened(Device(source=f"rtsp://admin:{PASSWORD}@127.0.0.1:{port}/belt")).frames(time.monotonic())
         assert np.abs(next(frames).load().astype(int) - (0, 0, 255)).max() < 40
-    assert "w/rd" not in next(filter(None, map(problem, frames))) + "".join(capfd.readouterr())
+    assert "w/rd" not in next(filter(None, map(problem, frames))) + caplog.text + "".join(capfd.readouterr())
     with rtsp_camera(port):
         assert next(frame for frame in frames if not problem(frame)).load().shape == (120, 160, 3)
 

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from edge.errors import EdgesortError
 from edge.hardware.pins import open_output
 from tests.commissioning.lines import CAMERA, write_live_line
 from tests.hardware.wires import wait_for
@@ -66,6 +67,21 @@ def test_a_jetson_is_told_of_tensorrt_and_the_pinmux(edgesort, wires, tmp_path, 
     found = dict(failures(result))
     assert "python3-libnvinfer" in found["TensorRT"] and "pinmux" in found["jumper"]
     assert "L4T 36" in result.output and "22 GPIOs on the header" in result.output
+
+
+def test_a_tensorrt_that_lacks_the_dla_compiler_is_told_its_package(edgesort, monkeypatch):
+    def open_gpu():
+        raise EdgesortError("TensorRT can't be used: libnvdla_compiler.so: cannot open shared object file")
+
+    monkeypatch.setattr("edge.commissioning.machine.has_tensorrt", lambda: True)
+    monkeypatch.setattr("edge.commissioning.machine.open_gpu", open_gpu)
+    assert "nvidia-l4t-dla-compiler" in dict(failures(edgesort("doctor")))["TensorRT"]
+
+
+def test_a_camera_that_fails_once_started_is_told_in_an_engineers_words(edgesort, tmp_path):
+    source = CAMERA.replace("is-live=true", "is-live=true num-buffers=4")
+    path = write_live_line(tmp_path, gpio={"driver": "mock"}, camera={"source": source})
+    assert "the stream ended; try the pipeline with gst-launch" in dict(failures(edgesort("doctor", path)))["camera"]
 
 
 def test_valves_fire_in_turn_and_a_jumper_proves_one(edgesort, wires, tmp_path, monkeypatch):

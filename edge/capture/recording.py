@@ -1,7 +1,8 @@
 """Recordings: the frames that a line looked at, without loss, with their times and the belt's travel.
 
-A recording is a folder with `recording.toml`, `frames.csv` (file, capture_s, travel_mm), one PNG a frame and, if the
-belt had an encoder, `encoder.csv` (at_s, travel_mm).
+A recording is a folder with `recording.toml`, `frames.csv` (file, capture_s, travel_mm) and one PNG a frame. If the
+belt had an encoder there is `encoder.csv` (at_s, travel_mm), and from format 2 on, if it was followed in the pictures,
+`belt.csv` (known_s, at_s, travel_mm, speed_mm_s).
 """
 
 import csv
@@ -15,13 +16,15 @@ import tomli_w
 from ..background import Background
 from ..errors import EdgesortError
 from ..images import Image, read_image
-from ..sorting.belt import TrackedBelt
+from ..sorting.belt import Belt, FollowedBelt, Position, TrackedBelt
 from ..strict import Table, read_toml, validated
 from .frame import Frame
 from .replay import first_picture
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "recording.toml"
+FRAMES, ENCODER, BELT = "frames.csv", "encoder.csv", "belt.csv"
+COLUMNS = {FRAMES: "file,capture_s,travel_mm", ENCODER: "at_s,travel_mm", BELT: "known_s,at_s,travel_mm,speed_mm_s"}
 
 
 class Header(Table):
@@ -35,42 +38,47 @@ class Recorder:
             raise EdgesortError(f"{folder}: not empty; record into a new folder")
         folder.mkdir(parents=True, exist_ok=True)
         (folder / HEADER).write_text(tomli_w.dumps(Header(format=FORMAT, period_s=period_s).model_dump()))
-        (folder / "frames.csv").write_text("file,capture_s,travel_mm\n")
+        (folder / FRAMES).write_text(COLUMNS[FRAMES] + "\n")
         self._folder, self._writer, self._count = folder, writer, 0
-        self._samples: list[tuple[float, float]] = []
+        # These are written with the next frame, so that they take no place in the writer's short queue.
+        self._rows: dict[str, list[tuple[object, ...]]] = {name: [] for name in COLUMNS}
 
     def frame(self, frame: Frame, picture: Image) -> None:
         self._count += 1
         self._writer.do(partial(self._write, f"{self._count:08}.png", frame, picture))
 
     def encoder(self, samples: list[tuple[float, float]]) -> None:
-        """They are written with the next frame, so that they take no place in the writer's short queue."""
-        self._samples += samples
+        self._rows[ENCODER] += samples
+
+    def belt(self, known_s: float, position: Position) -> None:
+        self._rows[BELT].append((known_s, *position))
 
     def _write(self, name: str, frame: Frame, picture: Image) -> None:
         (self._folder / name).write_bytes(cv2.imencode(".png", picture)[1])
-        with (self._folder / "frames.csv").open("a") as file:
-            file.write(f"{name},{frame.capture_s!r},{frame.travel_mm!r}\n")
-        if count := len(self._samples):
-            with (self._folder / "encoder.csv").open("a") as file:
-                file.write("" if file.tell() else "at_s,travel_mm\n")
-                file.writelines(f"{at_s!r},{travel_mm!r}\n" for at_s, travel_mm in self._samples[:count])
-            del self._samples[:count]
+        self._rows[FRAMES].append((name, frame.capture_s, frame.travel_mm))
+        for table, rows in self._rows.items():
+            if count := len(rows):
+                with (self._folder / table).open("a") as file:
+                    file.write("" if file.tell() else COLUMNS[table] + "\n")
+                    csv.writer(file, lineterminator="\n").writerows(rows[:count])
+                del rows[:count]
 
 
 class Recording:
     def __init__(self, folder: Path) -> None:
         values = read_toml(folder / HEADER)
-        if values.get("format") != FORMAT:
-            raise EdgesortError(f"{folder / HEADER}: not format {FORMAT}, which this release reads; upgrade edgesort")
+        if values.get("format") not in range(1, FORMAT + 1):
+            raise EdgesortError(f"{folder / HEADER}: this release reads up to format {FORMAT}; upgrade edgesort")
         self.period_s = validated(Header, values, folder / HEADER).period_s
-        self._frames = [(folder / Path(name).name, numbers) for name, numbers in _rows(folder / "frames.csv", 1)]
+        self._frames = [(folder / Path(name).name, numbers) for name, numbers in _rows(folder / FRAMES)]
         first = first_picture(folder, [path for path, _ in self._frames])
         self.shape = first.shape[0], first.shape[1]
-        self.belt: TrackedBelt | None = None
-        if (folder / "encoder.csv").exists():
-            samples = [numbers for _, numbers in _rows(folder / "encoder.csv", 0)]
+        self.belt: Belt | None = None
+        if (folder / ENCODER).exists():
+            samples = [(at_s, travel_mm) for _, (at_s, travel_mm) in _rows(folder / ENCODER)]
             self.belt = TrackedBelt(samples, known_to_s=max(self._frames[-1][1][0], samples[-1][0] if samples else 0))
+        elif (folder / BELT).exists():
+            self.belt = FollowedBelt(0, [(known_s, Position(*rest)) for _, (known_s, *rest) in _rows(folder / BELT)])
 
     def frames(self, origin_s: float) -> Iterator[Frame]:
         return (Frame(capture_s, partial(read_image, path), travel_mm) for path, (capture_s, travel_mm) in self._frames)
@@ -79,12 +87,13 @@ class Recording:
         pass
 
 
-def _rows(path: Path, first_number: int) -> Iterator[tuple[str, tuple[float, float]]]:
-    lines = path.read_text("utf-8-sig", "replace").splitlines(keepends=True)
+def _rows(path: Path) -> Iterator[tuple[str, list[float]]]:
+    """Each row's first cell, and its numbers."""
+    lines, columns = path.read_text("utf-8-sig", "replace").splitlines(keepends=True), COLUMNS[path.name].split(",")
     # A last line without its end was cut short by a power cut.
     for number, row in enumerate(csv.reader(line for line in lines[1:] if line.endswith("\n")), 2):
         try:
-            at_s, travel_mm = map(float, row[first_number:])
+            numbers = [float(cell) for column, cell in zip(columns, row, strict=True) if column != "file"]
         except ValueError as error:
-            raise EdgesortError(f"{path}, line {number}: expected a time and a travel, parted by a comma") from error
-        yield row[0], (at_s, travel_mm)
+            raise EdgesortError(f"{path}, line {number}: expected {COLUMNS[path.name]}") from error
+        yield row[0], numbers

@@ -3,20 +3,23 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import EdgesortError
 from ..images import Image
+from ..sorting.belt import Belt, SteadyBelt
 from ..sorting.geometry import Geometry
+from ..sorting.trouble import Trouble
 from .frame import CameraError, Frame
+from .motion import Motion
 
 BLACK_BELOW = 12  # even a black belt is brighter than this somewhere, when it is lit
-CHECK_EVERY_S = 0.5  # a frame is checked this often even if the belt stands
 FROZEN_AFTER_S = 3.0  # a live sensor's noise differs between frames, and a stream's between key frames
-# A belt that stands, by its encoder, may not change this share of the picture by this much at so many checks running.
-STANDS_MM, MOVED_SHARE, MOVED_LEVELS, MOVED_CHECKS = 0.1, 0.003, 40, 3
+GLANCE_EVERY_S = 0.25
+MOVED = 0.08  # of a view: far enough for what is on the belt to be told from what is fixed
+NEARLY = 0.8  # of a step: a frame that is decoded anyway makes the next view
 SPARE_FRAMES = 3  # kept in case the newest is broken
 
 
@@ -28,6 +31,17 @@ class View:
     capture_s: float
     repeat: bool = False  # the same pixels as before, though the belt has moved
     last: bool = False  # no view follows on from it
+    glance: bool = False  # only for checking the picture, between views that are far apart in time
+    # The same camera's pictures with the belt at other places, which tell what lies on it from what is fixed.
+    elsewhere: Image | None = None
+    later: Frame | None = None
+
+
+@dataclass(slots=True)
+class Began:
+    """Belt from here on must be seen. It is infinite while the belt has yet to move."""
+
+    start_mm: float
 
 
 @dataclass(slots=True)
@@ -35,22 +49,27 @@ class Health:
     """A frame was checked; `problem` says what was wrong with it."""
 
     problem: str | None
+    motion: Trouble | None = None
+
+
+ViewerEvent = View | Began | Health
 
 
 class Viewer:
-    """Turns one camera's frames, whose travel is known, into views."""
+    """Turns one camera's frames into views."""
 
     def __init__(self, geometry: Geometry, shape: tuple[int, int], live: bool) -> None:
         self.on_use: Callable[[Frame, Image], None] | None = None  # told of each frame that goes into a view
+        self.belt: Belt = SteadyBelt(0)  # places the frames that don't know their travel
         self._geometry, self._shape, self._live = geometry, shape, live
         self._checked: Image | None = None
         self._used: Image | None = None
         self._changed_s = 0.0
 
-    def add(self, frame: Frame) -> Iterator[View | Health]:
+    def add(self, frame: Frame) -> Iterator[ViewerEvent]:
         raise NotImplementedError
 
-    def finish(self) -> Iterator[View | Health]:
+    def finish(self) -> Iterator[ViewerEvent]:
         """No frame follows on."""
         raise NotImplementedError
 
@@ -59,8 +78,14 @@ class Viewer:
         raise NotImplementedError
 
     def _edge_mm(self, frame: Frame) -> float:
-        assert frame.travel_mm is not None
-        return frame.travel_mm - self._geometry.offset_mm
+        return self._travel_mm(frame) - self._geometry.offset_mm
+
+    def _travel_mm(self, frame: Frame) -> float:
+        return self.belt.fix(frame.capture_s).travel_mm if frame.travel_mm is None else frame.travel_mm
+
+    def _record(self, frame: Frame, picture: Image) -> None:
+        if self.on_use:
+            self.on_use(replace(frame, travel_mm=self._travel_mm(frame)), picture)
 
     def _check(self, frame: Frame, any_height: bool = False) -> Image:
         picture = frame.load()
@@ -77,8 +102,7 @@ class Viewer:
 
     def _use(self, frame: Frame, picture: Image) -> bool:
         """Whether the picture repeats the one used before it."""
-        if self.on_use:
-            self.on_use(frame, picture)
+        self._record(frame, picture)
         before, self._used = self._used, picture
         return _same(picture, before)
 
@@ -88,61 +112,110 @@ def _same(picture: Image, other: Image | None) -> bool:
 
 
 class AreaViewer(Viewer):
-    """Looks at a frame only when the next one would be too late."""
+    """Looks at a frame only when the next one would be too late, and decodes others only to follow the belt."""
+
+    motion: Motion
 
     def __init__(self, geometry: Geometry, shape: tuple[int, int], live: bool) -> None:
         super().__init__(geometry, shape, live)
         self._spare: deque[Frame] = deque(maxlen=SPARE_FRAMES)
-        self._seen_mm = self._checked_s = -math.inf
-        self._before, self._moves = (np.zeros(1, np.int16), -math.inf), 0
+        self._seen_mm = self._shown_s = -math.inf
+        self._measured: Frame | None = None
+        self._first: Frame | None = None  # held until the belt has moved, to tell its items from fixed parts
 
-    def add(self, frame: Frame) -> Iterator[View | Health]:
+    def add(self, frame: Frame) -> Iterator[ViewerEvent]:
+        self.motion.arrived(frame.capture_s)
+        if self._used is None:
+            yield from self._open(frame)
+            return
         if self._is_beyond(frame):
-            yield from self._look()
-        self._spare.append(frame)
-        if self._is_beyond(frame):
-            yield from self._look()
-        elif frame.capture_s - self._checked_s >= CHECK_EVERY_S:
-            health, picture = self._try(self._spare.pop())
-            if picture is not None:
-                self._spare.append(Frame.of(frame.capture_s, picture, frame.travel_mm))
+            yield from self._look(frame)
+        if not self._is_beyond(frame) and self.motion.wants(frame.capture_s):
+            health, loaded = self._try(frame)
             yield health
+            if not loaded:
+                return
+            frame = loaded
+        self._spare.append(frame)
+        if self._is_beyond(frame, NEARLY if frame is self._measured else 1):
+            yield from self._look()
+        elif frame is self._measured:
+            yield from self._glance(frame)
 
-    def finish(self) -> Iterator[View | Health]:
-        return self._look(last=True)
+    def finish(self) -> Iterator[ViewerEvent]:
+        if self._used is None and self._first:
+            yield Began(self._edge_mm(self._first))
+            yield self._view(self._first, None, last=True)
+        yield from self._look(last=True)
 
     def span_mm(self, frame: Frame) -> tuple[float, float]:
-        return self._edge_mm(frame), self._edge_mm(frame) + self._geometry.view_px * self._geometry.mm_per_px
+        return self._edge_mm(frame), self._edge_mm(frame) + self._geometry.view_mm
 
-    def _is_beyond(self, frame: Frame) -> bool:
-        return self._edge_mm(frame) > self._seen_mm + self._geometry.step_mm
+    def _travel_mm(self, frame: Frame) -> float:
+        return self.motion.position(frame.capture_s).travel_mm if frame.travel_mm is None else frame.travel_mm
 
-    def _look(self, last: bool = False) -> Iterator[View | Health]:
+    def _is_beyond(self, frame: Frame, steps: float = 1) -> bool:
+        return self._edge_mm(frame) > self._seen_mm + steps * self._geometry.step_mm
+
+    def _has_moved(self, frame: Frame, from_mm: float) -> bool:
+        return self._edge_mm(frame) - from_mm > MOVED * self._geometry.view_mm
+
+    def _open(self, frame: Frame) -> Iterator[ViewerEvent]:
+        """Takes the frames that come before the first view."""
+        first, waited = self._first, self.motion.waiting
+        if first and not self.motion.wants(frame.capture_s) and not self._has_moved(frame, self._edge_mm(first)):
+            return
+        health, loaded = self._try(frame)
+        yield health
+        if not loaded:
+            return
+        if self.motion.waiting and not waited:
+            yield Began(math.inf)
+        if not first:
+            self._first = loaded
+        elif not self.motion.waiting and self._has_moved(loaded, self._edge_mm(first)):
+            if self._edge_mm(loaded) - self._edge_mm(first) > self._geometry.step_mm:  # it ran empty, or went unseen
+                first, loaded = loaded, first
+            yield Began(self._edge_mm(first))
+            yield self._view(first, loaded.load())
+            if loaded.capture_s > first.capture_s:
+                self._record(loaded, loaded.load())
+                self._spare.append(loaded)
+            self._first = None
+        else:
+            yield from self._glance(loaded)
+
+    def _look(self, later: Frame | None = None, last: bool = False) -> Iterator[ViewerEvent]:
         while self._spare:
-            health, picture = self._try(frame := self._spare.pop())
+            health, loaded = self._try(self._spare.pop())
             yield health
-            if picture is not None:
+            if loaded:
                 self._spare.clear()
-                self._seen_mm = self._edge_mm(frame)
-                yield View(picture, *self.span_mm(frame), frame.capture_s, self._use(frame, picture), last)
+                view = self._view(loaded, self._used if self._has_moved(loaded, self._seen_mm) else None, last)
+                if later and self._edge_mm(later) - view.start_mm > self._geometry.min_length_mm / 2:
+                    view.later = later
+                yield view
 
-    def _try(self, frame: Frame) -> tuple[Health, Image | None]:
-        self._checked_s = frame.capture_s
-        try:
-            picture = self._check(frame)
-        except EdgesortError as error:
-            return Health(str(error)), None
-        if self._moves_untracked(picture, self._edge_mm(frame)):
-            return Health("the picture moves but the encoder does not; check its wire and its wheel"), picture
-        return Health(None), picture
+    def _view(self, frame: Frame, elsewhere: Image | None, last: bool = False) -> View:
+        self._seen_mm, self._shown_s, picture = self._edge_mm(frame), frame.capture_s, frame.load()
+        repeat = self._use(frame, picture) and elsewhere is not None
+        return View(picture, *self.span_mm(frame), frame.capture_s, repeat, last, elsewhere=elsewhere)
 
-    def _moves_untracked(self, picture: Image, edge_mm: float) -> bool:
-        """A dead encoder looks like a stopped belt, on which product would pass uninspected."""
-        (before, before_mm), sample = self._before, picture[::16, ::16].astype(np.int16)
-        self._before = sample, edge_mm
-        moves = abs(edge_mm - before_mm) < STANDS_MM and (np.abs(sample - before) > MOVED_LEVELS).mean() > MOVED_SHARE
-        self._moves = self._moves + 1 if moves else 0
-        return self._moves >= MOVED_CHECKS
+    def _glance(self, frame: Frame) -> Iterator[View]:
+        if frame.capture_s - self._shown_s >= GLANCE_EVERY_S:
+            self._shown_s = frame.capture_s
+            yield View(frame.load(), *self.span_mm(frame), frame.capture_s, glance=True)
+
+    def _try(self, frame: Frame) -> tuple[Health, Frame | None]:
+        """The frame with its pixels in hand and its travel measured, unless it is bad."""
+        if frame is not self._measured:
+            try:
+                picture = self._check(frame)
+            except EdgesortError as error:
+                return Health(str(error)), None
+            self.motion.measure(picture, frame.capture_s)
+            self._measured = Frame.of(frame.capture_s, picture, self._travel_mm(frame))
+        return Health(None, self.motion.trouble), self._measured
 
 
 class LineScanViewer(Viewer):
@@ -155,7 +228,7 @@ class LineScanViewer(Viewer):
         self._due = geometry.view_px  # the next view ends after this many of them
         self._end_mm = self._capture_s = 0.0
 
-    def add(self, frame: Frame) -> Iterator[View | Health]:
+    def add(self, frame: Frame) -> Iterator[ViewerEvent]:
         geometry = self._geometry
         try:
             strip = self._check(frame, any_height=True)
@@ -177,7 +250,7 @@ class LineScanViewer(Viewer):
             dropped = len(self._strips.popleft()[0])
             self._rows, self._due = self._rows - dropped, self._due - dropped
 
-    def finish(self) -> Iterator[View | Health]:
+    def finish(self) -> Iterator[ViewerEvent]:
         if self._rows:
             yield self._cut(self._rows, last=True)
         self._strips.clear()

@@ -11,6 +11,7 @@ import cv2
 
 from ..capture.frame import Source
 from ..capture.live import LiveCamera
+from ..capture.motion import Motion
 from ..capture.recording import Recording
 from ..capture.sources import open_source
 from ..capture.views import AreaViewer, LineScanViewer
@@ -22,7 +23,9 @@ from ..hardware.pulser import ProcessPulser, VirtualPulser
 from ..journal.events import Listener
 from ..packs.pack import load_pack
 from ..settings import LineSettings
-from ..sorting.belt import Belt, SteadyBelt
+from ..sorting.belt import Belt, FollowedBelt, SteadyBelt, TrackedBelt
+from ..sorting.follower import Follower
+from ..sorting.speed_check import SpeedCheck, tolerance_for
 from .feed import CameraRig, Feed, UnpacedFeed
 from .inspector import Inspector
 from .layout import lay_out
@@ -72,12 +75,13 @@ def open_line(
         if replay:
             logs.refuse_to_replace_live_items()
         recorder = logs.record(options.record, feed.rigs) if options.record else None
+        follower = None
         if belt is None:
             with _place(f"{path}: belt.encoder"):
-                belt = _open_belt(settings, feed.rigs[0].source, clock, stack)
-        for rig in feed.rigs:
-            if isinstance(rig.source, LiveCamera):
-                rig.source.belt = belt
+                belt, follower = _open_belt(settings, feed.rigs[0].source, clock, stack)
+        _join_belt(settings, feed.rigs, belt, follower)
+        if recorder and isinstance(belt, FollowedBelt):
+            belt.tell_all(recorder.belt)
         wiring, pulses = settings.wiring(), options.pulses and options.pulses.absolute()
         pulser = (
             VirtualPulser(wiring, clock)
@@ -130,14 +134,30 @@ def _open_feed(
     )
 
 
-def _open_belt(settings: LineSettings, source: Source, clock: Clock, stack: ExitStack) -> Belt:
-    if isinstance(source, Recording) and source.belt:
-        return source.belt
+def _open_belt(settings: LineSettings, source: Source, clock: Clock, stack: ExitStack) -> tuple[Belt, Follower | None]:
+    """With a follower if the pictures are to lead it."""
+    if isinstance(source, Recording):
+        return source.belt or SteadyBelt(settings.belt.speed_mm_s), None
     if settings.belt.encoder and settings.camera.live:
         if settings.real_pins:
-            return stack.enter_context(closing(EncoderBelt(settings.belt.encoder, clock)))
-        log.warning("mock pins can't read the encoder, so the belt is taken to run at belt.speed_mm_s")
-    return SteadyBelt(settings.belt.speed_mm_s)
+            return stack.enter_context(closing(EncoderBelt(settings.belt.encoder, clock))), None
+        log.warning("mock pins can't read the encoder, so this line runs as if it had none")
+    if settings.camera.kind == "area":
+        return (belt := FollowedBelt(settings.belt.speed_mm_s)), Follower(belt)
+    return SteadyBelt(settings.belt.speed_mm_s), None
+
+
+def _join_belt(settings: LineSettings, rigs: list[CameraRig], belt: Belt, follower: Follower | None) -> None:
+    """The first camera may lead the belt. Every other area camera checks it."""
+    furthest_mm = max([settings.robot.distance_mm if settings.robot else 0, *(e.distance_mm for e in settings.ejector)])
+    for (source, geometry, viewer), table in zip(rigs, ("camera", "second_camera"), strict=False):
+        viewer.belt = belt
+        if isinstance(source, LiveCamera):
+            source.belt = belt
+        if isinstance(viewer, AreaViewer):
+            tolerance, encoder = tolerance_for(geometry, furthest_mm), isinstance(belt, TrackedBelt)
+            check = SpeedCheck(geometry, tolerance, 1 / source.period_s, table, encoder=encoder)
+            viewer.motion = Motion(geometry, source.period_s, check, belt, follower if table == "camera" else None)
 
 
 def _close_all(listeners: list[Listener]) -> None:

@@ -1,6 +1,9 @@
 """Watching one camera: which belt it has not seen, and why."""
 
+from ..capture.views import Health
+from ..errors import Cause
 from ..sorting.coverage import Coverage, Gap
+from ..sorting.trouble import Trouble
 from .alarms import Alarms
 from .feed import Failed, Feed
 
@@ -14,29 +17,41 @@ class CameraWatch:
         self._feed, self._alarms, self._name = feed, alarms, "second camera: " if camera else ""
         self._bad_since_s: float | None = None
 
-    def checked(self, problem: str | None, now_s: float) -> None:
-        if not problem:
+    def checked(self, health: Health, now_s: float) -> None:
+        if health.motion:
+            self.report(health.motion)
+        if not health.problem:
             self._bad_since_s = None
             return
-        self.trouble = Failed("camera", problem)
+        self.trouble = Failed("camera", health.problem)
         if self._bad_since_s is None:
             self._bad_since_s = now_s
+
+    def report(self, trouble: Trouble) -> None:
+        self._alarms.report(trouble.code, self._named(trouble.message), fault=trouble.fault)
 
     def blind(self, now_s: float) -> bool:
         return self._down(now_s) or self.coverage.open_gap is not None
 
     def keep_alarms(self, now_s: float) -> None:
         if self._down(now_s) and self.trouble:
-            self._alarms.report("camera", self._name + self.trouble.message, fault=True)
+            self._alarms.report("camera", self._named(self.trouble.message), fault=True)
         if self.coverage.open_gap:
             self.alarm(self.coverage.open_gap)
 
-    def alarm(self, gap: Gap) -> None:
+    def alarm(self, gap: Gap) -> str:
+        """Returns the alarm's code."""
         cause = self.trouble
         if not cause and (self._feed.busy_since_s is not None or self._feed.dropped_views):
             cause = Failed("inference", "inference has hung or is too slow for this belt")
         cause = cause or Failed("camera", "frames are missing")
         self._alarms.report(cause.code, f"{self._name}belt went unseen: {cause.message}", fault=not gap.short)
+        return cause.code
+
+    def _named(self, message: str) -> str:
+        if not isinstance(message, Cause):
+            return self._name + message
+        return Cause(message.code, self._name + message, **message.values)
 
     def _down(self, now_s: float) -> bool:
         return self._bad_since_s is not None and now_s - self._bad_since_s > DOWN_S

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..capture.frame import CameraError, Frame, Source
-from ..capture.views import Health, View, Viewer
+from ..capture.views import Began, Health, View, Viewer
 from ..clock import Clock
 from ..sorting.belt import Belt
 from ..sorting.counting import ItemCounter
@@ -31,14 +31,10 @@ class CameraRig(NamedTuple):
 
 
 @dataclass
-class Began:
-    start_mm: float
-
-
-@dataclass
 class Look:
     view: View
     items: list[Item]
+    inspector: Inspector  # that judged them
 
 
 @dataclass
@@ -111,9 +107,10 @@ class Feed:
     def _pass_on(self, at_s: float, camera: int, event: View | FeedEvent) -> None:
         if isinstance(event, View):
             if not self._room.acquire(blocking=False):
-                self.dropped_views += 1
+                self.dropped_views += not event.glance
                 return
-            self._newest[camera] = event
+            if not event.glance:
+                self._newest[camera] = event
         if isinstance(event, View | Ended):
             self._waiting.put((at_s, camera, event))
         else:
@@ -131,8 +128,6 @@ class Feed:
                 return
             if early_s < -MAX_LAG_S:
                 frame = Frame.of(frame.capture_s, CameraError("frames can't be read in time"), frame.travel_mm)
-            if frame.travel_mm is None:
-                frame.travel_mm = self._belt.fix(frame.capture_s).travel_mm
             if not index:
                 yield frame.capture_s, camera, [Began(viewer.span_mm(frame)[0])]
             yield frame.capture_s, camera, viewer.add(frame)
@@ -159,16 +154,20 @@ class Feed:
     def _too_late(self, camera: int, view: View, takes_s: float) -> bool:
         """Whether the view's first items would have passed before they were decided, and a newer view waits."""
         _, travel_mm, speed = self._belt.fix(self._clock.now_s())
-        return view is not self._newest[camera] and travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
+        newest = view.glance or view is self._newest[camera]
+        return not newest and travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
 
     def _inspect(self, camera: int, view: View) -> Look | Failed:
+        inspector = self.inspector
+        if view.glance:
+            return Look(view, [], inspector)
         try:
             counter = copy(self._counters[camera])  # items that a failure leaves undecided are open to the next view
-            items = self.inspector.inspect(camera, view, counter)
+            items = inspector.inspect(camera, view, counter)
             if shadow := self.shadow:
                 shadow(camera, view, self._counters[camera], items)
             self._counters[camera] = counter
-            return Look(view, items)
+            return Look(view, items, inspector)
         except CameraError as error:
             return Failed("camera", str(error))
         except Exception as error:  # whatever a back end throws, the next view gets its chance

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..background import Background
-from ..capture.views import Health, View
+from ..capture.views import Began, Health, View
 from ..clock import Clock
 from ..hardware.pulser import Pulser
 from ..journal.events import Listener, Stats
@@ -20,9 +20,10 @@ from ..sorting.belt import Belt, Position
 from ..sorting.counting import ItemCounter
 from ..sorting.coverage import Coverage, Gap
 from ..sorting.item import Item
+from ..sorting.rules import Rules
 from ..sorting.sides import TwoSides
 from .camera_watch import CameraWatch
-from .feed import Began, Ended, Failed, Feed, FeedEvent, Look
+from .feed import Ended, Failed, Feed, FeedEvent, Look
 from .inspector import Inspector
 from .reporter import Reporter
 
@@ -125,7 +126,7 @@ class Line:
             self.reporter.cancel_waiting()
             self._watch_machine()
             if unsorted_mm := self._unsorted_mm():
-                self.reporter.uninspected(unsorted_mm)
+                self.reporter.uninspected(unsorted_mm, "stopped")
             self.reporter.set_state("stopped")
             stats = self.reporter.send_stats(self._fix())
         return stats
@@ -156,12 +157,14 @@ class Line:
 
     def _hear(self, camera: int, event: FeedEvent) -> None:
         match event:
+            case Began() if camera in self._watches:
+                self._watches[camera].coverage.resume(event.start_mm)
             case Began():
                 coverage = Coverage(event.start_mm, self.settings.belt.max_unseen_mm)
                 self._watches[camera] = CameraWatch(self.feed, camera, coverage, self.alarms)
             case Health():
                 self.reporter.bad_frames += event.problem is not None
-                self._watches[camera].checked(event.problem, self._clock.now_s())
+                self._watches[camera].checked(event, self._clock.now_s())
             case Failed():
                 self.feed.view_done()
                 self._watches[camera].trouble = event
@@ -177,25 +180,26 @@ class Line:
 
     def _looked(self, camera: int, look: Look) -> None:
         view, watch = look.view, self._watches[camera]
+        if not camera:
+            self.latest = look
+        if view.glance:
+            return
         new_from_mm = max(view.start_mm, watch.coverage.settled_mm)
         end_mm = view.end_mm - (0 if view.last else self.feed.rigs[camera].geometry.undecided_mm)
         self._unseen(watch, watch.coverage.saw(view.start_mm, end_mm))
         if not view.last:  # that one may be the flush before a bad frame
             watch.trouble = None
-        if not camera:
-            self.latest = look
         if self._paused:
-            self._count_unseen(0 if camera else max(0, end_mm - new_from_mm), cleared=False)
+            self._count_unseen(0 if camera else max(0, end_mm - new_from_mm), "paused")
         elif self._sides:
             self._sides.add(camera, look.items)
         else:
-            self._sort(look.items, view.capture_s)
+            self._sort(look.items, view.capture_s, look.inspector.rules)
 
-    def _sort(self, items: list[Item], capture_s: float) -> None:
+    def _sort(self, items: list[Item], capture_s: float, rules: Rules) -> None:
         if items:
             shots = [self._aim.at(item) for item in items]
             self.pulser.fire([shot for some in shots for shot in some])
-            rules = self.feed.inspector.rules
             self.reporter.items(items, shots, [rules.for_robot(item) for item in items], capture_s, self._fix())
 
     def _unseen(self, watch: CameraWatch, gap: Gap | None) -> None:
@@ -206,13 +210,14 @@ class Line:
         cleared, reject = gap.short and not self._paused and rules.clears_gaps, rules.reject
         if cleared and reject:
             self.pulser.fire(self._aim.across(reject, gap.start_mm, gap.end_mm, self._fix().speed_mm_s))
-        self._count_unseen(gap.end_mm - gap.start_mm, cleared)
-        watch.alarm(gap)
+        code = watch.alarm(gap)
+        self._count_unseen(gap.end_mm - gap.start_mm, None if cleared else code)
 
-    def _count_unseen(self, length_mm: float, cleared: bool) -> None:
+    def _count_unseen(self, length_mm: float, cause: str | None) -> None:
+        """`cause` is None for belt that was blown clear."""
         self.reporter.unseen_mm += length_mm
-        if not cleared:
-            self.reporter.uninspected(length_mm)
+        if cause:
+            self.reporter.uninspected(length_mm, cause)
 
     def _supervise(self) -> None:
         fix = self._fix()
@@ -236,7 +241,8 @@ class Line:
             watch.keep_alarms(fix.at_s)
         if self._sides:
             seen_mm = min((watch.coverage.settled_mm for watch in self._watches.values()), default=math.inf)
-            self._sort(self._sides.take(seen_mm, lost_mm), self.latest.view.capture_s if self.latest else fix.at_s)
+            capture_s = self.latest.view.capture_s if self.latest else fix.at_s
+            self._sort(self._sides.take(seen_mm, lost_mm), capture_s, self.inspector.rules)
 
     def _collect_pulses(self) -> None:
         while self.pulser.reports:

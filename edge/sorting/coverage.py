@@ -1,5 +1,6 @@
 """Which belt was inspected."""
 
+import math
 from typing import NamedTuple
 
 # Unseen belt is forgiven at this share of the belt seen since, so that many short gaps count as a long one.
@@ -21,6 +22,10 @@ class Coverage:
         self.open_gap: Gap | None = None  # the latest, while nothing has been seen since
         self._max_unseen_mm = max_unseen_mm
         self._unseen_mm = 0.0
+
+    def resume(self, start_mm: float) -> None:
+        """Belt before `start_mm` is nobody's to see: it stood, or it ran empty."""
+        self.settled_mm = start_mm if math.inf in (start_mm, self.settled_mm) else max(start_mm, self.settled_mm)
 
     def saw(self, start_mm: float, end_mm: float) -> Gap | None:
         """Returns the belt that was skipped to get here."""

@@ -31,6 +31,10 @@ class Geometry:
         return self.across_px * self.mm_per_px
 
     @property
+    def view_mm(self) -> float:
+        return self.view_px * self.mm_per_px
+
+    @property
     def step_mm(self) -> float:
         return self.step_px * self.mm_per_px
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
+import numpy as np
 import tomli_w
 
+from edge.capture.frame import Frame
 from edge.journal.events import Listener
 from edge.line.assemble import Options, open_line
 from edge.settings import LineSettings
@@ -14,6 +16,31 @@ from edge.simulator.kernels import MM_PER_PX
 from edge.simulator.line import SPEED_MM_S, line_values
 from edge.simulator.outcome import blown_off, match
 from edge.strict import validated
+
+TURNS = {
+    "up": lambda picture: picture,
+    "down": lambda picture: picture[::-1],
+    "left": lambda picture: picture.transpose(1, 0, 2),
+    "right": lambda picture: picture[::-1].transpose(1, 0, 2),
+}
+
+
+class Changed:
+    """A camera whose pictures pass through `change`, between two times."""
+
+    def __init__(self, camera, change, from_s=0, to_s=np.inf):
+        self.camera, self.change, self.times, self.period_s = camera, change, (from_s, to_s), camera.period_s
+        self.shape = change(np.zeros((*camera.shape, 3), np.uint8)).shape[:2]
+
+    def frames(self, origin_s):
+        for frame in self.camera.frames(origin_s):
+            if self.times[0] <= frame.capture_s < self.times[1]:
+                frame = Frame(frame.capture_s, lambda load=frame.load: np.ascontiguousarray(self.change(load())))
+            yield frame
+
+
+def faults(run):
+    return [(alarm["code"], alarm["message"]) for alarm in run.alarms if alarm["fault"]]
 
 
 def steady(at_s):
@@ -65,6 +92,7 @@ class Run(Listener):
     fixes: list = field(default_factory=list)
     uninspected_mm: float = 0
     stats: dict = None
+    fault_s: float = None  # of the first
 
     def on_items(self, records):
         self.items += records
@@ -74,6 +102,8 @@ class Run(Listener):
 
     def on_alarm(self, alarm):
         self.alarms.append(alarm)
+        if alarm["fault"] and self.fault_s is None:
+            self.fault_s = self.line._clock.now_s()
 
     def on_state(self, state):
         self.states.append((state, self.line.pulser.ready))

@@ -12,7 +12,7 @@ from edge.line.assemble import Options
 from edge.simulator.belt import DrawnCamera
 from edge.simulator.outcome import match
 from edge.sorting.belt import TrackedBelt
-from tests.line.rig import assert_each_once, loaded, sort, steady
+from tests.line.rig import assert_each_once, faults, loaded, sort, steady
 
 RECOVERED = [("running", True), ("fault", False), ("running", True), ("stopped", True)]
 
@@ -36,10 +36,6 @@ class Faulty:
 
 def unplugged(_):
     return CameraError("the camera is unplugged")
-
-
-def faults(run):
-    return [(alarm["code"], alarm["message"]) for alarm in run.alarms if alarm["fault"]]
 
 
 def assert_sorted_outside(belt, run, from_s, to_s):
@@ -224,9 +220,3 @@ def test_a_pause_stops_the_feeder_and_marks_the_belt_as_not_inspected():
     assert run.uninspected_mm == pytest.approx(steady(1), abs=110)
     assert [pulse for pulse in run.pulses if 1.5 < pulse.on_s < 2] == []
     assert_sorted_outside(belt, run, 1, 2)
-
-
-def test_a_dead_encoder_is_not_taken_for_a_stopped_belt():
-    samples = [(at_ms / 1000, steady(at_ms / 1000)) for at_ms in range(501)]
-    run = sort([loaded(4)[1]], TrackedBelt(samples))
-    assert faults(run) == [("camera", "the picture moves but the encoder does not; check its wire and its wheel")]

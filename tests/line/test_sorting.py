@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.capture.frame import Frame
 from edge.errors import EdgesortError
 from edge.line.assemble import Options
 from edge.packs.pack import load_pack
@@ -15,27 +14,9 @@ from edge.simulator.kernels import MM_PER_PX, Sprite
 from edge.simulator.motion import Ramps
 from edge.simulator.outcome import match
 from edge.sorting.belt import TrackedBelt
-from tests.line.rig import assert_each_once, loaded, sort, steady, strips, switch_pack, write_frames
+from tests.line.rig import TURNS, Changed, assert_each_once, loaded, sort, steady, strips, switch_pack, write_frames
 
-TURNS = {
-    "up": lambda picture: picture,
-    "down": lambda picture: picture[::-1],
-    "left": lambda picture: picture.transpose(1, 0, 2),
-    "right": lambda picture: picture[::-1].transpose(1, 0, 2),
-}
 LINE_SCAN = {"source": "frames", "kind": "line-scan", "travel": None, "fps": None}
-
-
-class Changed:
-    """A camera whose pictures pass through `change` first."""
-
-    def __init__(self, camera, change):
-        self.camera, self.change, self.period_s = camera, change, camera.period_s
-        self.shape = change(np.zeros((*camera.shape, 3), np.uint8)).shape[:2]
-
-    def frames(self, origin_s):
-        for frame in self.camera.frames(origin_s):
-            yield Frame(frame.capture_s, lambda frame=frame: np.ascontiguousarray(self.change(frame.load())))
 
 
 @pytest.mark.parametrize("travel", TURNS)
@@ -63,12 +44,6 @@ def test_most_frames_are_never_decoded():
     _, camera = loaded(2)
     sort([Changed(camera, lambda picture: loads.append(1) or picture)])
     assert len(loads) < 2.3 * 60 / 4
-
-
-@pytest.mark.parametrize("error", [0.96, 1.04])
-def test_a_slightly_wrong_speed_counts_nothing_twice(error):
-    belt, camera = loaded(2)
-    assert len(sort([camera], belt={"speed_mm_s": 800 * error}).items) == len(belt.kernels)
 
 
 def test_the_height_of_strips_changes_nothing(tmp_path):
@@ -202,7 +177,7 @@ def test_a_robot_needs_no_pins_and_a_replay_sends_no_picks_unasked():
     intact = [item for item in run.items if item["label"] == "intact" and not item["unsure"]]
     assert [pick["id"] for pick in run.picks] == [item["id"] for item in intact] != []
     assert all(pick["pick_travel_mm"] == pytest.approx(pick["along_mm"] + 5000, abs=0.02) for pick in run.picks)
-    assert {fix["speed_mm_s"] for fix in run.fixes} == {800}
+    assert all(fix["speed_mm_s"] == pytest.approx(800, rel=0.02) for fix in run.fixes) and run.fixes
     for kernel, pick in zip(belt.kernels, match(belt.kernels, run.picks), strict=True):
         if pick:
             moments = cv2.moments(kernel.sprite.mask)

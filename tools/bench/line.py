@@ -76,10 +76,8 @@ class _Timed:
 def _views(running: Line) -> Iterator[View]:
     source, _, viewer = running.feed.rigs[0]
     for frame in source.frames(0):
-        if frame.travel_mm is None:
-            frame.travel_mm = frame.capture_s * running.settings.belt.speed_mm_s
-        yield from (event for event in viewer.add(frame) if isinstance(event, View))
-    yield from (event for event in viewer.finish() if isinstance(event, View))
+        yield from (event for event in viewer.add(frame) if isinstance(event, View) and not event.glance)
+    yield from (event for event in viewer.finish() if isinstance(event, View) and not event.glance)
 
 
 def _stages(running: Line, fresh: Line) -> tuple[dict[str, float], float]:

@@ -20,7 +20,7 @@ def test_a_folder_without_val_gives_up_the_first_of_each_class(tmp_path):
 @pytest.mark.parametrize(("train", "val"), [("train", "val"), ("Train", "Validation"), ("训练集", "测试集")])
 def test_the_users_own_split_is_kept(tmp_path, train, val):
     write_beans(tmp_path / train, 3)
-    write_beans(tmp_path / val, 2)
+    write_beans(tmp_path / val, 2, seed=1)
     classes = read_classes(tmp_path)
     assert [photo.path.parts[-3] for photo in classes.train + classes.val] == [train] * 6 + [val] * 4
 

@@ -11,18 +11,25 @@ from edge.errors import EdgesortError
 from edge.images import Image, ImageError, list_images, natural_key, read_image
 from edge.progress import track
 
+from .fingerprints import sifted
+
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 TRAIN_NAMES = ("train", "training", "训练集", "训练")
 VAL_NAMES = ("val", "valid", "validation", "验证集", "验证", "test", "测试集", "测试")
 HELD_OUT_SHARE = 0.15
+VIDEOS = {".avi", ".h264", ".mkv", ".mov", ".mp4", ".webm"}
 MAX_OTHERS = 500  # from each folder
 
 
 class Photo(NamedTuple):
     path: Path
     label: str
+
+    @property
+    def truth(self) -> str:
+        return self.label
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,11 @@ def class_photos(folder: Path) -> dict[str, list[Photo]]:
         if path.parent != folder:
             label = path.relative_to(folder).parts[0]
             found.setdefault(label, []).append(Photo(path, label))
+    if video := next((path for path in folder.glob("[!._]*/[!.]*") if path.suffix.lower() in VIDEOS), None):
+        cause = f"{video}: a class folder takes pictures; save the video's frames there: ffmpeg -i VIDEO %06d.png"
+        if video.parent.name not in found:
+            raise EdgesortError(cause)
+        log.warning("left out %s", cause)
     if not found:
         raise EdgesortError(f"{folder}: no class folders with pictures; put each class in a folder of its name")
     if loose := sum(path.parent == folder for path in paths):
@@ -82,13 +94,18 @@ def read_classes(data: Path) -> Classes:
         raise EdgesortError(f"{train_folder}: has only the class {next(iter(train))!r}; training needs two or more")
     labels = sorted(train, key=lambda label: natural_key(Path(label)))
     photos = [photo for photos in train.values() for photo in photos]
-    if not val_folder:
+    if val_folder:
+        val = class_photos(val_folder)
+        if unknown := [label for label in val if label not in train]:
+            raise EdgesortError(f"{val_folder / unknown[0]}: {train_folder} has no such class; add it, or rename this")
+        sides = photos, [photo for photos in val.values() for photo in photos]
+    else:
         log.info("%s has no val folder: holding out the first %.0f%% of each class", data, 100 * HELD_OUT_SHARE)
-        return Classes(labels, *hold_out(photos, lambda photo: photo.label))
-    val = class_photos(val_folder)
-    if unknown := [label for label in val if label not in train]:
-        raise EdgesortError(f"{val_folder / unknown[0]}: {train_folder} has no such class; add it, or rename this")
-    return Classes(labels, photos, [photo for photos in val.values() for photo in photos])
+        sides = hold_out(photos, lambda photo: photo.label)
+    classes = Classes(labels, *sifted(*sides))
+    if lost := set(labels) - {photo.label for photo in classes.train}:
+        raise EdgesortError(f"{train_folder / min(lost)}: each of its pictures is in another class too; sort them")
+    return classes
 
 
 def read_others(folders: Sequence[Path], short_side_px: int) -> Iterator[Image]:

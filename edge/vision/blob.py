@@ -1,7 +1,7 @@
 """The outline of one item, and what is measured from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -30,3 +30,8 @@ class Blob:
         area = cv2.contourArea(outline) + rim_px * math.pi / 2 * (length + width + 2 * rim_px)
         box = (x1 - rim_px, y1 - rim_px, x2 + rim_px, y2 + rim_px)
         return cls(outline, box, area, length + 2 * rim_px, width + 2 * rim_px, (angle_deg + 90) % 180 - 90, middle)
+
+    def moved(self, x: float, y: float) -> "Blob":
+        x1, y1, x2, y2 = self.box
+        outline, middle = self.outline + np.array([x, y], np.float32), (self.middle[0] + x, self.middle[1] + y)
+        return replace(self, outline=outline, box=(x1 + x, y1 + y, x2 + x, y2 + y), middle=middle)

@@ -13,6 +13,8 @@ from .split import split_touching
 MIN_LENGTH_CELLS = 8  # the mask is made as coarse as leaves the smallest item about this long
 RELEARN_EVERY = 24  # pictures
 CROWDED = 0.5  # more "items" than this share of the picture means that the light has changed
+FLAT_LEVELS = 10  # that a masked-out background varies by
+SAMPLED_SIDE = 32
 SPECK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -79,5 +81,18 @@ def find_in_photo(photo: Image) -> list[Blob]:
     """The items in a still of unknown scale, largest first. What is small beside the largest is a crumb."""
     short_px, long_px = sorted(photo.shape[:2])
     cell_px = max(1, min(3, short_px // 40), long_px // 800)
+    pad_px, colour = _room_to_add(photo)
+    if pad_px:
+        photo = cv2.copyMakeBorder(photo, *[pad_px] * 4, cv2.BORDER_CONSTANT, value=colour)
     blobs = sorted(Segmenter(cell_px * MIN_LENGTH_CELLS).find(photo), key=lambda blob: -blob.area_px)
-    return [blob for blob in blobs if blob.area_px >= 0.15 * blobs[0].area_px]
+    return [blob.moved(-pad_px, -pad_px) for blob in blobs if blob.area_px >= 0.15 * blobs[0].area_px]
+
+
+def _room_to_add(photo: Image) -> tuple[int, list[float]]:
+    """A tight crop on a flat colour shows too little of it: the item's own columns would be taken for the belt."""
+    rim = np.concatenate([photo[0], photo[-1], photo[:, 0], photo[:, -1]])
+    colour = np.median(rim, axis=0)
+    sample = photo[:: 1 + len(photo) // SAMPLED_SIDE, :: 1 + photo.shape[1] // SAMPLED_SIDE]
+    is_flat = (np.abs(rim - colour).max(1) <= FLAT_LEVELS).mean() > 0.4
+    is_tight = is_flat and (np.abs(sample - colour).max(2) > 3 * FLAT_LEVELS).mean(0).max() > 0.7
+    return len(photo) // 3 * bool(is_tight), colour.tolist()

@@ -12,6 +12,7 @@ from edge_tools.train.detection.losses import Truth
 from edge_tools.train.detection.models import build_model
 from edge_tools.train.detection.pipeline import export_detector
 from edge_tools.train.detection.scenes import DetectorScenes
+from edge_tools.train.detection.sizing import input_size, tile_side
 from edge_tools.train.detection.stock import load_stock
 from edge_tools.train.scenes.canvas import Canvas, Lighting, placement
 from edge_tools.train.scenes.things import NOT_PRODUCT, Thing
@@ -140,6 +141,23 @@ def test_a_step_always_gives_the_same_scenes(data):
     assert (boxes < np.array(SIZE * 2) + 0.01).all()
 
 
+def test_small_items_get_a_larger_input_and_are_learnt_from_tiles(tmp_path):
+    picture = np.zeros((600, 1000, 3), np.uint8)
+    picture[200:260, 700:750] = 255
+    cv2.imwrite(str(tmp_path / "a.png"), picture)
+    write(tmp_path / "a.json", labelme([("nut", "rectangle", [[700, 200], [750, 260]])], size=(1000, 600)))
+    photos = read_labelled(tmp_path).train
+    size = input_size(photos)
+    assert (size, tile_side(photos, size), tile_side(photos, (416, 320))) == ((864, 544), 160, None)
+    design = DetectorDesign("mobilenetv4", False, size, 1, 6, tile_px=160)
+    images, boxes, classes = DetectorScenes(load_stock(photos, ["nut"], [], size), design)[0]
+    assert images.shape[1:3] == (320, 320) and (classes == 0).sum() > 12
+    middles = [
+        images[i, int(boxes[i, j, 1::2].mean()), int(boxes[i, j, ::2].mean())] for i, j in np.argwhere(classes == 0)
+    ]
+    assert np.quantile(middles, 0.1) > 80
+
+
 def test_an_interrupted_training_resumes_and_gives_a_pack(edgesort, data, tmp_path, monkeypatch):
     learn, steps = Training._learn, []
 
@@ -163,7 +181,7 @@ def test_an_interrupted_training_resumes_and_gives_a_pack(edgesort, data, tmp_pa
     pack = load_pack(tmp_path / "pack")
     assert (pack.labels, pack.manifest.item.max_length_mm) == (["[b]", "扇贝"], 90)
     assert "| [b] " in result.output
-    assert edgesort("eval", pack.folder, data, "--out", tmp_path / "report").exit_code == 0
+    assert "leave out the 4 pictures" in edgesort("eval", pack.folder, data, "--out", tmp_path / "report").stdout
 
 
 def test_the_paper_s_baseline_trains_on_real_labelimg_files(edgesort, shared, tmp_path):

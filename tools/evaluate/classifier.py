@@ -1,29 +1,42 @@
 """Running a classifier pack over labelled photos."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from edge.errors import EdgesortError
+from edge.images import Image
 from edge.packs.task import Task
-from edge.vision.fit import fit_photo
+from edge.vision.fit import fit_items, fit_picture
 
 from ..datasets import Photo, read_each
+from ..frames import items_in
 from .metrics import Results
 
 
-def score_photos(task: Task, photos: Sequence[Photo]) -> Results:
-    """A photo is judged by its largest item, fitted as `grade` fits it."""
-    results = grade_photos(task, photos)[0] if task.pack.manifest.hand_fed else _fitted(task, photos)
+def score_photos(task: Task, photos: Sequence[Photo], left_out: Container[Path] = ()) -> Results:
+    """A photo is judged by its largest item, and a recording by each item that no frame `left_out` shows first."""
+    wanted = [photo for photo in photos if photo.path not in left_out]
+    results = grade_photos(task, wanted)[0] if task.pack.manifest.hand_fed else _fitted(task, photos, left_out)
     if not len(results.truth):
         raise EdgesortError("none of the photos to score could be read")
     return results
 
 
-def _fitted(task: Task, photos: Sequence[Photo]) -> Results:
+def _inputs(task: Task, photos: Sequence[Photo], left_out: Container[Path]) -> Iterator[tuple[Photo, Image | None]]:
+    if task.spec.fit == "cutout":
+        for photo, crop, _ in items_in(photos):
+            if photo.path not in left_out:
+                yield photo, fit_items(crop.pixels, [crop.blob], task.spec)[0] if crop else None
+    else:
+        for photo, picture in read_each([p for p in photos if p.path not in left_out], lambda p: p.path, "Scoring"):
+            yield photo, fit_picture(picture, task.spec)[0]
+
+
+def _fitted(task: Task, photos: Sequence[Photo], left_out: Container[Path]) -> Results:
     pack, truth, scores = task.pack, [], []
-    for photo, picture in read_each(photos, lambda photo: photo.path, "Scoring"):
-        fitted = fit_photo(picture, pack.manifest.input)
+    for photo, fitted in _inputs(task, photos, left_out):
         truth.append(pack.labels.index(photo.label))
         scores.append(np.zeros(len(pack.labels)) if fitted is None else task.answer(fitted[None])["scores"][0])
     return Results(pack.labels, np.array(truth), np.array(scores, np.float32), pack.manifest.min_score)

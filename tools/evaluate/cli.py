@@ -1,7 +1,6 @@
 """`edgesort eval`."""
 
 import json
-import logging
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
@@ -17,12 +16,12 @@ from edge.packs.task import Task
 from edge.packs.tasks import open_task
 from edge.strict import suggest
 
-from ..datasets import class_photos, split_folders
+from ..datasets import class_photos, hold_out, split_folders
+from ..fingerprints import sifted
 from .classifier import score_photos
+from .held_out import Unseen
 from .metrics import as_markdown
 from .picture import confusion_png
-
-log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -36,7 +35,7 @@ log = logging.getLogger(__name__)
 @click.option("--keep", multiple=True, metavar="LABEL", help="A label that rides on: also report kept and caught.")
 @backend_option
 def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], backend: Backend) -> None:
-    """Score PACK on DATA's val folder or, if it has none, on all of DATA."""
+    """Score PACK on DATA's val folder or, if it has none, on all of DATA; never on what it was trained on."""
     opened = load_pack(pack)
     out = out or Path(f"eval-{opened.name}")
     _check_labels(opened, keep, "--keep")
@@ -55,11 +54,13 @@ def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...
     train, val = split_folders(data)
     classes = class_photos(val or train)
     _check_labels(task.pack, classes, val or train)
-    if not val:
-        log.info("Scoring all of %s; any photos that the pack was trained on will flatter it.", train)
-    results = score_photos(task, [photo for photos in classes.values() for photo in photos])
-    summary = results.summary(keep)
-    print(as_markdown(summary))
+    given = [photo for photos in classes.values() for photo in photos]
+    usual_training = [] if val else [photo.path for photo in hold_out(given, lambda photo: photo.label)[0]]
+    photos = sifted([], given)[1]
+    unseen = Unseen.among(task.pack, data, [photo.path for photo in photos], usual_training)
+    results = score_photos(task, photos, unseen.trained or ())
+    summary = results.summary(keep) | unseen.figures
+    print(f"{as_markdown(summary)}\n{unseen.note}")
     out.mkdir(parents=True, exist_ok=True)
     write_atomically(out / "confusion.png", confusion_png(results))
     write_atomically(out / "metrics.json", json.dumps(summary, ensure_ascii=False, indent=1).encode())

@@ -29,6 +29,7 @@ from edge.vision.warp import resized
 from ..labels.folder import labels_of, read_labelled
 from ..labels.photo import LabelledPhoto
 from ..markdown import markdown_table
+from .held_out import Unseen
 
 log = logging.getLogger(__name__)
 
@@ -89,8 +90,9 @@ class Scored:
 def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None:
     labelled = read_labelled(data)
     photos = labelled.val or labelled.train
-    if not labelled.val:
-        log.info("Scoring all of %s; any photos that the pack was trained on will flatter it.", data)
+    usual_training = [] if labelled.val else [photo.path for photo in labelled.split().train]
+    unseen = Unseen.among(pack, data, [photo.path for photo in photos], usual_training)
+    photos = [photo for photo in photos if photo.path not in (unseen.trained or ())]
     names = labels_of(photos)
     unknown = [name for name in names if name not in pack.labels]
     for name in unknown:
@@ -100,8 +102,8 @@ def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None
         log.warning("%s (until then, a box on such an item counts as false)", problem)
     out.mkdir(parents=True, exist_ok=True)
     results = score_photos(pack.manifest, runner, photos)
-    figures = summarise(results, pack.labels)
-    print(as_markdown(figures))
+    figures = summarise(results, pack.labels) | unseen.figures
+    print(f"{as_markdown(figures)}\n{unseen.note}")
     figures["worst"] = {}
     for rank, result in enumerate(sorted(results, key=lambda each: -each.badness)[:WORST], 1):
         write_atomically(out / f"worst-{rank}.jpg", _drawn(result, pack.labels))

@@ -85,5 +85,10 @@ class LabelledPhoto:
     upright: bool  # whether that picture had its EXIF rotation applied
     shapes: list[Shape]
 
+    @property
+    def truth(self) -> tuple[str, ...]:
+        """Two people's boxes on one picture never match exactly, but their items should."""
+        return tuple(sorted(shape.label for shape in self.shapes))
+
     def read(self, short_side_px: int | None = None) -> Image:
         return read_image(self.path, short_side_px=short_side_px, upright=self.upright)

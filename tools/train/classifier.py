@@ -1,5 +1,6 @@
 """Training a classifier for items that the line cuts out of a belt."""
 
+import logging
 import math
 import shlex
 from collections import Counter
@@ -24,12 +25,17 @@ from ..build.gate import run_all
 from ..datasets import read_classes
 from ..evaluate.metrics import Results, as_markdown
 from .augment import vary_cutouts
+from .calibration import set_aside, temperature
 from .cutouts import CUTOUT, Specimen, make_examples, read_specimens
 from .export import Probabilities, check_out, export_graph
 from .finish import finish_pack
 from .loop import Regimen, fit, muon, warm_cosine
 from .networks import KernelNet, PaperNet
+from .teacher import describe
 
+log = logging.getLogger(__name__)
+
+SHOWINGS_A_HINT = 32  # keeps the teacher to a fifth of the time
 SHOWINGS = 6  # of each cutout from a belt, differently varied each time
 CACHE_BYTES = 1 << 30  # for those cutouts
 MIN_SCORE = 0.4
@@ -39,6 +45,7 @@ class CutoutDesign(NamedTuple):
     network: Callable[[int], nn.Module]
     spec: Input
     regimen: Callable[[int, int], Regimen]  # from the steps and the batch
+    taught: bool = False
 
 
 def _paper_sgd(model: nn.Module) -> torch.optim.Optimizer:
@@ -47,7 +54,7 @@ def _paper_sgd(model: nn.Module) -> torch.optim.Optimizer:
 
 DESIGNS = {
     "cutout": CutoutDesign(
-        KernelNet, CUTOUT, partial(Regimen, optimiser=muon(4e-3, 0.1), rate=warm_cosine, smoothing=0.05)
+        KernelNet, CUTOUT, partial(Regimen, optimiser=muon(4e-3, 0.1), rate=warm_cosine, smoothing=0.05), True
     ),
     # The paper's L2 penalty, its rate decay of 0.99 (here 300 times over a run) and its moving average of 0.99.
     "paper": CutoutDesign(
@@ -61,11 +68,16 @@ DESIGNS = {
 def train_on_folder(network: str, data: Path, out: Path, **options: Any) -> None:
     check_out(out)
     classes, spec = read_classes(data), DESIGNS[network].spec
-    train = read_specimens(classes.train, spec)[0]
+    # Read together, so that an item which frames on both sides of the split show is on one.
+    found, unseen = read_specimens(classes.train + classes.val, spec), set(classes.val)
+    train, held_out = ([each for photo, each in found if each and (photo in unseen) == side] for side in (False, True))
     if lost := set(classes.labels) - {each.label for each in train}:
-        raise EdgesortError(f"class {min(lost)!r} has no usable photo; each should show one item on a plain background")
-    held_out, missed = read_specimens(classes.val, spec)
-    train_classifier(train, out, held_out=held_out, missed=missed, network=network, **options)
+        raise EdgesortError(f"class {min(lost)!r} has no usable photo; each should show items on a plain background")
+    missed, pictures = (
+        [photo.label for photo, each in found if not each and photo in unseen],
+        [p.path for p in classes.train],
+    )
+    train_classifier(train, out, held_out=held_out, missed=missed, pictures=pictures, network=network, **options)
 
 
 def train_classifier(
@@ -74,6 +86,7 @@ def train_classifier(
     *,
     held_out: Sequence[Specimen] = (),
     missed: Sequence[str] = (),
+    pictures: Sequence[Path] = (),
     item: ItemSize | None = None,
     network: str = "cutout",
     favour: tuple[str, float] | None = None,
@@ -85,6 +98,7 @@ def train_classifier(
     """From cut-out items, in the order that they were seen, to a built and gated pack at `out`.
 
     The card scores it on `held_out`, and counts as wrong the `missed` labels: of photos in which no item was found.
+    `pictures` are those that show `specimens`, which the pack records so that `eval` leaves them out.
     """
     check_out(out)
     design, counts = DESIGNS[network], Counter(each.label for each in specimens)
@@ -96,11 +110,7 @@ def train_classifier(
     manifest = Manifest(task="classify", labels=labels, min_score=MIN_SCORE, input=spec, item=item)
     how = f"classifier --network {network} --steps {steps} --batch {batch} --seed {seed}"
     with reporting(on_progress):
-        count = min(steps * batch // SHOWINGS, CACHE_BYTES // (3 * spec.width_px * spec.height_px))
-        examples = make_examples(specimens, labels, spec, count, seed)
-        torch.manual_seed(seed)
-        # One more output, for foreign things.
-        model = fit(design.network(len(labels) + 1), examples, vary_cutouts, design.regimen(steps, batch))
+        model = _learn(design, specimens, labels, steps, batch, seed)
         if favour:
             model.layers[-1].bias.data[labels.index(favour[0])] += math.log(favour[1])
             how += f" --favour {shlex.quote(favour[0])} {favour[1]:g}"
@@ -113,8 +123,33 @@ def train_classifier(
             graph,
             f"Made by `edgesort train {how}` from {len(specimens)} items: {each_class}.",
             [(each.fitted, each.label) for each in specimens],
+            pictures=pictures,
             score=(lambda pack: as_markdown(score_specimens(pack, held_out, missed).summary())) if held_out else None,
         )
+
+
+def _learn(
+    design: CutoutDesign, items: Sequence[Specimen], labels: list[str], steps: int, batch: int, seed: int
+) -> nn.Module:
+    """Gives calibrated logits: one for each label, and one more for foreign things."""
+    learnt, aside = set_aside(items)
+    if len({each.label for each in learnt}) < len(labels):
+        learnt, aside = list(items), []
+    torch.manual_seed(seed)
+    spec, outputs = design.spec, len(labels) + 1
+    hints = describe([each.fitted for each in learnt], steps * batch // SHOWINGS_A_HINT) if design.taught else None
+    count = min(steps * batch // SHOWINGS, CACHE_BYTES // (3 * spec.width_px * spec.height_px))
+    network = design.network(outputs + (0 if hints is None else hints.shape[1]))
+    examples = make_examples(learnt, labels, spec, count, seed, hints)
+    model = fit(network, examples, vary_cutouts, design.regimen(steps, batch)).cpu()
+    last = model.layers[-1]
+    last.weight, last.bias = (nn.Parameter(each[:outputs].detach().clone(), False) for each in (last.weight, last.bias))
+    if aside:
+        by = temperature(model, make_examples(aside, labels, spec, 5 * len(aside), seed + 1))
+        log.info("Calibrated on %d items that were set aside: the temperature is %.2f", len(aside), by)
+        last.weight /= by
+        last.bias /= by
+    return model
 
 
 def score_specimens(pack: Pack, specimens: Sequence[Specimen], missed: Sequence[str] = ()) -> Results:

@@ -1,21 +1,16 @@
 """`edgesort train classifier` and `detector`, and their presets. Torch is loaded late, so that help is instant."""
 
 import copy
-from pathlib import Path
 from typing import Any
 
 import click
 
-from edge.packs.pack import ItemSize, Suppression
-
-from .detection.design import BACKBONES, DetectorDesign
+from .detection.design import BACKBONES, COARSEST_STRIDE_PX, USUAL_PX
 from .options import BACKBONE_PX, DATA_AND_OUT, LENGTH_MM, OTHERS, PATH, SEED, with_options
 from .produce.names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE, SMALL_SIDE_PX
 
-COARSEST_STRIDE_PX = 32
 SIDE_PX = click.IntRange(2 * COARSEST_STRIDE_PX, 2048)
-CPU_BATCH, GPU_BATCH = 8, 32
-STEPS = {False: (2500, 12000), True: (600, 5000)}  # on a CPU and on a GPU, by whether it has two stages
+Size = tuple[int, int]
 SHOWN = {"show_default": True}
 
 
@@ -59,8 +54,8 @@ def classifier(context: click.Context, network: str, **given: Any) -> None:
     (train_on_folder if cuts_out else train_stages)(network, **given)
 
 
-def _whole_cells(_context: click.Context, _option: click.Parameter, size_px: tuple[int, int]) -> tuple[int, int]:
-    if any(side % COARSEST_STRIDE_PX for side in size_px):
+def _whole_cells(_context: click.Context, _option: click.Parameter, size_px: Size | None) -> Size | None:
+    if any(side % COARSEST_STRIDE_PX for side in size_px or ()):
         raise click.BadParameter(f"both sides must be multiples of {COARSEST_STRIDE_PX}")
     return size_px
 
@@ -72,23 +67,20 @@ def _whole_cells(_context: click.Context, _option: click.Parameter, size_px: tup
 @click.option(
     "--nms", type=click.Choice(["linear", "gaussian", "hard"]), default="linear", help="Soft-NMS, or plain NMS."
 )
-@click.option("--size", type=(SIDE_PX, SIDE_PX), default=(416, 320), metavar="WIDTH HEIGHT", callback=_whole_cells)
+@click.option(
+    "--size", type=(SIDE_PX, SIDE_PX), metavar="WIDTH HEIGHT", callback=_whole_cells, help="Default: to suit the items."
+)
 @click.option("--steps", type=click.IntRange(1), help="Default: 2500, or 600 for two stages; more on a GPU.")
-@click.option("--batch", type=click.IntRange(2), help=f"Default: {CPU_BATCH}, or {GPU_BATCH} on a GPU.")
+@click.option("--batch", type=click.IntRange(2), help="Default: 8, or 32 on a GPU.")
 @click.option("--minutes", type=click.FloatRange(0, min_open=True), help="Shorten the training to end by then.")
-def detector(data: Path, out: Path, item: ItemSize | None, two_stage: bool, **given: Any) -> None:
+def detector(**given: Any) -> None:
     """Train a detector. DATA holds photos with VOC, YOLO, COCO, LabelMe, CVAT or CSV labels.
 
     If stopped, run it again to resume.
     """
-    import torch
-
     from .detection.pipeline import train_detector
 
-    on_gpu = torch.cuda.is_available()
-    steps, batch = given["steps"] or STEPS[two_stage][on_gpu], given["batch"] or (GPU_BATCH if on_gpu else CPU_BATCH)
-    design = DetectorDesign(given["backbone"], two_stage, given["size"], steps, batch, given["minutes"])
-    train_detector(data, out, design, Suppression(method=given["nms"]), item, given["others"])
+    train_detector(**given)
 
 
 kernel = _preset(classifier, "kernel")
@@ -99,5 +91,5 @@ banana_paper = _preset(
 )
 beef = _preset(classifier, "beef", network="beef", steps=900)
 beef_paper = _preset(classifier, "beef-paper", network="beef-paper", steps=1500)
-shellfish = _preset(detector, "shellfish", two_stage=True, backbone="densenet121")
-shellfish_fast = _preset(detector, "shellfish-fast")
+shellfish = _preset(detector, "shellfish", two_stage=True, backbone="densenet121", size=USUAL_PX)
+shellfish_fast = _preset(detector, "shellfish-fast", size=USUAL_PX)

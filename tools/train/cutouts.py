@@ -13,9 +13,9 @@ from edge.images import Image, natural_key
 from edge.packs.pack import Input
 from edge.vision.blob import Blob
 from edge.vision.fit import fit_items
-from edge.vision.segment import find_in_photo
 
-from ..datasets import Photo, read_each
+from ..datasets import Photo
+from ..frames import items_in
 from .belts import film
 from .loop import Examples
 from .scenes.drawing import draw_many, pick
@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 CUTOUT = Input(width_px=96, height_px=48, fit="cutout")
 MAX_LENGTH_PX = 192  # twice any input's; more would only cost memory
 ITEMS_PER_BELT, FOREIGN_PER_BELT = 22, 4
-PHOTO_SHARE = 0.2  # of each batch; the rest comes from belts
+# Of each batch, the items as they were found in photos, or on the very belt; the rest is from composite belts.
+PHOTO_SHARE, BELT_SHARE = 0.2, 0.5
 BURST = 60  # items on either side that count as taken at the same time
 
 
@@ -38,6 +39,7 @@ class Specimen(NamedTuple):
     fitted: Image  # as the line shows it to a model
     thing: Thing
     backdrop: NDArray  # the colour behind it
+    on_belt: bool = True  # if not, it is from a photo
 
     @classmethod
     def cut(cls, picture: Image, blob: Blob, label: str, spec: Input = CUTOUT) -> "Specimen":
@@ -47,17 +49,14 @@ class Specimen(NamedTuple):
         return cls(label, fit_items(picture, [blob], spec)[0], thing, np.median(corners, axis=0))
 
 
-def read_specimens(photos: Sequence[Photo], spec: Input) -> tuple[list[Specimen], list[str]]:
-    """The largest item of each photo, in the order of their names; and the labels of those that show none."""
-    specimens, missed = [], []
-    photos = sorted(photos, key=lambda photo: natural_key(Path(photo.path.name)))
-    for photo, picture in read_each(photos, lambda photo: photo.path, "Finding the items", short_side_px=1000):
-        if blobs := find_in_photo(picture):
-            specimens.append(Specimen.cut(picture, blobs[0], photo.label, spec))
-        else:
+def read_specimens(photos: Sequence[Photo], spec: Input) -> list[tuple[Photo, Specimen | None]]:
+    """Each item with its picture, in the order of their names. A photo that shows no item is named."""
+    found: list[tuple[Photo, Specimen | None]] = []
+    for photo, crop, is_frame in items_in(photos):
+        found.append((photo, Specimen.cut(*crop, photo.label, spec)._replace(on_belt=is_frame) if crop else None))
+        if not crop:
             log.warning("left out %s: no item found", photo.path)
-            missed.append(photo.label)
-    return specimens, missed
+    return sorted(found, key=lambda each: natural_key(Path(each[0].path.name)))
 
 
 def draw_weights(labels: Sequence[str]) -> NDArray[np.float64]:
@@ -73,8 +72,13 @@ def draw_weights(labels: Sequence[str]) -> NDArray[np.float64]:
     return weights / weights.sum()
 
 
-def make_examples(items: Sequence[Specimen], labels: list[str], spec: Input, count: int, seed: int) -> Examples:
-    """The photos' own cutouts and about `count` from belts. Foreign things get the class after the last label."""
+def make_examples(
+    items: Sequence[Specimen], labels: list[str], spec: Input, count: int, seed: int, hints: NDArray | None = None
+) -> Examples:
+    """The photos' own cutouts and about `count` from belts. Foreign things get the class after the last label.
+
+    `hints` has a row for each item.
+    """
     classes = np.array([labels.index(item.label) for item in items] + [len(labels)])
     weights = draw_weights([item.label for item in items])
     things = [item.thing._replace(kind=index) for index, item in enumerate(items)]
@@ -92,6 +96,9 @@ def make_examples(items: Sequence[Specimen], labels: list[str], spec: Input, cou
     filmed = draw_many(belt, count // ITEMS_PER_BELT + 1, seed)
     sources = np.array([*range(len(items)), *(kind for _, kinds in filmed for kind in kinds)])
     images = np.concatenate([[item.fitted for item in items], *(images for images, _ in filmed)])
+    real = BELT_SHARE if all(item.on_belt for item in items) else PHOTO_SHARE
     on_belts = np.ones(len(sources) - len(items))
-    shares = np.concatenate([PHOTO_SHARE * weights, (1 - PHOTO_SHARE) * on_belts / on_belts.sum()])
-    return Examples(images, classes[sources], shares)
+    shares = np.concatenate([real * weights, (1 - real) * on_belts / on_belts.sum()])
+    return Examples(
+        images, classes[sources], shares, None if hints is None else np.pad(hints, ((0, 1), (0, 0)))[sources]
+    )

@@ -16,6 +16,7 @@ from edge.errors import EdgesortError
 from edge.packs.pack import MANIFEST, Input, Manifest, Pack
 
 from ..build.opset import OPSET
+from ..fingerprints import RECORD
 
 IR_VERSION = 8  # the one that goes with OPSET
 CARD = "README.md"
@@ -95,7 +96,7 @@ def write_pack(out: Path, manifest: Manifest, graph: onnx.ModelProto, files: Map
         new, old = Path(work, "new"), Path(work, "old")
         new.mkdir()
         if target.exists():
-            stale = shutil.ignore_patterns("*.onnx", "*.engine", "*.engine.json", MANIFEST, CARD)
+            stale = shutil.ignore_patterns("*.onnx", "*.engine", "*.engine.json", MANIFEST, CARD, RECORD)
             shutil.copytree(
                 target,
                 new,

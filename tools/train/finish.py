@@ -20,6 +20,7 @@ from edge.packs.store import CHECK
 from ..build.pipeline import build_pack
 from ..build.report import REPORT
 from ..build.sample import IMAGE_COUNTS
+from ..fingerprints import RECORD, record_of
 from .export import CARD, write_pack
 
 log = logging.getLogger(__name__)
@@ -32,16 +33,20 @@ def finish_pack(
     made_by: str,
     learnt: Sequence[tuple[Path | Image, str]],
     *,
+    pictures: Sequence[Path] = (),
     files: Mapping[str, bytes] | None = None,
     adjust: Callable[[Pack], Manifest] | None = None,
     score: Callable[[Pack], str] | None = None,
 ) -> Pack:
-    """`learnt` is what it was trained on, with the labels: photos, or inputs that are already fitted.
+    """`learnt` is what it was trained on, with the labels: photos, or inputs that are already fitted, which
+    came from `pictures`.
 
     `files` are the pack's others, by name. `adjust` sets what can only be measured with the pack, before the gate.
     """
     card = f"# {out.resolve().name}\n\n{made_by}\n"
     pack = write_pack(out, manifest, graph, {CARD: card.encode(), **(files or {})})
+    if paths := [*pictures, *(each for each, _ in learnt if isinstance(each, Path))]:
+        write_atomically(out / RECORD, record_of(pack, paths).encode())
     if adjust:
         pack = Pack(out, adjust(pack))
         pack.save()

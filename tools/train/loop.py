@@ -16,6 +16,7 @@ from edge.images import Image
 from edge.progress import track
 
 Augment = Callable[[Tensor], Tensor]
+HINT_WEIGHT = 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Examples:
     images: Image  # [N, height, width, 3], fitted to the pack's input
     classes: NDArray[np.int64]
     weights: NDArray[np.float64]  # how often each is drawn
+    hints: NDArray[np.float32] | None = None  # what the model's last outputs should give; a row of zeros asks nothing
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,18 @@ def fit(model: nn.Module, examples: Examples, augment: Augment, regimen: Regimen
     optimiser = regimen.optimiser(model)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: regimen.rate(step / regimen.steps))
     images, classes = (torch.from_numpy(each).to(device) for each in (examples.images, examples.classes))
+    hints = None if examples.hints is None else torch.from_numpy(examples.hints).to(device)
     ends = torch.from_numpy(examples.weights.cumsum() / examples.weights.sum()).to(device)
     halves = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
     for step in track(range(regimen.steps), "Training"):
         chosen = torch.searchsorted(ends[:-1], torch.rand(regimen.batch, device=device, dtype=ends.dtype))
         planes = augment(as_planes(images[chosen])).contiguous(memory_format=torch.channels_last)
         with halves:
-            loss = nn.functional.cross_entropy(
-                model(planes).float(), classes[chosen], label_smoothing=regimen.smoothing
-            )
+            logits, hint_loss = model(planes).float(), 0
+        if hints is not None:
+            wanted, (logits, given) = hints[chosen], logits.tensor_split([-hints.shape[1]], 1)
+            hint_loss = HINT_WEIGHT * ((given - wanted).square() * wanted.any(1, keepdim=True)).mean()
+        loss = nn.functional.cross_entropy(logits, classes[chosen], label_smoothing=regimen.smoothing) + hint_loss
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+COARSEST_STRIDE_PX = 32
+USUAL_PX = (416, 320)
+
 BACKBONES = {
     "densenet121": "densenet121.ra_in1k",
     "resnet50": "resnet50.a1_in1k",
@@ -17,3 +20,8 @@ class DetectorDesign:
     steps: int
     batch: int
     minutes: float | None = None  # the schedule is squeezed to end by then
+    tile_px: int | None = None  # if set, a scene is four square pieces of this side
+
+    @property
+    def scene_px(self) -> tuple[int, int]:
+        return (2 * self.tile_px, 2 * self.tile_px) if self.tile_px else self.size_px

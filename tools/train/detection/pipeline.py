@@ -8,9 +8,11 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import onnx
-from torch import manual_seed, nn
+import torch
+from torch import nn
 
 from edge.errors import EdgesortError
 from edge.packs.pack import Input, ItemSize, Manifest, Pack, Suppression
@@ -19,6 +21,7 @@ from edge.packs.tasks import open_task
 from ...build.graph import simplified, store_weights_as_fp16
 from ...build.pooling import with_plain_pooling
 from ...evaluate.detector import Scored, as_markdown, score_photos, summarise
+from ...fingerprints import sifted
 from ...labels.folder import LabelledSet, labels_of, read_labelled
 from ...labels.photo import LabelledPhoto
 from ..export import check_out, export_graph
@@ -27,10 +30,13 @@ from .design import DetectorDesign
 from .loop import Training
 from .models import build_model
 from .scenes import DetectorScenes
+from .sizing import input_size, tile_side
 from .stock import Stock, load_stock
 
 log = logging.getLogger(__name__)
 
+STEPS = {False: (2500, 12000), True: (600, 5000)}  # on a CPU and on a GPU, by whether it has two stages
+BATCHES = (8, 32)
 MIN_SCORES = (0.5, 0.45, 0.4, 0.35, 0.3, 0.25)
 MIN_SCORE_PHOTOS = 60
 
@@ -38,28 +44,41 @@ MIN_SCORE_PHOTOS = 60
 def train_detector(
     data: Path,
     out: Path,
-    design: DetectorDesign,
-    suppression: Suppression,
     item: ItemSize | None,
     others: Sequence[Path],
+    two_stage: bool,
+    backbone: str,
+    nms: Literal["linear", "gaussian", "hard"],
+    size: tuple[int, int] | None,
+    steps: int | None,
+    batch: int | None,
+    minutes: float | None,
 ) -> None:
-    """`others` are folders of pictures with no product in them."""
+    """`others` are folders of pictures with no product in them. What is None is chosen to suit the data."""
     check_out(out)
-    photos = read_labelled(data).split()
+    given = read_labelled(data).split()
+    photos = LabelledSet(*sifted(given.train, given.val))
     labels = _labels(data, photos)
-    width_px, height_px = design.size_px
+    width_px, height_px = size = size or input_size(photos.train)
+    on_gpu, tile_px = torch.cuda.is_available(), tile_side(photos.train, size)
+    steps, batch = steps or STEPS[two_stage][on_gpu], batch or BATCHES[on_gpu]
+    design = DetectorDesign(backbone, two_stage, size, steps, batch, minutes, tile_px)
     spec = Input(width_px=width_px, height_px=height_px, fit="letterbox")
-    manifest = Manifest(task="detect", labels=labels, input=spec, item=item, suppression=suppression)
+    manifest = Manifest(task="detect", labels=labels, input=spec, item=item, suppression=Suppression(method=nms))
     counts = Counter(shape.label for photo in photos.train for shape in photo.shapes)
     learnt = f"{len(photos.train)} photos ({', '.join(f'{label} {counts[label]}' for label in labels)})"
     log.info("Training on %s; %d are held out", learnt, len(photos.val))
     stock = load_stock(photos.train, labels, others, design.size_px)
 
     checkpoint = out.resolve().with_name(f"{out.resolve().name}.checkpoint")
-    manual_seed(0)
-    model = build_model(design, len(labels), stock.most_items, pretrained=not checkpoint.exists())
-    training = Training(model, DetectorScenes(stock, design), checkpoint, _fingerprint(design, labels, stock))
+    torch.manual_seed(0)
+    pupil = build_model(
+        replace(design, size_px=design.scene_px), len(labels), stock.most_items, not checkpoint.exists()
+    )
+    training = Training(pupil, DetectorScenes(stock, design), checkpoint, _fingerprint(design, labels, stock))
     training.run()
+    model = build_model(design, len(labels), stock.most_items, pretrained=False)  # with the whole input's anchors
+    model.load_state_dict(pupil.state_dict())
 
     made_by = (
         f"{'Faster R-CNN' if design.two_stage else 'One-stage detector'} on {design.backbone} at "
@@ -109,7 +128,7 @@ def _labels(data: Path, photos: LabelledSet) -> list[str]:
 
 def _fingerprint(design: DetectorDesign, labels: list[str], stock: Stock) -> str:
     """Of what a resumed run must share with the one that was stopped. Its schedule and batch may change."""
-    digest = hashlib.sha256(repr((design.backbone, design.two_stage, design.size_px, labels)).encode())
+    digest = hashlib.sha256(repr((design.backbone, design.two_stage, design.size_px, design.tile_px, labels)).encode())
     for photo in stock.photos:
         for kind, points in photo.items:
             digest.update(b"%d" % kind + points.tobytes())

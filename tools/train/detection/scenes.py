@@ -3,12 +3,15 @@
 A detector that sees only the photos learns the tray, and takes anything on it for the product.
 """
 
+from itertools import product
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edge.images import Image
+from edge.vision.boxes import Floats
 from edge.vision.fit import PAD_BGR
 
 from ..scenes.camera import filmed, relit
@@ -17,10 +20,12 @@ from ..scenes.drawing import draw_backdrop, pick
 from ..scenes.foreign import SIDE_PX, draw_foreign
 from ..scenes.things import Thing
 from .design import DetectorDesign
-from .stock import OVERSIZE, Stock
+from .stock import OVERSIZE, Stock, Stored
 
 PHOTO_SHARE = 0.55
 MAX_PASTED = 24
+AT_ITEM_SHARE = 0.8  # of the tiles; the others fall anywhere, and so teach the machine around the items
+BOX_TURN_DEG = 20
 
 Batch = tuple[Image, NDArray[np.float32], NDArray[np.int64]]
 
@@ -30,31 +35,46 @@ class DetectorScenes:
 
     def __init__(self, stock: Stock, design: DetectorDesign) -> None:
         self.stock, self.design = stock, design
-        self.capacity = stock.most_items + MAX_PASTED
+        self.capacity = (stock.most_items + MAX_PASTED) * (4 if design.tile_px else 1)
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng(step)
-        (width, height), batch = self.design.size_px, self.design.batch
+        (width, height), batch = self.design.scene_px, self.design.batch
         images = np.full((batch, height, width, 3), PAD_BGR[0], np.uint8)
         boxes = np.zeros((batch, self.capacity, 4), np.float32)
         classes = np.full((batch, self.capacity), -1, np.int64)
         for index in range(batch):
-            size = [width, height]
-            if rng.random() < 0.08:  # a picture of another shape, in its letterbox
-                side = rng.integers(2)
-                size[side] = round(size[side] * rng.uniform(0.5, 1))
-            canvas = self._scene(rng, *size)
-            images[index, : size[1], : size[0]] = filmed(rng, relit(rng, canvas.pixels, pick(rng, [0.3, 1, 1])))
-            for slot, (kind, box) in enumerate(canvas.truth()):
-                classes[index, slot], boxes[index, slot] = kind, box
+            pair = [pick(rng, self.stock.photos) for _ in range(2)]
+            # Mixed kinds and crowds have more to teach.
+            photo = max(pair, key=lambda each: (len({kind for kind, _ in each.items}), len(each.items)))
+            pixels, slot = cv2.imdecode(photo.jpeg, cv2.IMREAD_COLOR), 0
+            for x, y, *size in self._pieces(rng):
+                canvas = self._scene(rng, photo, pixels, *size)
+                picture = filmed(rng, relit(rng, canvas.pixels, pick(rng, [0.3, 1, 1])))
+                images[index, y : y + size[1], x : x + size[0]] = picture
+                for kind, box in canvas.truth():
+                    classes[index, slot], boxes[index, slot] = kind, np.add(box, (x, y, x, y))
+                    slot += 1
         return images, boxes, classes
 
-    def _scene(self, rng: Generator, width: int, height: int) -> Canvas:
+    def _pieces(self, rng: Generator) -> list[tuple[int, ...]]:
+        """Each one's x, y, width and height."""
+        if side := self.design.tile_px:
+            return [(x, y, side, side) for x, y in product((0, side), repeat=2)]
+        size = list(self.design.size_px)
+        if rng.random() < 0.08:  # a picture of another shape, in its letterbox
+            short = rng.integers(2)
+            size[short] = round(size[short] * rng.uniform(0.5, 1))
+        return [(0, 0, *size)]
+
+    def _scene(self, rng: Generator, photo: Stored, pixels: Image, width: int, height: int) -> Canvas:
         canvas = Canvas(self._backdrop(rng, width, height), Lighting.drawn(rng, 0.12 * width))
         zoom = float(np.exp(rng.normal(0, 0.1 if rng.random() < 0.6 else 0.3))) / OVERSIZE
         items, others = int(rng.integers(4, MAX_PASTED + 1)), int(rng.integers(16))
-        if rng.random() < (PHOTO_SHARE if self.stock.things else 0.9):
-            self._lay_photo(rng, canvas, zoom)
+        if self.design.tile_px:
+            items, others = items // 4, others // 4
+        if rng.random() < (PHOTO_SHARE if self.stock.things else 0.95):
+            self._lay_photo(rng, canvas, photo, pixels, zoom)
             items, others = (items // 2, others // 2) if rng.random() < 0.75 else (0, 0)
         elif rng.random() < 0.08:
             items = 0
@@ -68,17 +88,21 @@ class DetectorScenes:
             return cv2.resize(pick(rng, self.stock.other_photos), (width, height))
         return draw_backdrop(rng, (width, height))
 
-    def _lay_photo(self, rng: Generator, canvas: Canvas, zoom: float) -> None:
-        pair = [pick(rng, self.stock.photos) for _ in range(2)]
-        # Mixed kinds and crowds have more to teach.
-        photo = max(pair, key=lambda each: (len({kind for kind, _ in each.items}), len(each.items)))
-        pixels = cv2.imdecode(photo.jpeg, cv2.IMREAD_COLOR)
-        # A box turned by any other angle no longer fits its item.
-        angle_deg = rng.uniform(0, 360) if photo.outlined and rng.random() < 0.6 else 90.0 * rng.integers(4)
-        middle = np.array(pixels.shape[1::-1], np.float32) / 2
-        matrix = placement(middle, canvas.size_px * rng.uniform(0.3, 0.7, 2), zoom, angle_deg, rng.random() < 0.5)
+    def _lay_photo(self, rng: Generator, canvas: Canvas, photo: Stored, pixels: Image, zoom: float) -> None:
+        angle_deg, items = 90.0 * int(rng.integers(4)), photo.items
+        if photo.outlined and rng.random() < 0.6:
+            angle_deg = rng.uniform(0, 360)
+        elif not photo.outlined and rng.random() < 0.4:  # a box turned far no longer fits its item
+            angle_deg += rng.uniform(-BOX_TURN_DEG, BOX_TURN_DEG)
+            items = [(kind, _oval_in(points)) for kind, points in items]
+        pivot, reach = np.array(pixels.shape[1::-1], np.float32) / 2, 0.2
+        if self.design.tile_px:
+            at_item = items and rng.random() < AT_ITEM_SHARE
+            pivot, reach = pick(rng, items)[1].mean(0) if at_item else 2 * pivot * rng.random(2), 0.25
+        target = canvas.size_px * (0.5 + rng.uniform(-reach, reach, 2))
+        matrix = placement(pivot, target, zoom, angle_deg, rng.random() < 0.5)
         warp(pixels, matrix, canvas.pixels, cv2.BORDER_TRANSPARENT)
-        for kind, points in photo.items:
+        for kind, points in items:
             canvas.mark(kind, mapped(points, matrix))
 
     def _item(self, rng: Generator) -> Thing:
@@ -88,7 +112,7 @@ class DetectorScenes:
     def _other(self, rng: Generator) -> Thing:
         """A thing that is not the product, though it may have the product's size, outline or colour."""
         like = self._item(rng) if self.stock.things else None
-        length_px = max(like.pixels.shape[:2]) if like else rng.uniform(0.05, 0.4) * OVERSIZE * min(self.design.size_px)
+        length_px = max(like.pixels.shape[:2]) if like else self.stock.item_px
         length_px = max(8, length_px * np.exp(rng.normal(0, 0.3)))
         if self.stock.other_photos and (source := rng.random()) < 0.5:
             other = draw_foreign(rng)._replace(pixels=_middle_piece(rng, pick(rng, self.stock.other_photos)))
@@ -121,6 +145,11 @@ class DetectorScenes:
                 matrix = placement(middle, target, scale, rng.uniform(0, 360), rng.random() < 0.5)
                 if canvas.paste(thing, matrix, 0.45 if piled else 0.04):
                     break
+
+
+def _oval_in(points: Floats) -> Floats:
+    low, high, angles = points.min(0), points.max(0), np.linspace(0, 2 * np.pi, 24, endpoint=False, dtype=np.float32)
+    return (low + high + (high - low) * np.c_[np.cos(angles), np.sin(angles)]) / 2
 
 
 def _middle_piece(rng: Generator, photo: Image) -> Image:

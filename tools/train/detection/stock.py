@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,11 @@ class Stock:
     things: list[list[Thing]]  # of each class that has outlines
     other_photos: list[Image]
     other_things: list[Thing]
+
+    @cached_property
+    def item_px(self) -> float:
+        """A typical item's longer side."""
+        return float(np.median([np.ptp(points, axis=0).max() for photo in self.photos for _, points in photo.items]))
 
     @property
     def most_items(self) -> int:

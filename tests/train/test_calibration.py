@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from edge_tools.train.calibration import set_aside, temperature
+from edge_tools.train.loop import Examples
+from edge_tools.train.teacher import describe
+
+from tests.train.beans import bean_photo
+
+
+@pytest.mark.parametrize("too_sure_by", [0.7, 2.5])
+def test_the_temperature_undoes_false_confidence(too_sure_by):
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 256, (4000, 1, 1, 3), np.uint8)
+    odds = np.exp(4.0 * images[:, 0, 0, ::-1] / 255)
+    classes = rng.multinomial(1, odds / odds.sum(1, keepdims=True)).argmax(1)
+    found = temperature(lambda planes: 4 * too_sure_by * planes.flatten(1), Examples(images, classes, np.ones(4000)))
+    assert found == pytest.approx(too_sure_by, rel=0.1)
+
+
+@pytest.mark.parametrize(("count", "aside"), [(300, 0), (1400, 100), (60_000, 600)])
+def test_few_items_are_set_aside_and_none_is_on_both_sides(count, aside):
+    learnt, others = set_aside(range(count))
+    assert len(others) == aside
+    assert sorted(learnt + others) == list(range(count))
+
+
+def test_the_teacher_describes_like_items_alike():
+    torch.manual_seed(0)
+    rng = np.random.default_rng(0)
+    hints = describe([bean_photo(rng, spotted=index >= 32) for index in range(64)], most=32)
+    described = hints[hints.any(1)]
+    assert described.shape == (32, 8)
+    leanings = described @ (described[:8].mean(0) - described[-8:].mean(0))
+    assert leanings[8:16].min() > leanings[16:24].max()
+
+
+def test_without_the_teacher_s_weights_training_goes_on_and_says_so(monkeypatch, caplog):
+    def unreachable(*args, **options):
+        raise OSError("no route to host")
+
+    monkeypatch.setattr(timm, "create_model", unreachable)
+    assert describe([np.zeros((48, 96, 3), np.uint8)] * 40, 40) is None
+    assert "without a teacher" in caplog.text

@@ -9,11 +9,11 @@ import timm
 import torch
 import torchvision
 from edge_tools.train.backbones import check_name
+from edge_tools.train.names import PAPER
 from edge_tools.train.produce import compare, learning
 from edge_tools.train.produce.fruit import BACKGROUND, DEFECT, draw_fruit, lift_mango
 from edge_tools.train.produce.mango import best_limits
 from edge_tools.train.produce.masked import read_masked
-from edge_tools.train.produce.names import PAPER
 from edge_tools.train.produce.networks import Transfer
 
 from edge.packs.pack import load_pack

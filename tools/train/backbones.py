@@ -10,7 +10,7 @@ from torch import nn
 from edge.errors import EdgesortError
 from edge.strict import suggest
 
-from .produce.names import ALEXNET_1024, PAPER
+from .names import ALEXNET_1024, PAPER
 
 TORCHVISION = "torchvision/"
 

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from .detection.design import BACKBONES, COARSEST_STRIDE_PX, USUAL_PX
+from .names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE, SMALL_SIDE_PX
 from .options import BACKBONE_PX, DATA_AND_OUT, LENGTH_MM, OTHERS, PATH, SEED, with_options
-from .produce.names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE, SMALL_SIDE_PX
 
 SIDE_PX = click.IntRange(2 * COARSEST_STRIDE_PX, 2048)
 Size = tuple[int, int]

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from ..names import FULL_SIDE_PX, PAPER
 from ..options import BACKBONE_PX, DATA_AND_OUT, OTHERS, PATH, SEED, with_options
-from .names import FULL_SIDE_PX, PAPER
 
 
 @click.command("banana-compare")

@@ -26,11 +26,11 @@ from ...datasets import hold_out
 from ...spreadsheet import read_columns
 from ..export import check_out
 from ..finish import finish_pack
+from ..names import SMALL_BACKBONE, SMALL_SIDE_PX
 from ..scenes.drawing import draw_many, pick
 from .fruit import BACKGROUND, DEFECT, Fruit, draw_fruit, lift_mango
 from .learning import fine_tuning, learn_classes, learn_masks
 from .masked import read_masked
-from .names import SMALL_BACKBONE, SMALL_SIDE_PX
 from .networks import INPUT, MaskNet, Transfer, as_graph
 from .photos import fitted_others
 from .scenes import not_product

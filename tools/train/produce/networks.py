@@ -12,7 +12,7 @@ from edge.packs.pack import Input
 from ...build.graph import simplified, store_weights_as_fp16
 from ..backbones import load_backbone
 from ..export import Probabilities, export_graph
-from .names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE
+from ..names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE
 
 INPUT = Input(width_px=FULL_SIDE_PX, height_px=FULL_SIDE_PX)
 LEVEL_SPREAD = 0.7  # how far apart, in levels, two looks at the same meat are taken to be

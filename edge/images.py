@@ -22,9 +22,24 @@ Stored = NDArray[np.uint8] | NDArray[np.uint16]  # a picture at the depth of its
 
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 256 << 20
-SUFFIXES = {".bmp", ".heic", ".heif", ".jpeg", ".jpg", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".webp"}
+SUFFIXES = {
+    ".avif",
+    ".bmp",
+    ".heic",
+    ".heif",
+    ".jfif",
+    ".jpeg",
+    ".jpg",
+    ".png",
+    ".ppm",
+    ".pgm",
+    ".tif",
+    ".tiff",
+    ".webp",
+}
 DEPTHS = (8, 10, 12, 14, 16)  # bits that cameras put in a 16-bit sample
 SAVE_AS = "save it with 8 or 16 unsigned bits"
+JPEG_END = b"\xff\xd9"
 EXIF_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # orientation -> cv2.flip code, after any transposing
 
 warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)  # our own limit is lower
@@ -103,15 +118,19 @@ def _decode(data: bytes, short_side_px: int | None, upright: bool) -> Stored:
 def _decode_jpeg(data: bytes, header: PIL.Image.Image, short_side_px: int | None, upright: bool) -> Image:
     by = next((by for by in (8, 4, 2) if short_side_px and min(header.size) // by >= short_side_px), 1)
     width, height = -(-header.width // by), -(-header.height // by)
+    damaged = ImageError(Cause("damaged_picture", "a damaged or unsupported JPEG picture"))
     try:
-        image = simplejpeg.decode_jpeg(data, "BGR", min_width=width, min_height=height)
-    except ValueError:
+        ended = data if data.endswith(JPEG_END) else data + JPEG_END  # some webcams leave it off
+        image = simplejpeg.decode_jpeg(ended, "BGR", min_width=width, min_height=height)
+    except ValueError as flaw:
+        if re.search("premature end|bad Huffman code|instead of RST", str(flaw), re.IGNORECASE):
+            raise damaged from flaw  # bytes were lost, and all that follows them would be shifted or grey
         # The fast decoder stops at harmless flaws, such as the stray bytes in each frame of some webcams. OpenCV would
         # print a warning each time; Pillow does not.
         try:
             image = cv2.cvtColor(np.asarray(header.convert("RGB")), cv2.COLOR_RGB2BGR)
         except (OSError, ValueError, SyntaxError) as error:
-            raise ImageError(Cause("damaged_picture", "a damaged or unsupported JPEG picture")) from error
+            raise damaged from error
     orientation = header.getexif().get(PIL.ExifTags.Base.Orientation) if upright else 1
     if orientation in (5, 6, 7, 8):
         image = cv2.transpose(image)

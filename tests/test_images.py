@@ -72,6 +72,14 @@ def test_a_large_jpeg_is_decoded_smaller_but_never_too_small(picture):
     assert [len(decode_image(data, short_side_px=side)) for side in (10, 30, 31, 61)] == [15, 30, 60, 120]
 
 
+@pytest.mark.parametrize("rows", [0, 1])
+def test_a_jpeg_that_lost_bytes_is_refused_but_not_one_that_lacks_its_end_mark(picture, rows):
+    data = saved(picture, "JPEG", restart_marker_rows=rows)
+    assert_looks_like(decode_image(data[:-2]), picture)
+    with pytest.raises(ImageError, match="damaged"):
+        decode_image(data[:-300] + data[-150:])
+
+
 def test_stray_bytes_in_a_jpeg_are_forgiven_in_silence(picture, capfd):
     data = saved(picture, "JPEG", restart_marker_rows=1)
     for marker in (b"\xff\xd9", b"\xff\xd3"):  # a Logitech C270 has them before its restart markers

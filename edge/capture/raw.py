@@ -24,8 +24,8 @@ PACKED = {
     **dict.fromkeys(["BGRx", "BGRA"], (4, cv2.COLOR_BGRA2BGR)),
     **dict.fromkeys(["RGBx", "RGBA"], (4, cv2.COLOR_RGBA2BGR)),
 }
-# Which of Y, U and V each byte of a pair of pixels is.
-YUV_422 = {"YUY2": ([0, 1, 0, 2], cv2.COLOR_YUV2BGR_YUY2), "UYVY": ([1, 0, 2, 0], cv2.COLOR_YUV2BGR_UYVY)}
+# Where Y, U, the next Y and V lie in a pair of pixels.
+YUV_422 = {"YUY2": ((0, 1, 2, 3), cv2.COLOR_YUV2BGR_YUY2), "UYVY": ((1, 0, 3, 2), cv2.COLOR_YUV2BGR_UYVY)}
 YUV_FORMATS = (*YUV_422, "NV12", "I420")
 BT_601 = (0.299, 0.114)  # red's and blue's shares of brightness
 
@@ -65,37 +65,31 @@ class PackedFormat:
 
 
 class YuvFormat:
-    """OpenCV converts ten times as fast as GStreamer, but only from BT.601, so other frames are first put into that."""
+    """OpenCV converts ten times as fast as GStreamer, but only from BT.601. Other frames go through a matrix."""
 
     def __init__(self, name: str, shape: tuple[int, int], shares: tuple[float, float], full_range: bool) -> None:
         self._name, self._shape = name, shape
-        self._to_601 = _encoding(BT_601, False) @ np.linalg.inv(_encoding(shares, full_range))
-        self._is_601 = np.allclose(self._to_601, np.eye(4), atol=0.01)
+        self._to_bgr = np.linalg.inv(_encoding(shares, full_range))[2::-1].copy()
+        self._is_601 = not full_range and np.allclose(shares, BT_601, atol=0.002)
 
     def develop(self, data: Image, planes: Sequence[Plane]) -> Image:
-        return self._from_422(data, planes[0]) if self._name in YUV_422 else self._from_420(data, planes)
-
-    def _from_422(self, data: Image, plane: Plane) -> Image:
-        (rows, columns), (order, code) = self._shape, YUV_422[self._name]
-        pairs = plane.view(data, (rows, columns // 2, 4))
-        if not self._is_601:
-            matrix = self._to_601[order][:, [*order, 3]]
-            first, second = np.flatnonzero(np.equal(order, 0))
-            matrix[first, second] = matrix[second, first] = 0  # neither pixel's brightness is the other's
-            pairs = cv2.transform(pairs, matrix)
-        return cv2.cvtColor(pairs.reshape(rows, columns, 2), code)
-
-    def _from_420(self, data: Image, planes: Sequence[Plane]) -> Image:
         rows, columns = self._shape
-        luma = planes[0].view(data, (rows, columns, 1))
-        parts = [plane.view(data, (rows // 2, columns // 2, 2 // len(planes[1:]))) for plane in planes[1:]]
-        chroma = cv2.merge(parts)
-        if not self._is_601:
-            scale, u, v, offset = self._to_601[0]
-            shift = cv2.transform(chroma, np.array([[u, v, offset + 128]]))
-            shift = cv2.resize(shift, (columns, rows), interpolation=cv2.INTER_NEAREST)
-            luma, chroma = cv2.addWeighted(luma, scale, shift, 1, -128), cv2.transform(chroma, self._to_601[1:3, 1:])
-        return cv2.cvtColorTwoPlane(np.ascontiguousarray(luma), chroma, cv2.COLOR_YUV2BGR_NV12)
+        if self._name in YUV_422:
+            (y, u, next_y, v), code = YUV_422[self._name]
+            pairs = planes[0].view(data, (rows, columns // 2, 4))
+            if self._is_601:
+                return cv2.cvtColor(pairs.reshape(rows, columns, 2), code)
+            parts = cv2.split(pairs)
+            luma, chroma = cv2.merge([parts[y], parts[next_y]]).reshape(rows, columns), [parts[u], parts[v]]
+        else:
+            luma = planes[0].view(data, (rows, columns, 1))
+            chroma = [plane.view(data, (rows // 2, columns // 2, 2 // len(planes[1:]))) for plane in planes[1:]]
+            if self._is_601:
+                return cv2.cvtColorTwoPlane(np.ascontiguousarray(luma), cv2.merge(chroma), cv2.COLOR_YUV2BGR_NV12)
+            chroma = [each for part in chroma for each in cv2.split(part)]
+        # Each sample serves two pixels of a row, and in 4:2:0 two rows.
+        wide = (cv2.merge([each, each]).reshape(-1, columns).repeat(rows // len(each), axis=0) for each in chroma)
+        return cv2.transform(cv2.merge([luma, *wide]), self._to_bgr)
 
 
 def _encoding(shares: tuple[float, float], full_range: bool) -> NDArray[np.float64]:

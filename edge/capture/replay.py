@@ -73,14 +73,14 @@ class Video(Replay):
         self._video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
         if self._video.get(cv2.CAP_PROP_FRAME_WIDTH) * self._video.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
             raise EdgesortError(f"{path}: its frames have more than the limit of {MAX_PIXELS // 10**6} megapixels")
-        readable, self._first = self._video.read()
+        readable, first = self._video.read()
         if not readable:
-            raise EdgesortError(f"{path}: not a video that can be read")
-        self._fps_given = camera.fps is not None
+            raise EdgesortError(f"{path}: not a video that can be read; it may have been cut short")
+        self._first, self._fps_given = [first], camera.fps is not None
         fps = self._video.get(cv2.CAP_PROP_FPS)
         if fps == ASSUMED_FPS and self._video.get(cv2.CAP_PROP_FRAME_COUNT) <= 0:
             fps = None  # raw H.264, MJPEG and the like
-        super().__init__(camera, speed_mm_s, self._first, camera.fps or fps)
+        super().__init__(camera, speed_mm_s, first, camera.fps or fps)
 
     def frames(self, origin_s: float) -> Iterator[Frame]:
         if self._row_s or self._fps_given:
@@ -97,7 +97,7 @@ class Video(Replay):
 
     def _pictures(self) -> Iterator[Image | EdgesortError]:
         """The end of a video reads like a damaged frame, but nothing follows it."""
-        yield self._first
+        yield self._first.pop()  # a 4K frame is not worth keeping
         failed = 0
         while failed < MAX_DAMAGED_RUN:
             readable, picture = self._video.read()

@@ -13,6 +13,7 @@ LAYOUTS = {
     "labelimg yolo": {"照片 1.5.jpg": None, "照片 1.5.txt": yolo(), "classes.txt": NAMES, "README.txt": "hello"},
     "ultralytics": {"images/a.png": None, "labels/a.txt": yolo(), "data.yaml": "names:\n  0: 扇贝\n  1: conch\n"},
     "labelme": {"a.jpg": None, "a.json": labelme(), "notes.json": "[1]"},
+    "coco with numbers as text": {"a.jpg": None, "labels.json": coco(iscrowd="0")},
     "coco": {"pictures/a.jpg": None, "labels.json": coco("C:\\me\\a.jpg")},
 }
 SPLIT_LAYOUTS = {
@@ -134,6 +135,7 @@ def test_real_labelimg_files(shared):
         ("a.xml", voc([("conch", (300, 0, 400, 50))]), "no area"),
         ("a.xml", voc(size=(800, 400)), "800x400, but a.jpg is 200x100"),
         ("a.xml", voc([*ITEMS, ("Conch", (1, 1, 9, 9))]), "spell them alike"),
+        ("a.xml", voc([*ITEMS, ("\uff43onch.", (1, 1, 9, 9))]), "spell them alike"),
         ("a.json", "", "damaged"),
         ("a.json", labelme().encode("gbk"), "not UTF-8"),
         ("a.json", labelme([("a", "point", [[1, 1]])]), "shape_type 'point'"),

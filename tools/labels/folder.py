@@ -142,7 +142,8 @@ def _check_spelling(photos: list[LabelledPhoto], claims: dict[Path, Claim]) -> N
     for photo in photos:
         source = claims[photo.path].source
         for shape in photo.shapes:
-            label, other = first_seen.setdefault(shape.label.casefold(), (shape.label, source))
+            plain = unicodedata.normalize("NFKC", shape.label).casefold().rstrip(".,。")
+            label, other = first_seen.setdefault(plain, (shape.label, source))
             if label != shape.label:
                 raise EdgesortError(f"{source}: has {shape.label!r} where {other} has {label!r}; spell them alike")
 

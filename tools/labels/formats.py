@@ -94,7 +94,7 @@ def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:
         for key, known in (("category_id", names), ("image_id", image_ids)):
             if note[key] not in known:
                 raise ValueError(f"annotation {note.get('id')} has the {key} {note[key]!r}, which is not listed")
-        if not note.get("iscrowd"):  # a region of many items, not an item
+        if str(note.get("iscrowd")).lower() not in ("1", "1.0", "true"):  # a region of many items, not an item
             shapes[note["image_id"]].append(_coco_shape(names[note["category_id"]], note))
     return [
         Sheet(

@@ -51,7 +51,7 @@ class Inspector:
         if not new:
             return []
         found = found.only(new)
-        blobs, scores = found.blobs, self.task.judge(found)
+        blobs, scores = found.blobs, self.task.judge(found, camera)
         items, scale = [sightings[i] for i in new], geometry.mm_per_px
         for item, blob in zip(items, blobs, strict=True):
             item.length_mm, item.width_mm = blob.length_px * scale, blob.width_px * scale

@@ -55,7 +55,7 @@ class DetectorTask(Task):
     def is_belt(self, picture: Image, blob: Blob) -> bool:
         return False
 
-    def judge(self, found: Found) -> Floats:
+    def judge(self, found: Found, camera: int = 0) -> Floats:
         assert found.scores is not None, "a detector judges what it has found itself"
         return found.scores
 

@@ -1,6 +1,7 @@
 """What every kind of product can do. The line, the station, `eval` and the gate use a pack only through this."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ..inference.runner import Runner
 from ..sorting.sureness import is_sure
 from ..vision.boxes import Floats
 from ..vision.fit import fit_items, fit_picture
+from ..vision.framing import UsualSize
 from ..vision.inputs import Input
 from ..vision.segment import find_in_photo
 from .finders import ColourFinder, Finder, Found
@@ -62,6 +64,7 @@ class Task:
         self.pack, self.runner, self.more = pack, runner, more
         self.spec = pack.manifest.input
         self.min_score = pack.manifest.min_score  # for photos; a line has its own
+        self._usual: defaultdict[int, UsualSize] = defaultdict(UsualSize)
 
     @property
     def backend(self) -> str:
@@ -76,9 +79,11 @@ class Task:
         """For one camera. `sideways` says that the belt runs along the picture's rows."""
         return ColourFinder(min_length_px, sideways)
 
-    def judge(self, found: Found) -> Floats:
+    def judge(self, found: Found, camera: int = 0) -> Floats:
         """Each thing's score for each label."""
-        return self.answer(fit_items(found.picture, found.blobs, self.spec))["scores"]
+        framing = self.spec.framing
+        usual_px = self._usual[camera].after(found.blobs, framing.usual_px) if framing and framing.usual_px else None
+        return self.answer(fit_items(found.picture, found.blobs, self.spec, usual_px))["scores"]
 
     def answer(self, inputs: Image) -> Outputs:
         """What the pack's graphs together make of a batch of fitted pictures."""

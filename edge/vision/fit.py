@@ -65,14 +65,14 @@ def fit_picture(picture: Image, spec: Input) -> tuple[Image, tuple[float, float]
     return np.ascontiguousarray(fitted), scales
 
 
-def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input) -> Image:
-    """A batch with one input for each item."""
+def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input, usual_px: float | None = None) -> Image:
+    """A batch with one input for each item. `usual_px` is as `framed` takes it."""
     batch = np.empty((len(blobs), spec.height_px, spec.width_px, 3), np.uint8)
     if spec.fit == "cutout" and blobs:
         _cut_out(picture, blobs, batch)
     else:
         for blob, out in zip(blobs, batch, strict=True):
-            photo = framed(picture, blob, spec, spec.framing) if spec.framing else _boxed(picture, blob, spec)
+            photo = framed(picture, blob, spec, spec.framing, usual_px) if spec.framing else _boxed(picture, blob, spec)
             out[:] = fit_picture(photo, spec)[0]
     return batch
 

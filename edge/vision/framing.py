@@ -1,5 +1,10 @@
 """Showing an item from a belt as an imported model's photos showed theirs."""
 
+import math
+from collections import deque
+from collections.abc import Sequence
+from statistics import median
+
 import cv2
 import numpy as np
 
@@ -11,16 +16,32 @@ from .warp import draw_item
 FRAME_RIM = 2  # times what the true edge lies beyond an outline: a coarse mask shaves off tips
 MIN_CONTRAST = 60  # between item and belt, summed over the channels: noise is not to pass for an item
 FRAME_DETAIL = 3  # an item's photo is drawn at no more than this many times the input's size
+REMEMBERED = 1000  # items
+LOTS_DIFFER = 1.12  # in their median item's size
 
 
-def framed(picture: Image, blob: Blob, spec: Input, framing: Framing) -> Image:
-    """A photo of the item alone, like those that the model learnt from."""
+class UsualSize:
+    """What `Framing.usual_px` comes to in one camera's pixels, judged from the items that it has seen."""
+
+    def __init__(self) -> None:
+        self._areas_px: deque[float] = deque(maxlen=REMEMBERED)
+
+    def after(self, blobs: Sequence[Blob], in_photos_px: float) -> float:
+        """Lots differ, so a small difference is taken for the lot's, and only a large one for the camera's."""
+        self._areas_px.extend(blob.area_px for blob in blobs)
+        gap = math.log(median(self._areas_px) ** 0.5 / in_photos_px)
+        return in_photos_px * math.exp(gap * min(1, max(0, abs(gap) / math.log(LOTS_DIFFER) - 1)))
+
+
+def framed(picture: Image, blob: Blob, spec: Input, framing: Framing, usual_px: float | None = None) -> Image:
+    """A photo of the item alone, like those that the model learnt from. `usual_px` is from `UsualSize`."""
     by_deg = 0 if framing.angle_deg is None else blob.angle_deg - framing.angle_deg
     turn = cv2.getRotationMatrix2D((0, 0), by_deg, 1)
     outline = blob.outline @ turn[:, :2].T
     rim_px = float(blob.outline[:, 0].min()) - blob.box[0]
     corner, box = outline.min(0) - rim_px, np.ptp(outline, axis=0) + 2 * rim_px
-    size = np.array([framing.width, framing.height]) * (box if framing.relative_to == "box" else blob.area_px**0.5)
+    unit = box if framing.relative_to == "box" else usual_px or blob.area_px**0.5
+    size = np.array([framing.width, framing.height]) * unit
     scale = min(1, FRAME_DETAIL * max(spec.width_px, spec.height_px) / max(1, size.max()))
     turn[:, 2] = size * framing.at - corner - box * framing.anchor
     width, height = (max(1, round(side)) for side in scale * size)

@@ -16,12 +16,14 @@ class Framing(Table):
     """How the model's photos showed an item, so that one on a belt can be shown alike.
 
     A photo's `width` and `height` are multiples of the item's own (`box`), or both of the root of its area (`area`).
-    The point `anchor` of the item's box lies at the point `at` of the photo.
+    The point `anchor` of the item's box lies at the point `at` of the photo. If a fixed camera took the photos, so
+    that a small item looks small, `usual_px` is the root of the median item's area, and stands in for each item's own.
     """
 
     relative_to: Literal["box", "area"]
     width: float = Field(ge=0.1, le=100)
     height: float = Field(ge=0.1, le=100)
+    usual_px: float | None = Field(None, gt=0, le=1e5)
     anchor: Point = [0.5, 0.5]
     at: Point = [0.5, 0.5]
     angle_deg: float | None = Field(None, ge=-90, le=90)  # of the item's long axis, if they all lay one way

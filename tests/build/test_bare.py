@@ -44,6 +44,7 @@ def imported(tmp_path, model, hints, **options):
         {"after": "scores = Softmax(logits)"},
         {"after": "y = LogSoftmax(logits)"},
         {"given": "float[N,3,H,W] x"},
+        NHWC | {"given": "float[N,H,W,C] images"},
         NHWC | {"after": "y = Softmax(logits)"},
     ],
     ids=str,

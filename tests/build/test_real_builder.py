@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from edge_tools.build.bare import import_model
 from edge_tools.build.graph import simplified
 from edge_tools.build.half import overflowing, to_fp16
 from edge_tools.build.int8 import Quantizer
@@ -35,6 +36,12 @@ def test_every_graph_of_every_bundled_pack_builds(path):
     source = onnx.load(path)
     assert "RoiAlign" not in {node.op_type for node in source.graph.node}
     assert_builds_in_each_precision(source, load_pack(path.parent).manifest.task)
+
+
+@pytest.mark.parametrize("kind", models.IMPORTED)
+def test_every_kind_of_import_builds(tmp_path, kind):
+    manifest, graph = import_model(*models.IMPORTED[kind](tmp_path))
+    assert_builds_in_each_precision(onnx.load_from_string(graph), manifest.task)
 
 
 def test_a_stored_pack_with_roi_align_still_runs_and_now_builds(tmp_path):

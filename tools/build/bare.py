@@ -1,5 +1,6 @@
 """Making a pack's graph from a bare ONNX export. What can't be read from the model is asked for, never guessed."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from .stated import METADATA, export_argument, is_ultralytics, read_stated
 MIN_OPSET = 13  # per-channel Q/DQ needs 13
 MAX_SIDE_PX = 4096
 MAX_FIXED_BATCH = 64
+USUAL_SIDE_PX = 224
 OUR_NAMES = ("images", "boxes", "scores")
 INPUT_TYPES = (TensorProto.FLOAT, TensorProto.UINT8)
 YOLO_MIN_SCORE, YOLO_SUPPRESSION = 0.25, {"method": "hard", "iou": 0.7, "per_class": True}  # Ultralytics' defaults
@@ -70,7 +72,13 @@ class BareModel:
                 _refuse_another_order(flags.labels, stated)
             hints = flags.over(self.stated)
             layout = _layout(self._model, hints.size_px, overrides=flags.size_px is not None)
-            settings, graph = _import(self._model, layout, hints)
+            try:
+                settings, graph = _import(self._model, layout, hints)
+            except heads.LabelCountError as error:
+                if flags.labels:
+                    raise
+                source = next(name for name, said in self.sources.items() if said.labels)
+                raise heads.LabelCountError(*error.counts, source) from error
         return validated(Manifest, settings, self.path), graph.SerializeToString()
 
     @contextmanager
@@ -159,6 +167,8 @@ def _layout(model: ModelProto, size_px: tuple[int, int] | None, overrides: bool)
     shape = [max(0, dim.dim_value) for dim in kind.shape.dim]
     shown = f"{TensorProto.DataType.Name(kind.elem_type).lower()} {[size or '?' for size in shape]}"
     image = shape[-3:] if len(shape) == 4 or (len(shape) == 3 and shape[0] == 3) else [0]
+    if len(shape) == 4 and not (image[0] in (1, 3) or image[-1] in (1, 3)) and not all(image):
+        image = _with_channels(model, image, size_px or (USUAL_SIDE_PX,) * 2)
     first, last = image[0] in (1, 3), image[-1] in (1, 3)
     if first == last or kind.elem_type not in INPUT_TYPES:
         raise EdgesortError(f"its input, {shown}, is not an image with 3 channels or 1, as NCHW or NHWC")
@@ -177,6 +187,20 @@ def _layout(model: ModelProto, size_px: tuple[int, int] | None, overrides: bool)
     if heads.is_faster_rcnn(model) and batch is None:  # it returns one image's boxes, whatever it is given
         batch = 1
     return _Layout(batch, image[-1] if last else image[0], last, width, height)
+
+
+def _with_channels(model: ModelProto, image: list[int], size_px: tuple[int, int]) -> list[int]:
+    """Hugging Face's exporter leaves even the channels free, so see which count and place the model runs with."""
+    session, given = open_session(model.SerializeToString()), model.graph.input[0]
+    batch = given.type.tensor_type.shape.dim[0].dim_value or 1
+    for channels, axis in itertools.product((3, 1), (0, 2)):
+        sizes = list(size_px[::-1])
+        sizes.insert(axis, channels)
+        blank = np.zeros([batch, *(fixed or size for fixed, size in zip(image, sizes, strict=True))], np.float32)
+        with suppress(EdgesortError):
+            if not image[axis] and run_session(session, {given.name: blank}):
+                return [channels if index == axis else size for index, size in enumerate(image)]
+    return image
 
 
 def _add_scaling(editor: Editor, layout: _Layout, mean: tuple[float, ...], std: tuple[float, ...], bgr: bool) -> None:

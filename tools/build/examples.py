@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 
 from edge.errors import EdgesortError
 from edge.images import Image, ImageError, list_images, read_image
@@ -30,6 +31,7 @@ class Example:
     photo: Image
     names: list[str]  # that of its folder, or that of each box
     boxes: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
+    shrunk_by: float = 1  # known for a photo in a class folder
 
 
 def read_examples(folder: Path, manifest: Manifest) -> list[Example]:
@@ -42,7 +44,10 @@ def read_examples(folder: Path, manifest: Manifest) -> list[Example]:
 def _in_folders(folder: Path, side_px: int) -> Iterator[Example]:
     for path in mixed(list_images(folder, recursive=True)):
         with suppress(ImageError):  # reading the sample reports it
-            yield Example(_shrunk(read_image(path, short_side_px=side_px), side_px), [path.absolute().parent.name])
+            photo = _shrunk(read_image(path, short_side_px=side_px), side_px)
+            with PIL.Image.open(path) as header:
+                shrunk_by = max(header.size) / max(photo.shape[:2])
+            yield Example(photo, [path.absolute().parent.name], shrunk_by=shrunk_by)
 
 
 def _with_boxes(folder: Path, side_px: int) -> Iterator[Example]:

@@ -1,5 +1,6 @@
 """Measuring how a model's photos frame their item."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -7,11 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.images import Image
 from edge.vision.blob import Blob
 from edge.vision.inputs import Framing
 from edge.vision.segment import find_in_photo
 
+from .examples import Example
+
+ONE_CAMERA = 0.9  # of the photos have one size
 MIN_SINGLE = 0.6  # of the photos must show one item on a plain ground
 ALIGNED = 0.6  # the length of the long axes' mean direction: 1 if they all lie one way, near 0 if any way
 ELONGATED = 1.15  # length over width, from which an item has a long axis
@@ -23,11 +26,12 @@ class _Shot(NamedTuple):
     item: Blob
     size_px: tuple[int, int]
     backdrop_bgr: NDArray[np.float64]
+    shrunk_by: float
 
 
-def measure_framing(photos: Iterable[Image]) -> Framing | None:
+def measure_framing(examples: Iterable[Example]) -> Framing | None:
     """None if the photos don't show single items that can be told from their ground."""
-    seen = [_shot(photo) for photo in photos]
+    seen = [_shot(example) for example in examples]
     shots = [shot for shot in seen if shot]
     if not shots or len(shots) < MIN_SINGLE * len(seen):
         return None
@@ -46,6 +50,7 @@ def measure_framing(photos: Iterable[Image]) -> Framing | None:
         relative_to=relative_to,
         width=width,
         height=height,
+        usual_px=_usual_px(shots) if relative_to == "area" else None,
         anchor=[ANCHORS[index] for index in best],
         at=np.median(places, axis=1)[best, [0, 1]].clip(0, 1).round(3).tolist(),
         angle_deg=_common_angle([shot.item for shot in shots]),
@@ -53,12 +58,20 @@ def measure_framing(photos: Iterable[Image]) -> Framing | None:
     )
 
 
-def _shot(photo: Image) -> _Shot | None:
-    blobs = find_in_photo(photo)
+def _usual_px(shots: list[_Shot]) -> float | None:
+    """Photos of one size are taken to come from a fixed camera."""
+    if Counter((shot.size_px, shot.shrunk_by) for shot in shots).most_common(1)[0][1] < ONE_CAMERA * len(shots):
+        return None
+    return round(float(np.median([shot.shrunk_by * shot.item.area_px**0.5 for shot in shots])), 1)
+
+
+def _shot(example: Example) -> _Shot | None:
+    blobs = find_in_photo(photo := example.photo)
     if len(blobs) != 1:
         return None
     ground = cv2.fillPoly(np.ones(photo.shape[:2], np.uint8), [blobs[0].outline.astype(np.int32)], 0).astype(bool)
-    return _Shot(blobs[0], (photo.shape[1], photo.shape[0]), np.median(photo[ground], axis=0)) if ground.any() else None
+    size_px = photo.shape[1], photo.shape[0]
+    return _Shot(blobs[0], size_px, np.median(photo[ground], axis=0), example.shrunk_by) if ground.any() else None
 
 
 def _scatter(values: NDArray[np.float64]) -> NDArray[np.float64]:

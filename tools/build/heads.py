@@ -11,6 +11,13 @@ MAX_RCNN_BOXES = 300
 BACKGROUND = ("background", "__background__", "bg")
 
 
+class LabelCountError(EdgesortError):
+    def __init__(self, classes: int, listed: int, where: str = "--labels") -> None:
+        advice = "" if where == "--labels" else "; give the right ones with --labels"
+        super().__init__(f"the model has {classes} classes, but {where} lists {listed}{advice}")
+        self.counts = classes, listed
+
+
 def add_classifier(editor: Editor, outputs: list[np.ndarray], labels: list[str], batch: int) -> None:
     values = outputs[0]
     if len(outputs) != 1 or values.shape[:1] != (batch,) or sum(size > 1 for size in values.shape[1:]) > 1:
@@ -103,7 +110,7 @@ def add_faster_rcnn(editor: Editor, outputs: list[np.ndarray], labels: list[str]
 
 def check_count(classes: int, labels: list[str]) -> None:
     if classes != len(labels):
-        raise EdgesortError(f"the model has {classes} classes, but --labels lists {len(labels)}")
+        raise LabelCountError(classes, len(labels))
 
 
 def _columns(editor: Editor, table: str, start: int, end: int) -> str:

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -134,7 +135,7 @@ def _from_config(path: Path) -> Hints:
     values = _read_json(path)
     names = _checked(_Names, values, path)
     labels = names.label_names or [names.id2label[index] for index in sorted(names.id2label)]
-    said = Hints(None if all(re.fullmatch(r"LABEL_\d+", label) for label in labels) else labels)
+    said = Hints(None if all(re.fullmatch(r"LABEL_\d+", label) for label in labels) else _distinct(labels))
     if "pretrained_cfg" not in values and not {"architecture", "input_size"} <= values.keys():
         return said
     timm = _checked(_Timm, values.get("pretrained_cfg", values), path)
@@ -150,6 +151,16 @@ def _from_config(path: Path) -> Hints:
         resample=timm.interpolation,
         pad_bgr=pad_bgr,
     )
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    """ImageNet has two classes called `crane`."""
+    seen: Counter[str] = Counter()
+    names = []
+    for label in labels:
+        seen[label] += 1
+        names.append(label if seen[label] == 1 else f"{label} ({seen[label]})")
+    return names
 
 
 def _from_processor(path: Path) -> Hints:
@@ -173,7 +184,8 @@ def _from_processor(path: Path) -> Hints:
         share = (config.crop_pct,) * 2
     elif crop.width and crop.height and config.do_center_crop is not False:
         kept, share = (crop.width, crop.height), (crop.width / resize[0], crop.height / resize[1])
-    return said.over(Hints(size_px=(kept[0], kept[1]), fit=fit, kept_share=(share[0], share[1])))
+    black = [0, 0, 0] if max(share) > 1 else None  # a crop that is larger than the picture
+    return said.over(Hints(size_px=(kept[0], kept[1]), fit=fit, kept_share=(share[0], share[1]), pad_bgr=black))
 
 
 def _as_size(size: int | _Size, is_square: bool) -> _Size:

@@ -34,7 +34,7 @@ def study_import(
     if images and not is_kept_sample(images):
         examples = read_examples(images, manifest)
         notes.append(check_truth(manifest, graph, examples, (model, flags)))
-        framing = measure_framing(each.photo for each in examples) if shows_items else None
+        framing = measure_framing(examples) if shows_items else None
     elif ((earlier := images.parent if images else pack.folder) / MANIFEST).is_file():
         framing = load_pack(earlier).manifest.input.framing  # the images that it kept are cropped, and can't tell
     if not shows_items:
@@ -59,4 +59,5 @@ def _on_a_belt(framing: Framing | None) -> str:
     if not framing:
         return "On a belt, an item is shown whole in its box, since these photos don't show one on a plain ground."
     turned = "as it lies" if framing.angle_deg is None else "turned as they lie"
-    return f"On a belt, an item is shown alone, {turned}, at the size and place and on the ground that the photos have."
+    note = f"On a belt, an item is shown alone, {turned}, at the size and place and on the ground that the photos have."
+    return note + " A fixed camera seems to have taken them, so a small item is shown small." * bool(framing.usual_px)

@@ -15,6 +15,7 @@ MIN_HISTORY, MAX_HISTORY = 10, 3600  # blocks
 MIN_STRETCHES = 8  # from which to judge the ups and downs
 CLUMP = 16  # blocks: slow ups and downs show only between stretches this long
 EVIDENCE = 32.0  # chi-squared with one degree of freedom: chance gives it about once in 60 million tries
+YOUNG, MOST_CAUTION = 400, 5  # blocks: a shorter history has not shown its slow swings, so a change must be larger
 SETTLED = 900  # blocks, after which a change is the new range
 
 
@@ -44,7 +45,8 @@ class Shift(NamedTuple):
 
 
 class Measure(Protocol):
-    def matters(self, before: float, now: float) -> bool: ...
+    def matters(self, before: float, now: float, times: float = 1) -> bool:
+        """Whether the change is that many times the least that does."""
 
     def evidence(self, before: Sums, now: Sums) -> float: ...
 
@@ -54,9 +56,9 @@ class Share:
 
     LEAST_RATIO, LEAST_GAP = 1.3, 0.005  # of the odds; of the items
 
-    def matters(self, before: float, now: float) -> bool:
+    def matters(self, before: float, now: float, times: float = 1) -> bool:
         low, high = sorted((before, now))
-        return high - low >= self.LEAST_GAP and high * (1 - low) >= self.LEAST_RATIO * low * (1 - high)
+        return high - low >= self.LEAST_GAP and high * (1 - low) >= self.LEAST_RATIO**times * low * (1 - high)
 
     def evidence(self, before: Sums, now: Sums) -> float:
         """The G-test, which unlike the normal approximation holds for rare events."""
@@ -71,8 +73,8 @@ class Size:
 
     LEAST_GAP, MIN_ITEMS = 0.03, 20
 
-    def matters(self, before: float, now: float) -> bool:
-        return abs(now - before) >= self.LEAST_GAP
+    def matters(self, before: float, now: float, times: float = 1) -> bool:
+        return abs(now - before) >= times * self.LEAST_GAP
 
     def evidence(self, before: Sums, now: Sums) -> float:
         if now.items < self.MIN_ITEMS:  # a few odd items are far likelier than a normal curve says
@@ -108,7 +110,9 @@ class Track:
             if (start := len(sums) - 1 - window) < max(MIN_HISTORY, window):
                 return
             before, now = sums[start].minus(sums[0]), sums[-1].minus(sums[start])
-            if not measure.matters(before.mean, now.mean) or (evidence := measure.evidence(before, now)) < EVIDENCE:
+            if not measure.matters(before.mean, now.mean, min(MOST_CAUTION, max(1, (YOUNG / start) ** 2))):
+                continue
+            if (evidence := measure.evidence(before, now)) < EVIDENCE:
                 continue
             if all(evidence >= EVIDENCE * self._unrest(start, each, before.variance) for each in (window, CLUMP)):
                 self.shift, self._first_gap = Shift(before.mean, now.mean), now.mean - before.mean

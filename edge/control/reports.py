@@ -60,15 +60,16 @@ class Output:
 
 
 def astray(count: Count) -> bool:
-    return count.outcome in UNSORTED
+    return count.outcome in UNSORTED or (count.outcome == "swept" and bool(count.reject))
 
 
 def kept(count: Count) -> bool:
-    return not count.reject and not astray(count)
+    return not rejected(count) and not astray(count)
 
 
 def rejected(count: Count) -> bool:
-    return bool(count.reject) and not astray(count)
+    """Good product that a neighbour's air blew off is lost too."""
+    return (bool(count.reject) or count.outcome == "swept") and not astray(count)
 
 
 def epoch_s(utc: str) -> float:

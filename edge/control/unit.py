@@ -147,7 +147,7 @@ class Unit(Listener):
         self._tell_state()
 
     def on_decided(self, records: list[ItemRecord]) -> None:
-        self.journal.add_waiting([record for record in records if record["outcome"] == "unknown"])
+        self.journal.add_waiting(records)
 
     def on_items(self, records: Sequence[Record]) -> None:
         self.journal.add_items(records)

@@ -9,7 +9,7 @@ from ..errors import cause_fields
 from ..sorting.valves import Pulse
 
 State = Literal["starting", "running", "paused", "fault", "stopped"]
-ItemOutcome = Literal["passed", "ejected", "offered", "missed", "cancelled", "unknown"]
+ItemOutcome = Literal["passed", "ejected", "swept", "offered", "missed", "cancelled", "unknown"]
 UNSORTED = ("missed", "cancelled", "unknown")  # it should have left the belt, and may not have
 
 
@@ -29,6 +29,7 @@ class ItemRecord(TypedDict):
     length_mm: float
     width_mm: float
     area_mm2: NotRequired[float]
+    swept_to: NotRequired[str]  # the ejector whose air, meant for something else, blew it off
     recipe: NotRequired[str]  # on a line that has several
     rule: NotRequired[str]
     replay: NotRequired[bool]
@@ -119,10 +120,10 @@ class Listener:
     def on_state(self, state: State) -> None: ...
 
     def on_items(self, records: list[ItemRecord]) -> None:
-        """Each item once, when its outcome is known: for one that is aimed at, that is at the nozzles."""
+        """Each item once, when its outcome is known: on a line with ejectors, that is at the nozzles."""
 
     def on_decided(self, records: list[ItemRecord]) -> None:
-        """Each item once, at once and in order, before `on_items`. Those aimed at have the outcome `unknown`."""
+        """Each item once, at once and in order, before `on_items`. The outcome is what a crash would leave."""
 
     def on_pulses(self, pulses: list[Pulse]) -> None: ...
 

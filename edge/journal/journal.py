@@ -28,7 +28,7 @@ DAMAGE_ALARM_S = 600
 UNWRITABLE = "the journal can't be written"
 MAX_UNWRITTEN_BYTES = 32 << 20
 ENTRY_RECORDS = 200
-LAST_ITEMS_S = 2.0  # how long the end of a lot waits for its rejects to reach the nozzles
+LAST_ITEMS_S = 2.0  # how long the end of a lot waits for its last items to reach the nozzles
 
 
 class Report(Protocol):
@@ -280,7 +280,7 @@ class Journal:
         return ending.snapshot()
 
     def _lot_of(self, record: Record) -> OpenLot | None:
-        if record["ejector"] and (waited := self._waiting.get(record["id"])):
+        if waited := self._waiting.get(record["id"]):
             return waited[1]
         return self._lot if self._lot and self._lot.takes(record) else None
 

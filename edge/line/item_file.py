@@ -1,4 +1,4 @@
-"""The file of `--items`: in the order of decision, although a reject's outcome is known only at the nozzles."""
+"""The file of `--items`: in the order of decision, although an item's outcome is known only at the nozzles."""
 
 import json
 import os
@@ -22,7 +22,7 @@ END_BYTES = 8192  # holds a few records
 class HeldItems:
     number: int
     records: list[ItemRecord]
-    waiting: int = 0
+    waiting: int
 
 
 class ItemFile:
@@ -46,18 +46,13 @@ class ItemFile:
 
     def decided(self, records: list[ItemRecord]) -> None:
         self._batches += 1
-        self._held.append(batch := HeldItems(self._batches, list(records)))
-        for place, record in enumerate(records):
-            if record["outcome"] == "unknown":
-                self._places[record["id"]] = batch, place
-                batch.waiting += 1
-        if self._held[0].waiting:
-            self._writer.do(partial(self._add_to_will, batch.number, records))
-        self._release()
+        self._held.append(batch := HeldItems(self._batches, list(records), len(records)))
+        self._places.update((record["id"], (batch, place)) for place, record in enumerate(records))
+        self._writer.do(partial(self._add_to_will, batch.number, records))
 
     def settled(self, records: list[ItemRecord]) -> None:
         for record in records:
-            if record["ejector"] and (found := self._places.pop(record["id"], None)):
+            if found := self._places.pop(record["id"], None):
                 batch, place = found
                 batch.records[place] = record
                 batch.waiting -= 1

@@ -59,9 +59,9 @@ class Reporter:
     def items(
         self, items: list[Item], shots: list[list[Shot]], for_robot: list[bool], capture_s: float, fix: Position
     ) -> None:
-        """`shots` and `for_robot` have an entry for each item. Those with shots wait for `air`."""
+        """`shots` and `for_robot` have an entry for each item. Those that pass a nozzle wait for `air`."""
         self._latency_s = max(self._latency_s, fix.at_s - capture_s)
-        time, records = self._utc(capture_s), []
+        time, records, known = self._utc(capture_s), [], []
         for item, aimed, wanted in zip(items, shots, for_robot, strict=True):
             records.append(record := self._record(item, time))
             if wanted and self._robot_mm is not None:
@@ -69,10 +69,12 @@ class Reporter:
                 record["outcome"] = "offered" if sent else "missed"
             if aimed:
                 record["outcome"] = "unknown"
-                self._waiting.add(record, aimed, item.span_along_mm)
+            if aimed or (item.passes and record["outcome"] == "passed"):
+                self._waiting.add(record, item, aimed)
+            else:
+                known.append(record)
         for listener in self.listeners:
             listener.on_decided(records)
-        known = [record for record, aimed in zip(records, shots, strict=True) if not aimed]
         self._settled(known, "the robot was not told of them in time; check the broker, and robot.distance_mm")
 
     def air(self, air: list[Air], known_mm: float) -> None:
@@ -125,12 +127,16 @@ class Reporter:
         for listener in self.listeners:
             listener.on_alarm(alarm)
 
-    def _judge(self, settled: list[tuple[ItemRecord, bool]], otherwise: ItemOutcome) -> None:
+    def _judge(self, settled: list[tuple[ItemRecord, str | None]], otherwise: ItemOutcome) -> None:
         records: list[ItemRecord] = []
-        for record, hit in settled:
-            records.append({**record, "outcome": "ejected" if hit else otherwise})  # listeners may hold the original
-            if hit and (ejector := record["ejector"]):
-                self._ejected[ejector] += 1
+        for record, hit_by in settled:  # listeners may hold the original, so it is not changed
+            if not hit_by:
+                records.append({**record, "outcome": otherwise} if record["ejector"] else record)
+            elif hit_by == record["ejector"]:
+                records.append({**record, "outcome": "ejected"})
+                self._ejected[hit_by] += 1
+            else:
+                records.append({**record, "outcome": "swept", "swept_to": hit_by})
         self._settled(records, "their air came late or not at all; feed more thinly, and see the other alarms")
 
     def _settled(self, records: list[ItemRecord], why_missed: str) -> None:

@@ -19,16 +19,21 @@ class Aim:
         for ejector in ejectors:
             self._ejectors[ejector.name] = ejector, first
             first += len(ejector.pins)
+        self._in_turn = sorted(self._ejectors.values(), key=lambda each: each[0].distance_mm)
 
     def at(self, item: Item) -> list[Shot]:
+        """Also notes on the item which other ejectors' nozzles it passes first."""
+        item.passes = []
+        for ejector, first in self._in_turn:
+            if ejector.name == item.ejector:
+                break
+            nozzle = self._nozzle(item.across_mm, len(ejector.pins))
+            item.passes.append((item.along_mm + ejector.distance_mm, first + nozzle, ejector.name))
         if item.ejector is None:
             return []
         ejector, first = self._ejectors[item.ejector]
         count, spread_mm = len(ejector.pins), SPREAD * item.span_across_mm
-        left, right = (
-            min(count - 1, max(0, int(across_mm / self._width_mm * count)))
-            for across_mm in (item.across_mm - spread_mm, item.across_mm + spread_mm)
-        )
+        left, right = (self._nozzle(item.across_mm + side * spread_mm, count) for side in (-1, 1))
         stated = item.pulse or ejector
         limits_s = stated.min_pulse_ms / 1000, stated.max_pulse_ms / 1000
         centre_mm, half_mm = item.along_mm + ejector.distance_mm, stated.cover * item.span_along_mm / 2
@@ -40,3 +45,6 @@ class Aim:
         pieces = math.ceil((end_mm - start_mm) / (max(speed_mm_s, 1) * ejector.max_pulse_ms / 1000))
         marks = [ejector.distance_mm + start_mm + (end_mm - start_mm) * i / pieces for i in range(pieces + 1)]
         return [Shot(marks[i], marks[i + 1], first + n) for i in range(pieces) for n in range(len(ejector.pins))]
+
+    def _nozzle(self, across_mm: float, count: int) -> int:
+        return min(count - 1, max(0, int(across_mm / self._width_mm * count)))

@@ -1,6 +1,7 @@
 """An item: a place on the belt, and what was decided about it."""
 
 from bisect import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,7 @@ class Item:
     recipe: str | None = None  # on a line that has several
     decided_by: Any = None  # the `Rules`, which the line may have left behind before the item is aimed at
     pulse: Ejector | None = None  # its ejector as its recipe has it
+    passes: Sequence[tuple[float, int, str]] = ()  # the travel, valve and ejector of each nozzle that it should pass
 
     @property
     def aspect(self) -> float:

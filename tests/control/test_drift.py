@@ -36,6 +36,14 @@ def test_defects_that_come_in_clumps_are_the_range():
     assert out_of_range(Share(), shares(rng, 4000, rng.uniform(0.05, 0.15, 3600))) == []
 
 
+def test_product_that_wanders_gives_no_warning_while_its_range_is_learnt():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        swing = np.convolve(rng.normal(0, 1, 259), np.ones(60) / math.sqrt(60), "valid")
+        assert out_of_range(Share(), shares(rng, 1000, 1 / (1 + 9 * np.exp(0.25 * swing)))) == []
+        assert out_of_range(Size(), sizes(rng, 200, 16 * np.exp(0.025 * swing))) == []
+
+
 @pytest.mark.parametrize(("rate", "within_s"), [(5, 40), (4000, 1)])
 def test_a_change_either_way_is_caught_soon(rate, within_s):
     rng = np.random.default_rng(rate)

@@ -30,7 +30,7 @@ def start(start_line, tmp_path):
 
 
 def test_each_item_is_judged_and_blown_by_one_recipe(start, fleet, heard):
-    running = start()
+    running = start(product={"min_score": 1})
     for name in ["demo", "花生 B"] * 3:
         assert fleet("send", "one", "recipe", name).exit_code == 0
         heard.status(recipe=name)
@@ -43,7 +43,7 @@ def test_each_item_is_judged_and_blown_by_one_recipe(start, fleet, heard):
         assert item["product"] == ("other" if other else "demo")
         assert bool(item["ejector"]) == (item["unsure"] or (item["label"] == "intact") == other)
     aimed = [item for item in items if item["ejector"]]
-    assert {item["outcome"] for item in aimed} == {"ejected"}
+    assert {(item["product"], item["outcome"]) for item in aimed} == {("demo", "ejected"), ("other", "ejected")}
     speed, ejector = running.line.settings.belt.speed_mm_s, running.line.settings.ejector[0]
     for item in aimed:
         at_s = (item["along_mm"] + ejector.distance_mm) / speed - ejector.valve_delay_ms / 1000

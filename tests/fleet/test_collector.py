@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import threading
@@ -12,19 +13,19 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from edge_tools.bench.fleet_faults import FAULTS, run_rounds
-from edge_tools.bench.process import write_copy
 from edge_tools.fleet.collector import Collector
 from edge_tools.fleet.database import Database
 from edge_tools.fleet.keys import public_text
 
+from benchmarks.fleet_faults import FAULTS, run_rounds
 from benchmarks.mosquitto import HOST, free_port, until
+from benchmarks.process import write_copy
 from edge.mqtt.endpoint import Endpoint
 from edge.unit_settings import Mqtt
 from tests.control.rig import LoopingCamera, loop
 from tests.journal.test_journal import GRADE
 from tests.line.rig import write_frames, write_line
-from tests.mqtt.rig import ids, records
+from tests.mqtt.rig import ROOT, ids, records
 
 ITEMS = "edgesort/default/one/items"
 
@@ -92,7 +93,7 @@ def test_items_lots_and_alarms_are_stored_once(where, collect, broker, heard, op
     unit.on_items(added)
     unit.on_alarm({"time": "t", "code": "camera", "message": "gone", "active": True, "fault": True})
     unit.end_lot()
-    until(lambda: len(heard.records("lots")) == 2)
+    until(lambda: len(heard.records("lots")) == 3)
     for each in reversed([each for each in heard.messages if each.topic.endswith(("items", "lots", "alarms"))]):
         heard.client.publish(each.topic, each.payload, 1)
     heard.client.publish(ITEMS, message(last := records(1)), 1)
@@ -108,6 +109,38 @@ def test_items_lots_and_alarms_are_stored_once(where, collect, broker, heard, op
         ("one", "'100% ?", "300"),
         ("one", "ripe", "1"),
     ]
+
+
+def test_a_lines_items_are_collected_with_their_product_and_outcome(collect, start_line, tmp_path):
+    collector, running = collect(where := str(tmp_path / "fleet.db")), start_line(product={"min_score": 1})
+    until(lambda: running.collected.items)
+    items = running.close()["items"]
+    until(lambda: collector.new == items)
+    rows = query(where, "SELECT DISTINCT product, reject, outcome, area_mm2 > 0 FROM items")
+    assert ("demo", True, "ejected", True) in rows and {row[0] for row in rows} == {"demo"}
+
+
+@pytest.mark.parametrize("where", ["postgres"], indirect=True)
+def test_a_postgresql_database_of_format_1_keeps_its_rows_and_takes_outcomes(where):
+    """That release made the same tables in both kinds of database."""
+    with (
+        closing(sqlite3.connect(f"file:{ROOT}/tests/formats/collector-1.db?immutable=1", uri=True)) as old,
+        psycopg.connect(where) as db,
+    ):
+        for table, sql in old.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'").fetchall():
+            db.execute(sql)
+            with db.cursor().copy(f"COPY {table} FROM STDIN") as copy:
+                for row in old.execute(f"SELECT * FROM {table}"):
+                    copy.write_row(row)
+    before = query(where, "SELECT * FROM items ORDER BY seq")
+    assert (len(before), query(where, "SELECT format FROM edgesort")) == (8, [(1,)])
+    for added in (1, 0):
+        with closing(Database(where, create=True)) as database:
+            new = json.loads(message([{"id": "new", "reject": True, "outcome": "missed"}], 9))
+            assert database.add([(("default", "line-1"), "items", new)]) == added
+            assert [lot["name"] for *_, lot in database.lots()] == ["Farm 12", "Farm 13"]
+    assert [row[: len(before[0])] for row in query(where, "SELECT * FROM items WHERE seq < 9 ORDER BY seq")] == before
+    assert query(where, "SELECT reject, outcome FROM items WHERE seq = 9") == [(True, "missed")]
 
 
 def test_a_bad_message_is_skipped_and_blocks_nothing(where, collect, heard, caplog):

@@ -45,7 +45,7 @@ def test_a_collectors_database_keeps_its_rows_and_takes_outcomes(tmp_path):
         database.add([(("default", "line-1"), "items", message)])
         assert database.lots() == lots
     *kept, new = rows(path, "SELECT * FROM items ORDER BY seq")
-    assert kept == [(*row, None, None) for row in before]
+    assert kept == [(*row, *[None] * 6) for row in before]
     assert new[-2:] == ("label", "missed")
 
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import resource
 import signal
 import sqlite3
@@ -290,6 +291,15 @@ def test_a_damaged_journal_is_set_aside_and_work_goes_on(open_unit, broker, hear
     (aside,) = unit.home.glob("damaged-*.db")
     assert aside.read_bytes() == damaged
     assert str(aside) in heard.alarm("journal_damaged")["message"]
+
+
+@pytest.mark.parametrize("size", [0, 1, 5000])
+def test_a_journal_that_was_cut_short_raises_the_alarm(open_unit, size):
+    (unit := open_unit()).start_lot("a")
+    unit.close()
+    os.truncate(unit.home / "journal.db", size)
+    unit = open_unit()
+    assert (list(codes(unit)), unit.alarm_history()[0]["code"]) == (["journal_damaged"], "journal_damaged")
 
 
 def test_damage_found_while_sending_keeps_the_lots(open_unit, broker, heard):

@@ -16,7 +16,8 @@ FIELDS = {"id": "TEXT", "time": "TEXT", "product": "TEXT", "label": "TEXT", "sco
 FIELDS |= {"ejector": "TEXT", "rule": "TEXT"} | dict.fromkeys(
     ["along_mm", "across_mm", "length_mm", "width_mm"], "FLOAT"
 )
-ADDED_IN_2 = {"reason": "TEXT", "outcome": "TEXT"}
+ADDED_IN_2 = {"reject": "BOOLEAN", "area_mm2": "FLOAT"}
+ADDED_IN_2 |= dict.fromkeys(["recipe", "swept_to", "reason", "outcome"], "TEXT")
 FIELDS |= ADDED_IN_2
 ORIGIN = "site TEXT, unit TEXT, journal TEXT, seq BIGINT"
 TABLES = [

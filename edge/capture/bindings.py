@@ -1,6 +1,8 @@
 """GStreamer, loaded once and safely."""
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -24,16 +26,30 @@ except (ImportError, ValueError) as error:
         "gstreamer1.0-plugins-good`, and use a virtual environment made with --system-site-packages"
     ) from error
 
-__all__ = ["GLib", "GObject", "Gst", "GstVideo", "bytes_of"]
+__all__ = ["GLib", "GObject", "Gst", "GstVideo", "mapped"]
 
 Gst.init([])
 
-_extract = ctypes.CDLL("libgstreamer-1.0.so.0").gst_buffer_extract
-_extract.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_size_t]
+_library = ctypes.CDLL("libgstreamer-1.0.so.0")
 
 
-def bytes_of(buffer: Any) -> NDArray[np.uint8]:
-    """One copy, made without Python's lock. PyGObject's own ways make two, into bytes that can't be written."""
-    data = np.empty(buffer.get_size(), np.uint8)
-    _extract(hash(buffer), 0, data.ctypes.data, data.size)  # a boxed value's hash is its address
-    return data
+class _MapInfo(ctypes.Structure):
+    _fields_ = (
+        ("memory", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("data", ctypes.c_void_p),
+        ("size", ctypes.c_size_t),
+        ("private", ctypes.c_void_p * 9),
+    )
+
+
+@contextmanager
+def mapped(buffer: Any) -> Iterator[NDArray[np.uint8]]:
+    """The buffer's own bytes, which must not be kept or written. PyGObject's ways to them copy twice."""
+    address, info = ctypes.c_void_p(hash(buffer)), _MapInfo()  # a boxed value's hash is its address
+    if not _library.gst_buffer_map(address, ctypes.byref(info), int(Gst.MapFlags.READ)):
+        raise EdgesortError("a frame's memory can't be read")
+    try:
+        yield np.frombuffer((ctypes.c_uint8 * info.size).from_address(info.data) if info.size else b"", np.uint8)
+    finally:
+        _library.gst_buffer_unmap(address, ctypes.byref(info))

@@ -1,11 +1,13 @@
 """GStreamer's buffers as pictures."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from ..errors import EdgesortError
 from ..images import Image, decode_image
-from .bindings import GLib, Gst, GstVideo, bytes_of
+from .bindings import GLib, Gst, GstVideo, mapped
 from .frame import CameraError
 from .raw import YUV_FORMATS, PackedFormat, Plane, YuvFormat, format_of_caps
 
@@ -24,6 +26,7 @@ class BufferReader:
         self._info = GstVideo.VideoInfo.new_from_caps(caps) if fields.get_name() == "video/x-raw" else None
         self._format: PackedFormat | YuvFormat | None = known or format_of_caps(name, shape, bit_depth)
         self._planes: list[Plane] = []
+        self._picture_bytes = 3 * shape[0] * shape[1]
         if not self._format and self._info and name in YUV_FORMATS and not (shape[0] | shape[1]) & 1:
             colours = self._info.colorimetry
             stated, red, blue = GstVideo.video_color_matrix_get_Kr_Kb(colours.matrix)
@@ -32,13 +35,19 @@ class BufferReader:
                 self._planes = _planes(self._info, self._info.finfo.n_planes)
 
     def take(self, buffer: Any) -> Callable[[], Image]:
-        """Copies it now, since cameras lend only a few buffers and stall while those are held. The rest waits."""
+        """Cameras lend only a few buffers, and stall while those are held. So it is copied, in its smaller form."""
         if self._is_jpeg:
-            return partial(decode_image, bytes_of(buffer).tobytes())
+            return partial(decode_image, buffer.extract_dup(0, buffer.get_size()))
         if not self._format:
             return partial(self._convert, buffer.copy_deep())
         meta = GstVideo.buffer_get_video_meta(buffer)
-        return partial(self._format.develop, bytes_of(buffer), _planes(meta, meta.n_planes) if meta else self._planes)
+        planes = _planes(meta, meta.n_planes) if meta else self._planes
+        with mapped(buffer) as data:
+            if data.size >= self._picture_bytes:
+                with suppress(EdgesortError):  # the reader hears of it, as it loads the copy
+                    picture = self._format.develop(data, planes)
+                    return lambda: picture
+            return partial(self._format.develop, data.copy(), planes)
 
     def _convert(self, buffer: Any) -> Image:
         """The slow way, for rare formats."""

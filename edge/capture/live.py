@@ -147,6 +147,7 @@ class LiveCamera:
                 self._news.notify_all()
             if grab:
                 heard_s, limit_s = grab.stamp_s, STALL_S + 3 * self.period_s if self._started.is_set() else START_S
+                del grab  # a large frame is not held while the next is awaited
             elif not waiting and (silent_s := silent_s + TICK_S) > limit_s:
                 raise CameraError(f"no frame came for {silent_s:.0f} s; {pipeline.fix}")
 

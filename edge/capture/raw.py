@@ -36,10 +36,9 @@ class Plane(NamedTuple):
 
     def view(self, data: Image, shape: tuple[int, int, int], sample: str = "u1") -> NDArray[Any]:
         size = np.dtype(sample).itemsize
-        try:
-            return np.ndarray(shape, sample, data, self.offset, (self.stride, shape[2] * size, size))
-        except (TypeError, ValueError):
-            raise CameraError("a frame was cut short") from None
+        if data.size < self.offset + (shape[0] - 1) * self.stride + shape[1] * shape[2] * size:
+            raise CameraError("a frame was cut short")
+        return np.ndarray(shape, sample, data, self.offset, (self.stride, shape[2] * size, size))
 
 
 @dataclass
@@ -60,7 +59,9 @@ class PackedFormat:
         if not self.bits and depth_of([values]) > 12:
             self.bits = 16
         picture = to_8_bits(values, self.bits or 12)
-        picture = np.ascontiguousarray(picture) if code is None else cv2.cvtColor(picture, code)
+        if channels == 1:  # OpenCV's edge-aware filling misreads padded rows
+            picture = np.ascontiguousarray(picture)
+        picture = picture.copy() if code is None else cv2.cvtColor(picture, code)
         return cv2.transform(picture, np.diag([self.gains[1], 1, self.gains[0]])) if self.gains else picture
 
 

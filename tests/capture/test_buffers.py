@@ -45,13 +45,23 @@ def test_changing_the_colour_space_keeps_each_pixels_own_brightness(name):
     assert np.abs(read.astype(int) - luma[..., None]).max() <= 1
 
 
+@pytest.mark.parametrize("name", ["BGR", "GRAY8"])
+def test_a_picture_outlives_the_buffer_that_the_camera_lent(name):
+    picture = np.full((4, 8, 3), 9, np.uint8)
+    buffer = wrapped(picture if name == "BGR" else picture[..., 0])
+    load = BufferReader(caps_of(f"video/x-raw,format={name}", picture)).take(buffer)
+    buffer.memset(0, 200, buffer.get_size())
+    assert buffer.extract_dup(0, 1) == b"\xc8" and np.array_equal(load(), picture)
+
+
 def test_a_buffers_own_stride_is_honoured_and_a_short_one_refused():
     rows = np.arange(8 + 3 * 16, dtype=np.uint8)
     reader, buffer = BufferReader(Gst.Caps.from_string("video/x-raw,format=GRAY8,width=4,height=3")), wrapped(rows)
     GstVideo.buffer_add_video_meta_full(buffer, 0, GstVideo.VideoFormat.GRAY8, 4, 3, 1, [8, 0, 0, 0], [16, 0, 0, 0])
     assert np.array_equal(reader.take(buffer)()[..., 1], rows[8:].reshape(3, 16)[:, :4])
-    with pytest.raises(CameraError, match="cut short"):
-        reader.take(wrapped(rows[:7]))()
+    for short in (wrapped(rows[:7]), Gst.Buffer.new()):
+        with pytest.raises(CameraError, match="cut short"):
+            reader.take(short)()
 
 
 @pytest.mark.parametrize("first", ["RG", "BG", "GR", "GB"])
@@ -64,6 +74,12 @@ def test_a_mosaic_gives_the_8_bit_picture(first, depth, sample, bits):
     reader = BufferReader(caps_of(f"video/x-bayer,format={name}{depth}", colour))
     for picture in (colour, colour // 40):  # a dark frame stays dark
         assert np.array_equal(reader.take(wrapped((mosaic(picture, first) << bits - 8).astype(sample)))(), picture)
+
+
+def test_a_mosaics_rows_may_be_padded():
+    colour = np.full((8, 66, 3), (41, 120, 201), np.uint8)
+    reader = BufferReader(caps_of("video/x-bayer,format=rggb", colour))
+    assert np.array_equal(reader.take(wrapped(np.pad(mosaic(colour), [(0, 0), (0, 2)])))(), colour)
 
 
 def test_a_dark_belt_of_twelve_bits_does_not_dim_when_an_item_comes():

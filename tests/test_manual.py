@@ -75,7 +75,7 @@ def running(*args):
 
 
 def ejected():
-    return Path("items.jsonl").read_text().count('"reject"')
+    return Path("items.jsonl").read_text().count('"ejector":"reject"')
 
 
 class PaleSpots(torch.nn.Module):

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
+from ..sorting.geometry import Travel
 from ..strict import Table
 
 Feature = Annotated[str, Field(pattern=r"^\w+(=[\w.+-]+)?$")]  # of a GenICam camera: Name=Value, or a command
-Travel = Literal["down", "up", "left", "right"]
 
 
 class Device(Table):

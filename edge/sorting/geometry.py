@@ -1,9 +1,11 @@
 """How one camera's pixels map to the belt, and how often it must be looked through."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from ..capture.settings import Travel
 from .item import Item
+
+Travel = Literal["down", "up", "left", "right"]
 
 
 @dataclass(frozen=True)

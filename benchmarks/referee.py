@@ -43,11 +43,11 @@ def referee(folder: Path, product: str, images: Path, pack: str | None, seed: in
     for belt_seed, options in enumerate(track(BELTS[product], "Sorting"), seed):
         with temporary_state() as scratch:
             belt, options = scratch / "belt", f"--seed {belt_seed} {options}"
-            _call(folder / "make_belt.py", product, images, belt, "--pack", pack or product, *options.split())
+            call(folder / "make_belt.py", product, images, belt, "--pack", pack or product, *options.split())
             run = Run(belt / "line.toml").watch()
-            score = json.loads(_call(folder / "score.py", belt, run.items_file, run.pulses_file))
+            score = json.loads(call(folder / "score.py", belt, run.items_file, run.pulses_file))
         print(f"| `{options}` | {' | '.join(str(score[name]) for name in FIGURES)} |", flush=True)
 
 
-def _call(*command: Path | str) -> bytes:
+def call(*command: Path | str) -> bytes:
     return subprocess.check_output([sys.executable, *command])

@@ -1,21 +1,25 @@
-"""Running under systemd: notifications, and the note of pins that its ExecStopPost switches off."""
+"""Running under systemd: its watchdog, and each service's note of what it uses. Outside a service, none of it acts."""
 
 import json
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import EdgesortError
+from .files import write_atomically
 from .hardware.actuator import Wiring
-from .hardware.drivers import MOCK
+from .hardware.drivers import MOCK, is_real
 from .journal.events import Listener, State, Stats
 from .sorting.valves import Valve
 
 if TYPE_CHECKING:  # the reset must start quickly
     from .settings import LineSettings
+    from .station.settings import StationSettings
+
+NOTE = "uses.json"
 
 
 class Notifier(Listener):
@@ -31,37 +35,81 @@ class Notifier(Listener):
 
     def on_stats(self, stats: Stats) -> None:
         if stats["state"] != "stopped":
-            # READY again, since a line that waits for its belt to start has not changed its state.
-            status = f"STATUS={stats['state']}, {stats['items']} items, {stats['items_per_s']:.0f} a second"
-            self._send("READY=1", status, *["WATCHDOG=1"] * self._progressing())
+            self.beat(f"{stats['state']}, {stats['items']} items, {stats['items_per_s']:.0f} a second")
+
+    def beat(self, status: str) -> None:
+        # READY again, since a line that waits for its belt to start has not changed its state.
+        self._send("READY=1", f"STATUS={status}", *["WATCHDOG=1"] * self._progressing())
 
     def close(self) -> None:
         self._socket.close()
 
     def _send(self, *fields: str) -> None:
-        with suppress(OSError):  # the next is due in a second
+        with suppress(OSError):  # the next is due in a moment
             self._socket.sendto("\n".join(fields).encode(), self._address)
 
 
-def join_systemd(settings: "LineSettings", progressing: Callable[[], bool]) -> list[Listener]:
-    """Does nothing outside a service."""
-    if note := _note():
-        note.write_text(json.dumps(settings.wiring(), default=vars))
+def notifiers(progressing: Callable[[], bool]) -> list[Notifier]:
     address = os.environ.get("NOTIFY_SOCKET")
     return [Notifier(address, progressing)] if address else []
 
 
+def reserve(settings: "LineSettings | StationSettings", path: Path | None) -> None:
+    """Note what this service uses, unless another has noted any of it.
+
+    The kernel refuses a pin or a port only while it is held. A note outlasts a restart, so a line with a wrong pin
+    can't take over its neighbour's valves in that moment.
+    """
+    if not (note := _note()):
+        return
+    try:
+        uses = dict(_uses(settings))
+    except EdgesortError as error:
+        raise EdgesortError(f"{path}: {error}") from error
+    for other in set(note.parent.parent.glob(f"edgesort*/{NOTE}")) - {note}:
+        with suppress(FileNotFoundError):
+            for thing in json.loads(other.read_text())["uses"] & uses.keys():
+                raise EdgesortError(f"{path}: {uses[thing]}: {other.parent.name} uses {thing}; give each its own")
+    write_atomically(note, json.dumps({"uses": uses, "wiring": _wiring(settings)}, default=vars).encode())
+
+
+def _wiring(settings: "LineSettings | StationSettings") -> Wiring:
+    if hasattr(settings, "wiring"):
+        return settings.wiring()
+    lamps = [Valve(lamp.pin, lamp.active_low, 0, 0, 0, 0) for lamp in settings.lamp]  # only ever switched off
+    return Wiring(settings.gpio.driver if settings.gpio else MOCK, lamps)
+
+
+def _uses(settings: "LineSettings | StationSettings") -> Iterator[tuple[str, str]]:
+    """Each thing that two services can't share, and its place in the settings."""
+    is_line = hasattr(settings, "belt")
+    yield f"the {'line' if is_line else 'hand-fed unit'} name {settings.site}/{settings.unit}", "unit"
+    for table in ("web", "modbus"):
+        if (server := getattr(settings, table, None)) and server.port:
+            yield f"port {server.port}", f"{table}.port"
+    for table in ("camera", "second_camera"):
+        if (camera := getattr(settings, table, None)) and camera.source.startswith(("csi:", "genicam:", "/dev/")):
+            source = os.path.realpath(camera.source) if camera.source.startswith("/") else camera.source
+            yield f"the camera {source}", f"{table}.source"
+    if settings.gpio and is_real(settings.gpio.driver):
+        from .hardware.lines import find_lines
+
+        if bank := getattr(settings.gpio, "bank", None):
+            yield f"the bus {bank.device}", "gpio.bank.device"
+        for place, line in find_lines(getattr(settings, "board_pins", settings.pins)()).items():
+            yield f"the pin {line.chip.label}:{line.offset}", place
+
+
 def noted_wiring() -> Wiring:
-    """That of the line that this service last ran, however its settings have been edited since."""
+    """That of the unit that this service last ran, however its settings have been edited since."""
     if not (note := _note()):
         raise EdgesortError("name the LINE.toml whose pins are to be switched off")
-    # With no whole note, the line never got as far as switching anything on.
-    with suppress(FileNotFoundError, ValueError):
-        driver, valves, *rest = json.loads(note.read_text())
-        return Wiring(driver, [Valve(**valve) for valve in valves], *rest)
-    return Wiring(MOCK, [])
+    if not note.exists():  # it never got as far as switching anything on
+        return Wiring(MOCK, [])
+    driver, valves, *rest = json.loads(note.read_text())["wiring"]
+    return Wiring(driver, [Valve(**valve) for valve in valves], *rest)
 
 
 def _note() -> Path | None:
     folder = os.environ.get("RUNTIME_DIRECTORY")
-    return Path(folder.split(":")[0]) / "outputs.json" if folder else None
+    return Path(folder.split(":")[0]) / NOTE if folder else None

@@ -56,7 +56,8 @@ RUNTIME = {
     "serve": ("edge.cli.serve:serve", "Grade by hand, from a phone or a screen."),
     "calibrate": ("edge.cli.calibrate:calibrate", "Measure a camera and its belt, and write a LINE.toml."),
     "doctor": ("edge.cli.doctor:doctor", "Check this machine and a line, with a fix for each failure."),
-    "rebuild": ("edge.cli.service:rebuild", "Build a line's engine again, if it no longer runs here."),
+    "valves": ("edge.cli.valves:valves", "Test a line's nozzles, and show how often each valve has fired."),
+    "rebuild": ("edge.cli.service:rebuild", "Build a unit's engines again, if they no longer run here."),
     "reset-pins": ("edge.cli.service:reset_pins", "Switch a line's outputs off after a crash."),
 }
 SUMMARIES = {

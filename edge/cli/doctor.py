@@ -11,6 +11,7 @@ from ..capture.settings import Camera
 from ..capture.sources import open_source
 from ..commissioning import machine, parts, pins
 from ..commissioning.finding import Finding
+from ..commissioning.nozzles import fire_nozzles, list_nozzles
 from ..commissioning.signals import ending_safely
 from ..errors import EdgesortError
 from ..settings import LineSettings, load_settings
@@ -54,7 +55,7 @@ def doctor(line_toml: Path | None, fire: bool, jumper: tuple[str, str] | None) -
         report.show("settings", Finding("FAIL", str(error)))
     real = bool(settings and settings.real_pins)
     if fire and not real:
-        raise click.UsageError('--fire needs a LINE.toml with gpio.driver = "gpiod"')
+        raise click.UsageError("--fire needs a LINE.toml with real pins")
     report.check("board", machine.check_board())
     report.check("disk", machine.check_disk())
     report.check("priority", machine.check_priority(needed=real))
@@ -67,7 +68,7 @@ def doctor(line_toml: Path | None, fire: bool, jumper: tuple[str, str] | None) -
             if settings.belt.encoder:
                 report.check("encoder", pins.check_encoder(settings.belt.encoder, settings.belt.speed_mm_s))
             if fire:
-                pins.fire_valves(settings, lambda text: click.echo(f"firing {text}"))
+                fire_nozzles(settings, list_nozzles(settings), click.echo)
         if jumper:
             report.check("jumper", pins.check_jumper(*jumper, settings))
     if report.failures:

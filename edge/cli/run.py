@@ -12,7 +12,8 @@ from ..errors import EdgesortError
 from ..journal.events import Stats
 from ..line.assemble import Options, open_line
 from ..line.line import Line
-from ..service import join_systemd
+from ..line.shot_counts import ShotCounter, ShotCounts
+from ..service import notifiers, reserve
 from ..settings import LineSettings, load_settings
 from .terminal import open_terminal, shortfalls, summary
 from .units import start_unit
@@ -34,6 +35,7 @@ def run(line_toml: Path, **options: Any) -> None:
     """Sort the line that LINE.toml describes, until its recording ends or Ctrl-C."""
     settings = load_settings(line_toml)
     _check_broker_files(settings, line_toml)
+    reserve(settings, line_toml)
     with open_line(settings, line_toml, Options(**options)) as line:
         stats, unit = sort(line, line_toml.parent)
     conclude(line, stats, unit)
@@ -88,6 +90,8 @@ def _add_listeners(line: Line, folder: Path) -> LineUnit:
         from ..web.line_unit import LinePageServer
 
         listeners.append(LinePageServer(line.settings.web, unit))
+    if line.settings.real_pins and unit.home:
+        listeners.append(ShotCounter(ShotCounts(unit.home)))
     listeners.append(open_terminal())
-    listeners.extend(join_systemd(line.settings, lambda: line.progressing))
+    listeners.extend(notifiers(lambda: line.progressing))
     return unit

@@ -1,4 +1,4 @@
-"""`edgesort reset-pins` and `edgesort rebuild`: the steps that systemd runs after and before a line."""
+"""`edgesort reset-pins` and `edgesort rebuild`: the steps that systemd runs after and before a unit."""
 
 import subprocess
 import sys
@@ -32,11 +32,26 @@ def reset_pins(line_toml: Path | None) -> None:
 
 
 @click.command()
-@click.argument("line_toml", metavar="LINE.toml", type=FILE)
-def rebuild(line_toml: Path) -> None:
-    """Build the engine for LINE.toml's pack, unless it already runs here. A JetPack upgrade calls for this."""
-    from ..settings import load_settings
+@click.argument("path", metavar="LINE.toml|UNIT.toml", type=FILE)
+def rebuild(path: Path) -> None:
+    """Build the engine of each pack that these settings use, unless it runs here. A JetPack upgrade calls for this."""
+    command = [sys.executable, "-m", "edge", "build", "--if-needed", "--backend"]
+    statuses = [subprocess.call([*command, backend, "--", pack], cwd=path.parent) for pack, backend in _packs_of(path)]
+    sys.exit(1 if any(statuses) else 0)
 
-    product = load_settings(line_toml).product
-    command = [sys.executable, "-m", "edge", "build", "--if-needed", "--backend", product.backend, "--", product.pack]
-    sys.exit(subprocess.call(command, cwd=line_toml.parent))
+
+def _packs_of(path: Path) -> list[tuple[str, str]]:
+    """Each with its back end."""
+    from ..packs.pack import bundled_packs, load_pack
+    from ..packs.store import check_images, read_reference, sha256
+    from ..settings import load_settings
+    from ..station.settings import StationSettings
+    from ..strict import read_toml, validated
+
+    if "belt" in (values := read_toml(path)):
+        products = [recipe.product for recipe in load_settings(path).recipes().values()]
+        return list(dict.fromkeys((product.pack, product.backend) for product in products))
+    settings = validated(StationSettings, values, path)
+    # Of the bundled packs, one that was never built here has no images to be built on, and the unit leaves it out.
+    built = (name for name in bundled_packs() if check_images(pack := load_pack(name), sha256(read_reference(pack))))
+    return [(pack, settings.backend) for pack in settings.packs or built]

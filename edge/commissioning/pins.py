@@ -1,8 +1,8 @@
-"""Checks of real pins. Only `fire_valves` and `check_jumper` switch one on."""
+"""Checks of real pins. Only `check_jumper` switches one on."""
 
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 
 from ..clock import Clock
@@ -20,7 +20,6 @@ from .machine import l4t_release
 
 WRITES = 50
 SLOW_WRITES_S = 0.001  # for all of a line's valves
-FIRE_S, BETWEEN_S = 0.05, 1.0
 ENCODER_S = 0.5
 PINMUX = (
     "JetPack 6 and later leave the pinmux alone, so a write can succeed while the pin stays put: "
@@ -88,17 +87,6 @@ def check_encoder(encoder: Encoder, top_mm_s: float) -> Iterator[Finding]:
         yield Finding("FAIL", f"{text}, above belt.speed_mm_s", "correct that, or mm_per_pulse")
     else:
         yield Finding("ok", text) if speed else Finding("warn", "no pulses", "start the belt, or check the wiring")
-
-
-def fire_valves(settings: LineSettings, announce: Callable[[str], None]) -> None:
-    nozzles = [(ejector, number, pin) for ejector in settings.ejector for number, pin in enumerate(ejector.pins, 1)]
-    with closing(Switchboard(settings.wiring(), time.monotonic)) as board:
-        for index, (ejector, number, pin) in enumerate(nozzles):
-            announce(f"{ejector.name}: nozzle {number} of {len(ejector.pins)}, {pin}")
-            time.sleep(BETWEEN_S)
-            board.actuator.switch([(index, True)])
-            time.sleep(min(max(FIRE_S, ejector.min_pulse_ms / 1000), ejector.max_pulse_ms / 1000))
-            board.actuator.switch([(index, False)])
 
 
 def check_jumper(out: str, back: str, settings: LineSettings | None) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ GPIOD: PinDriver = "gpiod"
 ACTUATORS: dict[str, str] = {
     MOCK: "edge.hardware.pins:PinActuator",
     GPIOD: "edge.hardware.pins:PinActuator",
+    "spi": "edge.hardware.valve_bank:ValveBank",
 }
 
 

@@ -31,7 +31,7 @@ def serve(link: Connection, board: Switchboard, clock: Clock) -> None:
         if now_s - heard_s > SUSPECT_S and not link.poll() and (now_s - heard_s > QUIET_S or _stopped(parent)):
             board.make_safe()
             stalled = link.poll(None)
-        due_s = board.schedule.next_s()
+        due_s = board.next_s()
         wait_s = due_s - clock.now_s() - SPIN_S
         # Reading orders takes a while, so not just before an edge, unless edges come so thick that it must.
         listen = wait_s > SPIN_S or now_s - heard_s > SUSPECT_S / 2
@@ -62,7 +62,7 @@ def _take_priority() -> bool:
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit())
-    link, clock = Connection(int(sys.argv[1])), Clock()
+    link, clock, failure = Connection(int(sys.argv[1])), Clock(), ""
     with contextlib.suppress(EOFError, ConnectionError):  # the parent has gone
         wiring, log_path, will = link.recv()
         try:
@@ -75,12 +75,18 @@ def main() -> None:
             link.send(_take_priority())
             clock.origin_s = link.recv()
             serve(link, board, clock)
+        except ConnectionError:
+            pass
+        except (EdgesortError, OSError) as error:
+            failure = str(error)
         finally:
             board.close()
-            report = board.report()
+            report = board.report()._replace(failure=failure)
             try:
+                if failure:
+                    link.recv()  # the orders that this report answers
                 link.send(report)
-            except ConnectionError:
+            except (EOFError, ConnectionError):
                 if will:
                     will.carry_out()
                 if log_path:

@@ -24,6 +24,12 @@ START_S = 30.0
 RETRY_S = 0.5
 STOPPING_S = 0.05  # systemd signals both processes at once, and that is no fault
 NOTHING = Tally()
+DIED = "the pulse process died or stuck; its pins were switched off"
+FAILED = "the valves can't be switched"
+
+
+class DriverFailure(OSError):
+    """The pulse process has switched everything off, and is ending."""
 
 
 class Pulser:
@@ -171,13 +177,13 @@ class ProcessPulser(Pulser):
                     self._spawn()
                 return self._talk()
             except EdgesortError as error:
-                self._fault("pulse_process", f"the pulse process can't restart: {error}")
+                self._fault("pulse_process", f"{FAILED}: {error}")
                 self._heard(self._no_report())
                 self._closing.wait(RETRY_S)
-            except (OSError, EOFError):
+            except (OSError, EOFError) as error:
                 self._kill()
                 if not self._closing.wait(STOPPING_S):
-                    self._fault("pulse_process", "the pulse process died or stuck; its pins were switched off")
+                    self._fault("pulse_process", f"{FAILED}: {error}" if isinstance(error, DriverFailure) else DIED)
                 self._shots.extend(self._sent)
                 self._sent = []
         self._closed(self._no_report())
@@ -196,6 +202,8 @@ class ProcessPulser(Pulser):
             if report.stalled:
                 self._fault("stalled", "the line's process stood still, so its pins were switched off")
             self._heard(report)
+            if report.failure:
+                raise DriverFailure(report.failure)
             self._pending = report.pending
             self._wake.wait(ORDERS_EVERY_S)
             self._wake.clear()

@@ -12,11 +12,19 @@ from .actuator import Wiring
 from .drivers import ACTUATORS, MOCK, actuator_class, is_real
 
 
+class BankSettings(Table):
+    device: str = Field(pattern=r"^/dev/[^\x00]+$", max_length=200)
+    enable: PinName
+    sense: PinName
+    clock_mhz: float = Field(default=2, ge=0.1, le=5)
+
+
 class Gpio(Table):
     driver: str
     ready: PinName | None = None
     heartbeat: PinName | None = None
     without_ready: bool = False
+    bank: BankSettings | None = None
 
     @field_validator("driver")
     @classmethod
@@ -52,7 +60,7 @@ class WiredSettings(Table):
             for pin in e.pins
         ]
         gpio = self.gpio
-        return Wiring(gpio.driver, valves, gpio.ready, gpio.heartbeat) if gpio else Wiring(MOCK, [])
+        return Wiring(gpio.driver, valves, gpio.ready, gpio.heartbeat, gpio.model_dump()) if gpio else Wiring(MOCK, [])
 
     def pins(self) -> Iterator[tuple[str, str]]:
         """Every pin's place in the file, and its name."""
@@ -61,6 +69,8 @@ class WiredSettings(Table):
         for key in ("ready", "heartbeat"):
             if pin := getattr(self.gpio, key, None):
                 yield f"gpio.{key}", pin
+        if self.gpio and (bank := self.gpio.bank):
+            yield from (("gpio.bank.enable", bank.enable), ("gpio.bank.sense", bank.sense))
 
     def board_pins(self) -> list[tuple[str, str]]:
         """Those that are the board's own, and not a valve driver's."""
@@ -68,11 +78,13 @@ class WiredSettings(Table):
         return [(place, pin) for place, pin in self.pins() if on_gpio or not place.startswith("ejector")]
 
     @model_validator(mode="after")
-    def _pins_once(self) -> Self:
+    def _pins_work(self) -> Self:
         places: dict[str, str] = {}
         for place, pin in self.pins():
             if (first := places.setdefault(pin.upper(), place)) != place:
                 raise ValueError(f"{place}: pin {pin} is used twice, here and at {first}; give each its own pin")
         if places and not self.gpio:
             raise ValueError('gpio: missing; add a [gpio] table with driver = "gpiod" or "mock"')
+        if self.gpio and self.real_pins:
+            actuator_class(self.gpio.driver).check(self.wiring())
         return self

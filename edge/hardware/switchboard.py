@@ -4,7 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class PulseReport(NamedTuple):
     air: list[Air]
     known_mm: float  # no later report has air before this travel
     stalled: bool = False  # the line went quiet, and everything was switched off
+    failure: str = ""  # why the valves can no longer be switched
 
 
 def pulses_csv(pulses: list[Pulse]) -> str:
@@ -58,6 +59,7 @@ class Switchboard:
             )
             self._claimed = claimed.pop_all()
         self._signals = (False, False)
+        self._refresh_s = self.actuator.refresh_s  # the clock starts at 0
 
     def obey(self, orders: Orders) -> None:
         self.schedule.fix = orders.fix
@@ -65,11 +67,18 @@ class Switchboard:
         # The heartbeat is switched only here, so it stops with either process.
         self._signal(orders.ready, orders.ready and self._clock() * HEARTBEAT_HZ % 1 < 0.5)
 
+    def next_s(self) -> float:
+        """When `advance` is next due."""
+        return min(self.schedule.next_s() - self.actuator.lead_s, self._refresh_s)
+
     def advance(self) -> None:
-        self._switch(self.schedule.advance(self._clock()))
+        """Only this refreshes the valves, so they are held open only while their limits are being kept."""
+        planned_s = self._clock() + self.actuator.lead_s
+        self._switch(self.schedule.advance(planned_s), planned_s)
 
     def make_safe(self) -> None:
-        self._switch(self.schedule.close_all(self._clock()))
+        planned_s = self._clock() + self.actuator.lead_s
+        self._switch(self.schedule.close_all(planned_s), planned_s)
         self._signal(False, False)
 
     def report(self) -> PulseReport:
@@ -84,8 +93,11 @@ class Switchboard:
         return report
 
     def close(self) -> None:
-        with self._claimed:
+        """A driver that has failed is closed all the same. Whoever claims it next hears why."""
+        with suppress(EdgesortError, OSError), self._claimed:
             self.make_safe()
+        for index in list(self._on_s):
+            self._closed(index, self._clock())
 
     def _travel_mm(self, at_s: float) -> float:
         fix = self.schedule.fix
@@ -97,17 +109,23 @@ class Switchboard:
                 output.value = level
         self._signals = (levels[0], levels[1])
 
-    def _switch(self, edges: list[tuple[int, bool, float]]) -> None:
+    def _switch(self, edges: list[tuple[int, bool, float]], planned_s: float) -> None:
         self.actuator.switch([(index, on) for index, on, _ in edges])
-        at_s = self._clock()
+        at_s, tally = self._clock(), self.schedule.tally
+        self._refresh_s = at_s + self.actuator.refresh_s
         for index, on, due_s in edges:
-            travel_mm = self._travel_mm(at_s + self.schedule.valves[index].delay_s)
+            valve = self.schedule.valves[index]
             if on:
-                self._on_s[index], self._air_from_mm[index] = at_s, travel_mm
-                self.schedule.tally.lateness_us[_two_digits((at_s - due_s) * 1e6)] += 1
-            else:
-                self._pulses.append(Pulse(self.schedule.valves[index].pin, self._on_s.pop(index), at_s))
-                self._air.append(Air(self._air_from_mm.pop(index), travel_mm, index))
+                self._on_s[index], self._air_from_mm[index] = at_s, self._travel_mm(at_s + valve.delay_s)
+                tally.lateness_us[_two_digits((at_s - due_s) * 1e6)] += 1
+                tally.late += planned_s <= (due_s + valve.wanted_until_s) / 2 < at_s  # by the write's own time
+            elif index in self._on_s:  # or the write that was to open it failed
+                self._closed(index, at_s)
+
+    def _closed(self, index: int, at_s: float) -> None:
+        valve = self.schedule.valves[index]
+        self._pulses.append(Pulse(valve.pin, self._on_s.pop(index), at_s))
+        self._air.append(Air(self._air_from_mm.pop(index), self._travel_mm(at_s + valve.delay_s), index))
 
 
 def switch_off(wiring: Wiring) -> Iterator[tuple[int, str | None]]:

@@ -1,20 +1,41 @@
 """The tables of a settings file that say where items go."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from ..strict import Table
 
 PinName = Annotated[str, Field(min_length=1, max_length=64)]
 Measure = Literal["length_mm", "width_mm", "area_mm2", "aspect"]
 RIDE_ON = "none"
+MAX_PINS = 512
+
+
+def expand_pins(names: Any) -> Any:
+    """OUT1..OUT16 stands for those and all between, and may count down."""
+    if not isinstance(names, list):
+        return names
+    pins = []
+    for name in names:
+        if not isinstance(name, str) or ".." not in name:
+            pins.append(name)
+        elif match := re.fullmatch(r"((?:.{0,57}\D)?)([0-9]{1,6})\.\.\1([0-9]{1,6})", name):
+            first, last = int(match[2]), int(match[3])
+            if len(pins) + abs(last - first) >= MAX_PINS:
+                raise ValueError(f"{name} makes more than {MAX_PINS} pins")
+            step, digits = 1 if first <= last else -1, min(len(match[2]), len(match[3]))
+            pins += [f"{match[1]}{number:0{digits}}" for number in range(first, last + step, step)]
+        else:
+            raise ValueError(f"{name[:64]!r} is no range of pins; write it as OUT1..OUT16")
+    return pins
 
 
 class Ejector(Table):
     name: str = Field(min_length=1, max_length=64)
     takes: list[str] = []
-    pins: list[PinName] = Field(min_length=1, max_length=512)
+    pins: Annotated[list[PinName], Field(min_length=1, max_length=MAX_PINS), BeforeValidator(expand_pins)]
     distance_mm: float = Field(ge=0, le=100_000)
     valve_delay_ms: float = Field(default=0, ge=0, le=2000)
     min_pulse_ms: float = Field(default=2, gt=0, le=2000)

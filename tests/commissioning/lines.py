@@ -21,6 +21,6 @@ def write_live_line(folder, **tables):
         ],
     }
     for name, changes in tables.items():
-        values[name] = values.get(name, {}) | changes
+        values[name] = values.get(name, {}) | changes if isinstance(changes, dict) else changes
     (folder / "line.toml").write_text(tomli_w.dumps(values))
     return folder / "line.toml"

@@ -85,7 +85,8 @@ def test_a_camera_that_fails_once_started_is_told_in_an_engineers_words(edgesort
 
 
 def test_valves_fire_in_turn_and_a_jumper_proves_one(edgesort, wires, tmp_path, monkeypatch):
-    monkeypatch.setattr("edge.commissioning.pins.BETWEEN_S", 0)
+    monkeypatch.setattr("edge.commissioning.nozzles.BETWEEN_S", 0)
+    monkeypatch.setattr("edge.commissioning.nozzles.FIRE_S", 0.15)
     monkeypatch.setenv("FAKE_GPIOD_JUMPER", "EXP0,GPIO6")
     result = edgesort("doctor", write_live_line(tmp_path), "--fire", "--jumper", "1-0020:0", "GPIO6")
     assert not failures(result) and "GPIO6 follows 1-0020:0" in result.output
@@ -93,16 +94,16 @@ def test_valves_fire_in_turn_and_a_jumper_proves_one(edgesort, wires, tmp_path, 
     assert [change[1:] for change in wires.changes()[4:]] == pulses
 
 
-def test_a_valve_closes_if_the_doctor_is_stopped_in_mid_pulse(wires, tmp_path):
-    code = (
-        "import sys, pathlib, edge.commissioning.pins as pins, edge.commissioning.signals as signals, edge.settings\n"
-        "pins.BETWEEN_S, sleep = 0, pins.time.sleep; pins.time.sleep = lambda s: sleep(1000 * s)\n"
-        "with signals.ending_safely(): pins.fire_valves(edge.settings.load_settings(pathlib.Path(sys.argv[1])), str)"
-    )
-    with subprocess.Popen([sys.executable, "-c", code, write_live_line(tmp_path)]) as doctor:
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGKILL])
+def test_a_valve_closes_if_the_doctor_is_stopped_in_mid_pulse(wires, tmp_path, number):
+    slow = {"name": "high", "takes": ["broken"], "distance_mm": 300, "min_pulse_ms": 2000, "max_pulse_ms": 2000}
+    path = write_live_line(tmp_path, ejector=[slow | {"pins": ["GPIO4", "GPIO5"]}])
+    with subprocess.Popen([sys.executable, "-m", "edge", "doctor", path, "--fire"]) as doctor:
         wait_for(lambda: 1 in wires.levels("GPIO4"))
-        doctor.send_signal(signal.SIGTSTP)
-    assert wires.levels("GPIO4") == [0, 1, 0] and wires.levels("GPIO5") == [0]
+        doctor.send_signal(number)
+    wait_for(lambda: wires.levels("GPIO4") == [0, 1, 0])
+    _, (on_s, *_), (off_s, *_) = wires.changes("GPIO4")
+    assert off_s - on_s < 1.5 and wires.levels("GPIO5") == [0]
 
 
 def test_a_broker_that_answers_passes(edgesort, tmp_path):

@@ -1,4 +1,5 @@
 """The test's side of the fake gpiod. Import the `wires` fixture to give this process and its children a board."""
+# mypy: allow-untyped-defs
 
 import os
 import sys
@@ -9,7 +10,7 @@ import pytest
 
 FAKE_GPIOD = Path(__file__).parent / "fake_gpiod"
 BOUND_TO_GPIOD = [
-    *(f"edge.hardware.{name}" for name in ("lines", "gpiod_pins", "edges")),
+    *(f"edge.hardware.{name}" for name in ("lines", "gpiod_pins", "edges", "valve_bank")),
     *("edge.commissioning.pins", "edge.cli.doctor", "edge.cli.calibrate"),
 ]
 COMPATIBLE = {
@@ -51,7 +52,9 @@ class Wires:
 
 
 def _forget_gpiod():
-    for name in [name for name in sys.modules if name.split(".")[0] == "gpiod" or name in BOUND_TO_GPIOD]:
+    for name in [
+        name for name in sys.modules if name.split(".")[0] in ("gpiod", "periphery") or name in BOUND_TO_GPIOD
+    ]:
         del sys.modules[name]
         package, _, module = name.rpartition(".")
         if name in BOUND_TO_GPIOD:

@@ -1,3 +1,4 @@
+import mmap
 import os
 import re
 import signal
@@ -10,9 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from edge.errors import EdgesortError
 from edge.hardware.pins import open_output
 from edge.hardware.pulse_process import PRIORITY
-from edge.service import Notifier
+from edge.service import Notifier, reserve
+from edge.settings import load_settings
 from tests.commissioning.lines import write_live_line
 from tests.hardware.wires import wait_for
 
@@ -53,7 +56,10 @@ def test_a_manager_that_reads_nothing_cannot_block_the_line():
 
 
 def test_a_live_line_notifies_follows_its_encoder_and_is_reset_after_a_crash(edgesort, wires, tmp_path, monkeypatch):
-    path = write_live_line(tmp_path, belt={"encoder": {"pin": "GPIO6", "mm_per_pulse": 1}})
+    # An empty blue belt: a ball that bounces would disagree with the encoder.
+    empty = "gst://videotestsrc is-live=true pattern=snow foreground-color=0xff204080 background-color=0xff224282"
+    camera = {"source": f"{empty} ! video/x-raw,format=BGR,width=320,height=240,framerate=30/1"}
+    path = write_live_line(tmp_path, camera=camera, belt={"encoder": {"pin": "GPIO6", "mm_per_pulse": 1}})
     name = f"edgesort-test-{os.getpid()}"
     monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
     monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path))
@@ -98,17 +104,80 @@ def test_rebuild_leaves_a_pack_that_runs(edgesort, tmp_path, capfd):
     assert "demo already runs" in capfd.readouterr().out
 
 
+def test_rebuild_tries_every_pack_of_a_hand_fed_unit(edgesort, tmp_path, capfd):
+    (path := tmp_path / "unit.toml").write_text('packs = ["gone", "demo"]')
+    assert edgesort("rebuild", path).exit_code == 1 and "demo already runs" in capfd.readouterr().out
+    path.write_text("")
+    assert edgesort("rebuild", path).exit_code == 0 and not capfd.readouterr().err
+
+
+@pytest.fixture
+def start_as(wires, tmp_path, monkeypatch):
+    """Makes a service's first move, for a line that shares nothing with the others but what is given."""
+
+    def started(name, number, **tables):
+        (folder := tmp_path / f"edgesort@{name}").mkdir(exist_ok=True)
+        monkeypatch.setenv("RUNTIME_DIRECTORY", str(folder))
+        own = {"camera": {"source": f"csi://{number}"}, "gpio": {"ready": f"GPIO{20 + number}"}}
+        settings = load_settings(write_live_line(folder, **own | {"web": {"port": 8000 + number}} | tables))
+        ejector = settings.ejector[0].model_copy(update={"pins": [f"GPIO{4 + number}"]})
+        reserve(settings.model_copy(update={"unit": name.strip("2"), "ejector": [ejector]}), Path(f"{name}.toml"))
+
+    return started
+
+
+@pytest.mark.parametrize(
+    ("name", "tables", "message"),
+    [
+        ("south", {"gpio": {"ready": "BOARD7"}}, "south.toml: gpio.ready: edgesort@north uses the pin pinctrl-rp1:4"),
+        ("south", {"web": {"port": 8000}}, "web.port: edgesort@north uses port 8000"),
+        ("south", {"camera": {"source": "csi://0"}}, "camera.source: edgesort@north uses the camera csi://0"),
+        ("north2", {}, "unit: edgesort@north uses the line name default/north"),
+    ],
+)
+def test_a_line_cannot_take_what_its_neighbour_uses_even_as_that_restarts(start_as, wires, name, tables, message):
+    start_as("north", 0)
+    with pytest.raises(EdgesortError, match=message):
+        start_as(name, 1, **tables)
+    start_as("north", 0)
+    start_as("south", 1)
+    assert not wires.changes()
+
+
+def write_script(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("result", "neighbour", "restarted"),
+    [("success", "", False), ("signal", "", True), ("watchdog", "usb", True), ("watchdog", "libnvargus", False)],
+)
+def test_argus_is_restarted_after_a_failure_unless_a_neighbour_films_through_it(tmp_path, result, neighbour, restarted):
+    listed = "echo edgesort@b.service loaded" if neighbour else ":"
+    cases = f"list-units) {listed};; show) echo {os.getpid()};; --no-block) echo $*;;"
+    write_script(tmp_path / "systemctl", f"case $1 in {cases} esac")
+    (library := tmp_path / f"{neighbour}.so").write_text("x")
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "SERVICE_RESULT": result}
+    with library.open("r+") as file, mmap.mmap(file.fileno(), 1):
+        said = subprocess.check_output(SYSTEMD / "free-argus", env=env, text=True)
+    assert ("try-restart nvargus-daemon" in said) == restarted
+
+
 @pytest.fixture
 def install(tmp_path):
     """Runs the installer under a root of its own. Python and pip are stand-ins, since pip would need an index."""
-    python = tmp_path / "python"
-    python.write_text(
-        '#!/bin/sh\n[ "$2" = venv ] || exit 0\nmkdir -p "$4/bin"\n'
-        'ln -sf /bin/true "$4/bin/pip"\nln -sf /bin/true "$4/bin/edgesort"\n'
+    write_script(tmp_path / "pip", f'echo "$0 $*" >> {tmp_path}/pip.log')
+    write_script(
+        tmp_path / "python",
+        f"""[ "$1" != -I ] || exit ${{IMPORT_STATUS:-0}}
+        [ "$2" = venv ] || exit 0
+        for venv; do :; done
+        mkdir -p "$venv/bin" && ln -sf {tmp_path}/pip {tmp_path}/python "$venv/bin"
+        ln -sf /bin/true "$venv/bin/edgesort\"""",
     )
-    python.chmod(0o755)
-    command = [SYSTEMD / "install.sh", "--root", tmp_path / "root"]
-    return lambda: subprocess.run(command, env=os.environ | {"PYTHON": str(python)}, check=True)
+    command, env = [SYSTEMD / "install.sh", "--root", tmp_path / "root"], {"PYTHON": str(tmp_path / "python")}
+    return lambda **more: subprocess.run(command, env=os.environ | env | more | {"TMPDIR": str(tmp_path)}).returncode
 
 
 def test_installing_twice_changes_nothing_and_keeps_the_settings(install, tmp_path):
@@ -116,32 +185,45 @@ def test_installing_twice_changes_nothing_and_keeps_the_settings(install, tmp_pa
         paths = (tmp_path / "root").rglob("*")
         return {path: (path.stat().st_mode, path.stat().st_gid, path.is_file() and path.read_bytes()) for path in paths}
 
-    install()
+    assert install() == 0
     (tmp_path / "root/etc/edgesort/line.toml").write_text("mine")
     before = tree()
-    install()
+    (tmp_path / "root/etc/systemd/system/edgesort-engine.service").write_text("as 0.1.0 left it")
+    assert install() == 0
     assert tree() == before and (tmp_path / "root/etc/udev/rules.d/60-edgesort-gpio.rules") in before
     if os.geteuid() == 0:
-        assert re.search(r"^gpio:.*:edgesort$", (tmp_path / "root/etc/group").read_text(), re.MULTILINE)
+        groups = re.findall(r"^(\w+):.*:edgesort$", (tmp_path / "root/etc/group").read_text(), re.MULTILINE)
+        assert f"SupplementaryGroups={' '.join(sorted(groups))}\n" in (SYSTEMD / "common.conf").read_text()
 
 
-def test_systemd_accepts_the_units(tmp_path):
-    def verify(edit=lambda text: text):
-        for unit in SYSTEMD.glob("*.service"):
-            text = unit.read_text().replace("/opt/edgesort/bin/edgesort", sys.executable)
-            (tmp_path / unit.name).write_text(edit(text))
-        command = ["systemd-analyze", "verify", "--recursive-errors=no", *tmp_path.glob("*.service")]
-        result = subprocess.run(command, capture_output=True, text=True)
+def test_a_release_that_does_not_load_fails_and_leaves_the_old_one_alone(install, tmp_path):
+    assert install(IMPORT_STATUS="1") == 1
+    assert install() == 0
+    (tmp_path / "pip.log").unlink()
+    assert install(IMPORT_STATUS="1") == 1 and "/opt/edgesort" not in (tmp_path / "pip.log").read_text()
+
+
+def test_systemd_accepts_the_installed_units(install, tmp_path):
+    def verify():
+        names = ["edgesort", "edgesort@north", "edgesort-field", "edgesort-engine@north"]
+        command = ["systemd-analyze", "verify", "--recursive-errors=no", *(f"{name}.service" for name in names)]
+        result = subprocess.run(command, env=os.environ | {"SYSTEMD_UNIT_PATH": f"{units}:"}, capture_output=True)
         return result.returncode, result.stderr
 
-    assert verify() == (0, "")
-    assert verify(lambda text: text.replace("WatchdogSec", "WatchdogSecs"))[0]
+    install()
+    units = tmp_path / "root/etc/systemd/system"
+    for path in filter(Path.is_file, units.rglob("*")):
+        path.write_text(path.read_text().replace("/opt/", f"{tmp_path}/root/opt/"))
+    assert verify() == (0, b"")
+    for path in units.glob("*.d/*.conf"):
+        path.write_text(path.read_text().replace("WatchdogSec", "WatchdogSecs"))
+    assert verify()[1].count(b"WatchdogSecs") == 2
 
 
 def test_the_units_call_real_commands_and_hide_no_hardware(edgesort):
-    text = "".join(unit.read_text() for unit in SYSTEMD.glob("*.service"))
-    commands = re.findall(r"=/opt/edgesort/bin/edgesort (\S+)", text)
+    text = "".join(path.read_text() for path in [*SYSTEMD.glob("*.service"), SYSTEMD / "common.conf"])
+    commands = set(re.findall(r"/opt/edgesort/bin/edgesort (\S+)", text))
     assert len(commands) == 4 and not any(edgesort(command, "--help").exit_code for command in commands)
-    keys = dict(re.findall(r"^(\w+)=(.*)", (SYSTEMD / "edgesort.service").read_text(), re.MULTILINE))
+    keys = dict(re.findall(r"^(\w+)=(.*)", (SYSTEMD / "common.conf").read_text(), re.MULTILINE))
     hiding = {"PrivateDevices", "PrivateTmp", "ProtectClock", "DynamicUser", "RestrictRealtime", "DeviceAllow"}
     assert not keys.keys() & hiding and int(keys["LimitRTPRIO"]) >= PRIORITY

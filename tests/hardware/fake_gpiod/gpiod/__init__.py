@@ -30,6 +30,8 @@ _BOARDS = {
     ],
     "none": [],
 }
+_DRIVEN = {}  # by line: its level, and when this process gave it that
+_SOURCES = {}  # by line: what a circuit gives that input now
 
 
 @dataclass
@@ -169,6 +171,8 @@ class LineRequest:
 
     def get_value(self, line):
         self._check()
+        if source := _SOURCES.get(self._names[line]):
+            return Value(source())
         self._follow()
         return Value(self._levels.get(line, self._config[line].bias is Bias.PULL_UP))
 
@@ -199,6 +203,8 @@ class LineRequest:
             raise _error(errno.ENODEV)
 
     def _drive(self, offset, level):
+        if _DRIVEN.get(self._names[offset], [None])[0] != level:
+            _DRIVEN[self._names[offset]] = level, time.monotonic()
         if self._levels.get(offset) != level:
             self._levels[offset] = level
             self._log.write(f"{time.monotonic():.6f},{self._names[offset]},{level}\n".encode())

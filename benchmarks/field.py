@@ -68,7 +68,7 @@ def _fat(data: Path, graders: Graders) -> Iterator[str]:
 
 def _defects(data: Path, graders: Graders) -> Iterator[str]:
     grader = graders["mango"]
-    train, held_out = read_mangoes(data / "mango-graded", grader.pack.labels)
+    train, held_out = read_mangoes(data / "mango-graded", ["P", "1", "2"])
     yield score_mangoes(grader.pack, train, held_out)
     every = [(mango.grade, read_image(path)) for mango in held_out for path in mango.sides]
     sound = [photo for grade, photo in every if grade == 0]
@@ -123,7 +123,7 @@ def _shaded(photo: Image) -> Image:
 
 def _samples(data: Path, graders: Graders) -> dict[str, list[Image]]:
     """Photos that no pack was trained on, except that `mango` is among the other two packs' negatives."""
-    held_out = read_mangoes(data / "mango-graded", graders["mango"].pack.labels)[1]
+    held_out = read_mangoes(data / "mango-graded", ["P", "1", "2"])[1]
     paths = {
         name: list_images(data / name / "val", recursive=True) for name in ("banana", "beef", "peanut", "shellfish")
     }

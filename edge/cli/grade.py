@@ -12,9 +12,10 @@ import PIL.Image
 from ..files import write_atomically
 from ..images import Image, ImageError, list_images, read_image
 from ..inference.runner import Backend
+from ..packs.defects import DefectTask
 from ..packs.grades import Grade
 from ..packs.overlay import draw_overlay
-from ..packs.pack import load_pack
+from ..packs.pack import Words, load_pack
 from ..packs.task import Task
 from ..packs.tasks import open_task
 from ..progress import track
@@ -31,6 +32,13 @@ Region = tuple[float, float, float, float]
 @click.option("--region", type=(float,) * 4, metavar="X1 Y1 X2 Y2", help="Grade only this part, in pixels.")
 @click.option("--other-side", type=click.Path(path_type=Path), help="A second photo of the same fruit.")
 @click.option(
+    "--limit",
+    "limits",
+    multiple=True,
+    type=float,
+    help="The highest defect ratio of a grade, once for each but the worst. Default: the pack's.",
+)
+@click.option(
     "--overlay",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
@@ -44,6 +52,7 @@ def grade(
     min_score: float | None,
     region: Region | None,
     other_side: Path | None,
+    limits: tuple[float, ...],
     overlay: Path | None,
     backend: Backend,
 ) -> None:
@@ -62,13 +71,17 @@ def grade(
     with closing(open_task(opened, backend)) as grader:
         if min_score is not None:
             grader.min_score = min_score
+        if limits:
+            if not isinstance(grader, DefectTask):
+                raise click.ClickException(f"the pack {opened.name} does not grade by limits; leave --limit out")
+            grader.limits = grader.check_limits(limits)
         other = read_image(other_side, short_side_px=grader.short_side_px) if other_side else None
         for name in track(names, "Grading"):
             try:
                 result = _grade_file(grader, Path(name), region, other, overlay)
             except ImageError as error:
                 result, unread = Grade([], str(error).removeprefix(f"{Path(name)}: "), "unreadable"), True
-            print(_json(name, result) if as_json else _text(name, result), flush=True)
+            print(_json(name, result) if as_json else _text(name, result, opened.manifest.words.get("en")), flush=True)
     raise SystemExit(int(unread))
 
 
@@ -98,10 +111,12 @@ def _json(name: str, result: Grade) -> str:
     return json.dumps({"image": name, "items": items, **reason})
 
 
-def _text(name: str, result: Grade) -> str:
+def _text(name: str, result: Grade, words: Words | None) -> str:
+    named = words.labels if words else {}
     items = [
         f"{item.label} {item.score:.2f}{' (unsure)' if item.unsure else ''}"
         + "".join(f" {measure}={value:g}" for measure, value in item.measures.items())
+        + (f" [{named[item.label]}]" if item.label in named else "")
         for item in result.items
     ]
     return f"{name}: " + (", ".join(items) or f"can't grade: {result.reason}")

@@ -1,6 +1,7 @@
 """Grading fruit by the share of its skin that is defective, after Zhang et al.'s mango method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import EdgesortError
 from ..images import Image
 from ..inference.batching import Outputs
 from ..inference.runner import Runner
@@ -63,12 +65,15 @@ class DefectTask(HandFedTask):
         super().__init__(pack, runner, *more)
         assert pack.manifest.defects
         self._settings = pack.manifest.defects
+        rot_limits = self._settings.rot and self._settings.rot.limits
+        self.limited = "rot_ratio" if rot_limits else "defect_ratio"  # the measure that decides the grade
+        self.limits = rot_limits or self._settings.limits  # its highest for each label but the last
         self._rot = _open_curve(pack.folder / self._settings.rot.graph) if self._settings.rot else None
 
     def answer(self, inputs: Image) -> Outputs:
         scores = self.runner.run(inputs)["scores"]
         for row, skin in zip(scores, self.skins(inputs), strict=True):
-            row[:] = row.sum() * skin.fruit.any() * self._weigh(defect_ratio([skin]))[0]
+            row[:] = row.sum() * skin.fruit.any() * self._weigh(self._measures([skin]), self.limits)
         return {"scores": scores}
 
     def skins(self, images: Image) -> list[Skin]:
@@ -81,17 +86,30 @@ class DefectTask(HandFedTask):
             skins.append(Skin(fruit, cv2.morphologyEx(marks, cv2.MORPH_OPEN, speck)))
         return skins
 
-    def _weigh(self, ratio: float) -> tuple[NDArray[np.float32], dict[str, float]]:
-        """Each grade's score, and the measures. The grade whose limits hold the ratio has the highest."""
-        measures, graded, limits = {"defect_ratio": round(ratio, 5)}, ratio, self._settings.limits
-        if self._rot and (rot := self._settings.rot):
-            predicted = self._rot(ratio)
-            measures["rot_ratio"] = round(predicted, 5)
-            if rot.limits:
-                graded, limits = predicted, rot.limits
+    def _measures(self, sides: Sequence[Skin]) -> dict[str, float]:
+        ratio = defect_ratio(sides)
+        return {"defect_ratio": round(ratio, 5)} | ({"rot_ratio": round(self._rot(ratio), 5)} if self._rot else {})
+
+    def check_limits(self, limits: Sequence[float]) -> list[float]:
+        """For a buyer's own."""
+        if len(limits) != len(self.limits) or not all(0 <= low < high for low, high in pairwise([*limits, 1])):
+            raise EdgesortError(
+                f"give {len(self.limits)} limits, each larger than the one before, as shares from 0 to under 1: "
+                f"the highest {self.limited} of {', then of '.join(self.pack.labels[:-1])}"
+            )
+        return list(limits)
+
+    def regrade(self, measures: Mapping[str, float], limits: Sequence[float]) -> tuple[str, float, bool]:
+        """The label, score and unsureness that `grade` gives a fruit with these measures, under these limits."""
+        [item] = self._graded(self._weigh(measures, self.check_limits(limits))[None], [(0, 0, 0, 0)]).items
+        return item.label, item.score, item.unsure
+
+    def _weigh(self, measures: Mapping[str, float], limits: Sequence[float]) -> NDArray[np.float32]:
+        """Each label's score. That whose limits hold the measure has the highest."""
+        graded = measures[self.limited]
         past = np.maximum(np.array([-np.inf, *limits]) - graded, graded - np.array([*limits, np.inf]))
         weights = np.exp(-np.maximum(past - past.min(), 0) / (DOUBT_SHARE * graded + DOUBT_FLOOR))
-        return (weights / weights.sum()).astype(np.float32), measures
+        return (weights / weights.sum()).astype(np.float32)
 
     def _place(self, photo: Image, fitted: Image, chosen: bool) -> Box:
         """The fruit with a margin, as a line crops it."""
@@ -111,8 +129,8 @@ class DefectTask(HandFedTask):
         skins = self.skins(np.stack([side.fitted for side in sides]))
         if not all(skin.fruit.any() for skin in skins):
             return Grade.refused("no_item")
-        scores, measures = self._weigh(defect_ratio(skins))
+        measures = self._measures(skins)
         x, y, width, height = cv2.boundingRect(skins[0].fruit)
-        grade = self._graded(scores[None] * min(side.scores.sum() for side in sides), [(x, y, x + width, y + height)])
+        grade = self._graded(self._weigh(measures, self.limits)[None], [(x, y, x + width, y + height)])
         grade.items[0].measures, grade.items[0].outlines = measures, outlines_of(skins[0].defects)
         return grade

@@ -48,6 +48,14 @@ class Graphs(Table):
         return Graphs(reference=self.reference, cpu=built.get(self.reference), more_cpu=more or None)
 
 
+class Words(Table):
+    """What to call things in one language. A pack that has a `scale` lists its labels in that scale's order."""
+
+    product: str = Field(min_length=1)
+    scale: str | None = None
+    labels: dict[str, str] = {}
+
+
 class HandFed(Table):
     """A photo shows one item, and is refused if it is dark, blurred or not of `product`."""
 
@@ -98,6 +106,7 @@ class Manifest(Table):
     marbling: Marbling | None = None
     defects: Defects | None = None
     graphs: Graphs = Graphs()
+    words: dict[str, Words] = {}  # by language: en, zh
 
     @field_validator("labels")
     @classmethod
@@ -114,6 +123,9 @@ class Manifest(Table):
             raise ValueError('[marbling] and [defects] measure the whole photo, so they need input.fit = "stretch"')
         if bool(self.marbling) + bool(self.defects) > bool(self.hand_fed):
             raise ValueError("[marbling] or [defects] needs [hand_fed], and a pack has only one of the two")
+        for language, words in self.words.items():
+            if unknown := [label for label in words.labels if label not in self.labels]:
+                raise ValueError(f"words.{language}.labels has {unknown[0]!r}; {suggest(unknown[0], self.labels)}")
         if self.defects:
             for limits in (self.defects.limits, self.defects.rot and self.defects.rot.limits):
                 if limits and len(limits) != len(self.labels) - 1:
@@ -130,12 +142,12 @@ class Manifest(Table):
         """A pack is saved in the oldest format that holds it, so that units on an older release can still take it."""
         rule = self.suppression or Suppression()
         is_old = self.input.is_plain and rule.method != "none" and rule.per_class is None and not self.graphs.more_cpu
-        return 1 if is_old else 2
+        return 1 if is_old and not self.words else 2
 
     @property
     def graph_files(self) -> list[str]:
         """Every graph that the settings name, wherever in them."""
-        return list(_graphs_in(self.model_dump(exclude={"labels"})))
+        return list(_graphs_in(self.model_dump(exclude={"labels", "words"})))
 
     def with_built(self, built: dict[str, str]) -> "Manifest":
         return self.model_copy(update={"graphs": self.graphs.with_built(built)})
@@ -163,7 +175,8 @@ class Pack:
         return self.manifest.labels
 
     def save(self) -> None:
-        text = tomli_w.dumps(self.manifest.model_dump(exclude_none=True) | {"format": self.manifest.least_format})
+        values = self.manifest.model_dump(exclude_none=True, exclude=set() if self.manifest.words else {"words"})
+        text = tomli_w.dumps(values | {"format": self.manifest.least_format})
         write_atomically(self.folder / MANIFEST, text.encode())
 
 

@@ -38,8 +38,9 @@ def on_belt(photo):
 
 def test_mangoes_are_sorted_by_their_defects(edgesort, tmp_path):
     mangoes = [drawn_mango(table_bgr=BELT_BGR, patch_px=radius) for radius in (0, 30, 0)]
-    items = run_belt(edgesort, tmp_path, "mango", ["2"], mangoes)
-    assert [(item["label"], item["ejector"]) for item in items] == [("P", None), ("2", "reject"), ("P", None)]
+    items = run_belt(edgesort, tmp_path, "mango", ["blemished"], mangoes)
+    assert [item["label"] for item in items] == ["clean", "blemished", "clean"]
+    assert [item["ejector"] for item in items] == [None, "reject", None]
 
 
 def test_lean_beef_and_what_is_not_beef_are_ejected(edgesort, tmp_path, shared):

@@ -83,7 +83,7 @@ def test_a_patch_is_measured_and_outlined(skin, table, grader):
         grade = grader("mango").grade(drawn_mango(skin, table, patch_px))
         assert ratio(grade) == pytest.approx(patch_share(patch_px), abs=0.015)
     [item] = grade.items
-    assert (item.label, list(item.measures)) == ("2", ["defect_ratio"])
+    assert (item.label, list(item.measures)) == ("blemished", ["defect_ratio"])
     assert item.box == pytest.approx([90, 110, 270, 370], abs=6)
     assert np.linalg.norm(np.concatenate(item.outlines) - (190, 220), axis=1) == pytest.approx(55, abs=4)
 
@@ -119,11 +119,38 @@ def test_the_limits_can_be_edited_and_are_checked(grader, tmp_path):
     start = settings.read_text().split("[defects]")[0]
     settings.write_text(f"{start}[defects]\nlimits = [0.05, 0.2]\n")
     labels = [grader(folder).grade(drawn_mango(patch_px=radius)).items[0].label for radius in (15, 35, 60)]
-    assert labels == ["P", "1", "2"]
+    assert labels == ["clean", "marked", "blemished"]
     for limits, cause in (("[0.2, 0.05]", "larger than the one before"), ("[0.2]", "3 labels need 2 limits")):
         settings.write_text(f"{start}[defects]\nlimits = {limits}\n")
         with pytest.raises(EdgesortError, match=cause):
             load_pack(folder)
+
+
+def test_a_buyers_limits_decide_the_grade_now_or_later(grader, edgesort, tmp_path, monkeypatch):
+    mango, photo = grader("mango"), drawn_mango(patch_px=35)
+    [usual] = mango.grade(photo).items
+    for limits, label in (([0.01, 0.05], "blemished"), ([0.05, 0.2], "marked"), ([0.2, 0.5], "clean")):
+        with monkeypatch.context() as patch:
+            patch.setattr(mango, "limits", limits)
+            [item] = mango.grade(photo).items
+        assert (label, item.score, item.unsure) == mango.regrade(usual.measures, limits)
+        assert item.label == label
+    assert mango.regrade({"defect_ratio": 0.05}, [0.05, 0.2])[:2] == ("clean", 0.5)
+    for limits in ([], [0.2], [0.2, 0.2], [1, 3], [-0.1, 0.2], [float("nan"), 0.2]):
+        with pytest.raises(EdgesortError, match="give 2 limits"):
+            mango.check_limits(limits)
+    path = save(tmp_path / "mango.png", photo)
+    assert "[Lightly marked]" in edgesort("grade", "mango", path, "--limit", 0.05, "--limit", 0.2).stdout
+    assert "does not grade by limits" in edgesort("grade", "banana", path, "--limit", 0.05).output
+
+
+@pytest.mark.parametrize("product", PRODUCTS)
+def test_every_grade_has_words_and_a_scale_in_both_languages(product):
+    manifest = load_pack(product).manifest
+    assert {language: list(words.labels) for language, words in manifest.words.items() if words.scale} == {
+        "en": manifest.labels,
+        "zh": manifest.labels,
+    }
 
 
 def test_a_turned_phone_photo_gets_its_box_in_full_pixels(grader, edgesort, tmp_path):
@@ -153,6 +180,6 @@ def test_the_command_takes_a_region_and_another_side(edgesort, tmp_path):
 
 
 def test_eval_scores_what_grade_answers(edgesort, tmp_path):
-    for label, patch_px in (("P", 0), ("1", 13), ("2", 50)):
+    for label, patch_px in (("clean", 0), ("marked", 13), ("blemished", 50)):
         save(tmp_path / f"data/{label}/a.png", drawn_mango(patch_px=patch_px))
     assert "Accuracy 100.0% on 3 photos" in edgesort("eval", "mango", tmp_path / "data", "--out", tmp_path).stdout

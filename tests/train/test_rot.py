@@ -33,7 +33,7 @@ def test_the_new_pack_predicts_rot_and_grades_by_it(edgesort, tmp_path):
     residuals = np.loadtxt(out / "residuals.csv", delimiter=",", skiprows=1)
     assert residuals[:, 1] - residuals[:, 2] == pytest.approx(residuals[:, 3], abs=2e-6)
     task = open_task(load_pack(out), "cpu")
-    for patch_px, label in ((12, "P"), (34, "1"), (70, "2")):
+    for patch_px, label in ((12, "clean"), (34, "marked"), (70, "blemished")):
         [item] = task.grade(drawn_mango(patch_px=patch_px)).items
         assert item.label == label
         assert item.measures["rot_ratio"] == pytest.approx(curve(min(0.2, patch_share(patch_px))), abs=0.04)

@@ -26,6 +26,15 @@ class Amount(NamedTuple):
     kg: float | None  # an estimate; None unless each product has been weighed
 
 
+class Lapse(NamedTuple):
+    """Product that the line can't vouch for."""
+
+    cause: str  # as a Spell's activity, or "items_" and their outcome, or "unrecorded"
+    seconds: float = 0
+    belt_mm: float = 0
+    items: int = 0
+
+
 @dataclass
 class Output:
     start_s: float
@@ -57,6 +66,18 @@ class Output:
     @property
     def downtime(self) -> list[Spell]:
         return [spell for spell in self.spells if spell.activity != RUNNING and spell.seconds]
+
+    @property
+    def lapses(self) -> list[Lapse]:
+        doubted = self.lot is not None and not self.lot["fully_inspected"]
+        harmless = (RUNNING, "belt_standing", "starting", *(() if doubted else ("stopped",)))
+        found = [Lapse(*spell) for spell in self.spells if spell.uninspected_mm or spell.activity not in harmless]
+        for outcome in UNSORTED:
+            if items := sum(each.items for each in self.counts if each.outcome == outcome):
+                found.append(Lapse(f"items_{outcome}", items=items))
+        if self.lot and doubted and not found:
+            found.append(Lapse("unrecorded", belt_mm=self.lot["uninspected_mm"]))
+        return found
 
 
 def astray(count: Count) -> bool:
@@ -98,10 +119,10 @@ class Reports:
             output = self._read(store, self._replay, periods, start_s, max(start_s, min(end_s, time.time())))
             output.lots = store.lots_between(self._replay, utc_text(start_s), utc_text(end_s))
             first_s = epoch_s(first) if (first := tables.first_minute(self._replay)) else math.inf
-            if first_s >= start_s:  # of which minute the part before the first record is nobody's downtime
+            if first_s >= start_s:  # the time before the first record is nobody's downtime
                 opening = tables.spells(self._replay, (first, minute_of(first_s + 60))) if first else []
-                output.recorded_from_s = start = min(first_s + 60 - sum(each.seconds for each in opening), output.end_s)
-            _add_time_stopped(output, start if first_s >= start_s else start_s)
+                output.recorded_from_s = min(first_s + 60 - sum(each.seconds for each in opening), output.end_s)
+            _add_time_stopped(output, output.recorded_from_s or start_s)
             return output
 
     def minutes(self, start_s: int, end_s: int) -> list[dict[str, float]]:

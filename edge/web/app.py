@@ -1,9 +1,11 @@
 """The routes that a station and a line have in common."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import segno
 from prometheus_client import CollectorRegistry, Metric, generate_latest
@@ -33,8 +35,23 @@ STATUSES = {EdgesortError: 400, ClientDisconnect: 400, Conflict: 409, CameraErro
 T = TypeVar("T", bound=Table)
 
 
-class Page(Collector, ABC):
-    """What the page shows. `about`, `news`, `healthy` and `own_metrics` must not wait for anything."""
+class Website(ABC):
+    """What a server gives besides the page's own files."""
+
+    @abstractmethod
+    def introduction(self) -> dict[str, Any]:
+        """What the page reads once. Its `kind` chooses the scripts."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """What it reads again and again, with the `alarms` that stand. It must not wait for anything."""
+
+    @abstractmethod
+    def all_routes(self) -> list[Route]: ...
+
+
+class Page(Website, Collector):
+    """A unit's. `about`, `news`, `healthy` and `own_metrics` must not wait for anything."""
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
@@ -43,12 +60,10 @@ class Page(Collector, ABC):
     def routes(self) -> list[Route]: ...
 
     @abstractmethod
-    def about(self) -> dict[str, Any]:
-        """What the page reads once."""
+    def about(self) -> dict[str, Any]: ...
 
     @abstractmethod
-    def news(self) -> dict[str, Any]:
-        """What it reads again and again."""
+    def news(self) -> dict[str, Any]: ...
 
     @abstractmethod
     def own_metrics(self) -> Iterable[Metric]: ...
@@ -63,6 +78,46 @@ class Page(Collector, ABC):
         yield from unit_metrics(self.unit, self.healthy())
         yield from self.own_metrics()
 
+    def introduction(self) -> dict[str, Any]:
+        return {"site": self.unit.settings.site, "unit": self.unit.settings.unit} | self.about()
+
+    def state(self) -> dict[str, Any]:
+        lot = self.unit.lot
+        return {"state": self.unit.state, "alarms": self.unit.alarms, "lot": lot and self.shown(lot)} | self.news()
+
+    def all_routes(self) -> list[Route]:
+        unit, registry = self.unit, CollectorRegistry()
+        registry.register(self)
+
+        async def health(request: Request) -> Response:
+            healthy = self.healthy()
+            return JSONResponse({"ok": healthy, "state": unit.state}, 200 if healthy else 503)
+
+        async def metrics(request: Request) -> Response:
+            return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
+
+        def lots(request: Request) -> Response:
+            return JSONResponse([self.shown(lot) for lot in reversed(unit.lots()[-SHOWN_LOTS:])])
+
+        def lots_file(request: Request) -> Response:
+            return csv_response(lots_csv(map(self.shown, unit.lots())), "lots.csv")
+
+        async def start_lot(request: Request) -> Response:
+            return JSONResponse(await run_in_threadpool(unit.start_lot, (await read_body(request, NewLot)).name))
+
+        def end_lot(request: Request) -> Response:
+            return JSONResponse(self.shown(unit.end_lot()))
+
+        return [
+            *self.routes(),
+            Route("/healthz", health),
+            Route("/metrics", metrics),
+            Route("/api/lots", lots),
+            Route("/api/lots.csv", lots_file),
+            Route("/api/lots/start", start_lot, methods=["POST"]),
+            Route("/api/lots/end", end_lot, methods=["POST"]),
+        ]
+
 
 class NewLot(Table):
     name: str
@@ -70,47 +125,39 @@ class NewLot(Table):
 
 async def read_body(request: Request, kind: type[T]) -> T:
     try:
-        values = from_json(await request.body())
+        values = from_json(await request.body() or b"{}")
     except ValueError as error:
         raise EdgesortError(f"the request is not JSON: {error}") from error
     return validated(kind, values, "the request")
 
 
 def attachment(name: str) -> dict[str, str]:
-    return {"content-disposition": f'attachment; filename="{name}"'}
+    quoted = quote(name, safe="")
+    return {
+        "content-disposition": "attachment; "
+        + (f'filename="{name}"' if quoted == name else f"filename*=utf-8''{quoted}")
+    }
 
 
 def csv_response(text: str, name: str) -> Response:
     return Response(text.encode("utf-8-sig"), media_type="text/csv", headers=attachment(name))
 
 
-def make_app(page: Page, token: str | None, url: str) -> Starlette:
+def make_app(page: Website, token: str | None, url: str) -> Starlette:
     """`url` is where a phone finds the page. It is the guard that checks `token`."""
-    unit, registry = page.unit, CollectorRegistry()
-    registry.register(page)
 
     async def index(request: Request) -> Response:
         return FileResponse(STATIC / "index.html")
 
-    async def health(request: Request) -> Response:
-        healthy = page.healthy()
-        return JSONResponse({"ok": healthy, "state": unit.state}, 200 if healthy else 503)
-
-    async def metrics(request: Request) -> Response:
-        return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
-
     async def about(request: Request) -> Response:
         """A page that brought the token gets it as a cookie, which pictures and downloads can carry."""
-        names = {"site": unit.settings.site, "unit": unit.settings.unit}
-        response = JSONResponse(names | {"shared": token is not None} | page.about())
+        response = JSONResponse({"shared": token is not None} | page.introduction())
         if token:
             response.set_cookie(cookie_name(request.scope), token, SIGNED_IN_S, httponly=True, samesite="strict")
         return response
 
     async def state(request: Request) -> Response:
-        lot = unit.lot
-        common = {"state": unit.state, "alarms": unit.alarms, "lot": lot and page.shown(lot)}
-        return JSONResponse(common | page.news())
+        return JSONResponse(page.state() | {"at_s": round(time.monotonic(), 3)})
 
     def invitation(request: Request) -> Response:
         if not token:
@@ -119,30 +166,12 @@ def make_app(page: Page, token: str | None, url: str) -> Starlette:
         link = f"{url if names_loopback(host) else f'http://{host}/'}#token={token}"
         return JSONResponse({"qr": segno.make_qr(link).svg_data_uri(light="#fff")})
 
-    def lots(request: Request) -> Response:
-        return JSONResponse([page.shown(lot) for lot in reversed(unit.lots()[-SHOWN_LOTS:])])
-
-    def lots_file(request: Request) -> Response:
-        return csv_response(lots_csv(map(page.shown, unit.lots())), "lots.csv")
-
-    async def start_lot(request: Request) -> Response:
-        return JSONResponse(await run_in_threadpool(unit.start_lot, (await read_body(request, NewLot)).name))
-
-    def end_lot(request: Request) -> Response:
-        return JSONResponse(page.shown(unit.end_lot()))
-
     routes = [
-        *page.routes(),
+        *page.all_routes(),
         Route("/", index),
-        Route("/healthz", health),
-        Route("/metrics", metrics),
         Route("/api/about", about),
         Route("/api/state", state),
         Route("/api/invitation", invitation),
-        Route("/api/lots", lots),
-        Route("/api/lots.csv", lots_file),
-        Route("/api/lots/start", start_lot, methods=["POST"]),
-        Route("/api/lots/end", end_lot, methods=["POST"]),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     handlers: dict[Any, Any] = {kind: _answer_with(status) for kind, status in STATUSES.items()}

@@ -1,23 +1,57 @@
 """The page beside a running line. It only reads what the line has left behind, so the line never waits for it."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import dropwhile
 from typing import Any
 
 from prometheus_client import Metric
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from ..control.line_unit import LineUnit
+from ..errors import Cause, Conflict
 from ..journal.events import Listener
 from ..journal.home import unit_folder
+from ..strict import Table
 from ..unit_settings import Web
-from .app import Page
+from .app import Page, read_body
+from .line_records import LineRecords, LocalQuery, read_query
 from .live import LivePicture
 from .metrics import line_metrics
 from .server import Server
 
 GAP_S = 0.01  # between requests: they share the interpreter with the line, however many pages are open
+MAX_ORDER_AGE_S = 15  # as long as the page waits for an answer
+
+
+class Order(Table):
+    """`as_of_s` is the `at_s` of the state that the operator saw."""
+
+    as_of_s: float | None = None
+
+    def check_age(self) -> None:
+        """A request that a link has held up must not move the line long after its sender gave up."""
+        if self.as_of_s is not None and abs(time.monotonic() - self.as_of_s) > MAX_ORDER_AGE_S:
+            raise Conflict(Cause("too_late", "that reached the unit too late, so it was not done; look, and ask again"))
+
+
+class RecipeOrder(Order):
+    name: str
+    lot: str | None = None  # the id of the lot that the operator saw open
+
+
+class Acknowledgement(Table):
+    id: str
+    and_older: bool = False
+
+
+class AlarmsQuery(LocalQuery):
+    most: int = Field(default=50, ge=1)
 
 
 class LinePage(Page):
@@ -26,15 +60,31 @@ class LinePage(Page):
     def routes(self) -> list[Route]:
         return [
             Route("/api/picture", LivePicture(self.unit.latest).answer),
-            Route("/api/pause", self._pause, methods=["POST"]),
-            Route("/api/resume", self._resume, methods=["POST"]),
+            Route("/api/pause", partial(self._obey, self.unit.pause), methods=["POST"]),
+            Route("/api/resume", partial(self._obey, self.unit.resume), methods=["POST"]),
+            Route("/api/recipe", self._choose_recipe, methods=["POST"]),
+            Route("/api/alarms", self._alarm_history),
+            Route("/api/alarms/acknowledge", self._acknowledge, methods=["POST"]),
+            *LineRecords(self.unit).routes(),
         ]
 
     def about(self) -> dict[str, Any]:
-        return {"kind": "line"}
+        return {"kind": "line", "recipes": list(self.unit.recipes)}
 
     def news(self) -> dict[str, Any]:
-        return {"product": self.unit.about()["pack"], "labels": self.unit.labels, "stats": self.unit.stats}
+        unit, history = self.unit, self.unit.alarm_history()
+        return {
+            "paused": unit.paused,
+            "recipe": unit.recipe,
+            "loading_recipe": unit.loading_recipe,
+            "product": unit.about()["pack"],
+            "labels": unit.labels,
+            "stats": unit.stats,
+            "rates": unit.rates(),
+            "standing": [alarm for alarm in history if not alarm["cleared"]],
+            "unacknowledged": sum(not alarm["acknowledged"] for alarm in history),
+            "latest_alarm": history[0]["id"] if history else None,
+        }
 
     def own_metrics(self) -> Iterable[Metric]:
         return line_metrics(stats) if (stats := self.unit.stats) else ()
@@ -42,12 +92,29 @@ class LinePage(Page):
     def healthy(self) -> bool:
         return self.unit.state in ("running", "paused")
 
-    def _pause(self, request: Request) -> Response:
-        self.unit.pause()
+    async def _obey(self, deed: Callable[[], None], request: Request) -> Response:
+        (await read_body(request, Order)).check_age()
+        await run_in_threadpool(deed)
         return JSONResponse({})
 
-    def _resume(self, request: Request) -> Response:
-        self.unit.resume()
+    async def _choose_recipe(self, request: Request) -> Response:
+        order, lot = await read_body(request, RecipeOrder), self.unit.lot
+        order.check_age()
+        if lot and "lot" in order.model_fields_set and order.lot != lot["id"]:
+            raise Conflict(Cause("other_lot", f"lot {lot['name']!r} has been started meanwhile", name=lot["name"]))
+        await run_in_threadpool(self.unit.choose_recipe, order.name, by="page")
+        return JSONResponse({})
+
+    async def _alarm_history(self, request: Request) -> Response:
+        return JSONResponse(self.unit.alarm_history(read_query(request, AlarmsQuery).most))
+
+    async def _acknowledge(self, request: Request) -> Response:
+        """Never one that came after the operator last looked."""
+        seen = await read_body(request, Acknowledgement)
+        self.unit.acknowledge(seen.id)
+        ids = [alarm["id"] for alarm in self.unit.alarm_history()]
+        for older in dropwhile(seen.id.__ne__, ids) if seen.and_older else ():
+            self.unit.acknowledge(older)
         return JSONResponse({})
 
 

@@ -14,7 +14,7 @@ import uvicorn
 
 from ..errors import EdgesortError
 from ..unit_settings import Web
-from .app import Page, make_app
+from .app import Website, make_app
 from .guard import Guard, load_token
 
 MAX_CONNECTIONS = 200
@@ -23,7 +23,7 @@ NOT_FOR_PHONES = ("lo", "docker", "br-", "veth", "virbr", "l4tbr", "usb", "tun")
 
 
 class Server:
-    def __init__(self, web: Web, page: Page, home: Path, *, gap_s: float = 0) -> None:
+    def __init__(self, web: Web, page: Website, home: Path, *, gap_s: float = 0) -> None:
         """`home` keeps the token. Requests start at least `gap_s` apart."""
         self._token_path = home / "token"
         self.token = None if web.loopback else load_token(self._token_path)

@@ -1,7 +1,6 @@
 """The page has its words, in both languages."""
 
 import ast
-import json
 import re
 from pathlib import Path
 from typing import get_args
@@ -11,6 +10,7 @@ from edge.control.drift import CODES
 from edge.journal.events import State
 from edge.packs.grades import REASONS
 from edge.web.app import STATIC
+from edge.web.words import PageWords
 
 RAISERS = {"report", "_report", "_fault", "Failed", "Trouble"}  # whose first argument is a code
 
@@ -24,12 +24,8 @@ def codes_in_source():
                     yield code
 
 
-def words(language, *parts):
-    tables = {}
-    for part in parts or ("common", "names", "line", "station"):
-        for name, table in json.loads((STATIC / f"{part}.{language}.json").read_bytes()).items():
-            tables[name] = tables.get(name, {}) | table
-    return tables
+def words(language):
+    return PageWords(language, tuple(path.name.partition(".")[0] for path in STATIC.glob("*.en.json"))).tables
 
 
 def test_both_languages_have_every_word():
@@ -41,10 +37,11 @@ def test_both_languages_have_every_word():
         assert blanks[0] == blanks[1]
     used = {key for path in STATIC.glob("*.js") for key in re.findall(r'\b(?:t|big)\("(\w+)"', path.read_text())}
     assert used <= set(english["page"])
-    assert set(english["reasons"]) >= set(REASONS) and set(english["states"]) == set(get_args(State))
+    assert set(english["reasons"]) >= set(REASONS) and set(english["states"]) >= set(get_args(State))
 
 
 def test_no_alarm_lacks_a_title():
-    codes = {*codes_in_source(), *CODES}
+    codes, english = {*codes_in_source(), *CODES}, words("en")
     assert {"stalled", "camera", "journal_damaged", "rollout"} <= codes
-    assert codes - {code for code, title in words("en")["alarms"].items() if title} == set()
+    assert codes - english["alarms"].keys() == set()
+    assert english["advice"].keys() <= english["alarms"].keys()

@@ -10,6 +10,7 @@ const ICONS = {
   download: "M12 4v11M7 11l5 5 5-5M5 20h14",
   pause: "M8 5v14M16 5v14",
   resume: "M7 5l12 7-12 7z",
+  stop: "M6 6h12v12H6z",
   close: "M6 6l12 12M18 6L6 18",
   previous: "M15 5l-7 7 7 7",
   next: "M9 5l7 7-7 7",
@@ -37,7 +38,7 @@ export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(2).filter((child) => child || child === 0));
+  node.replaceChildren(...children.flat(3).filter((child) => child || child === 0));
   return node;
 }
 
@@ -95,5 +96,8 @@ export function shield({ left, top, width, height }) {
 export function openDialog(title, closeText, ...children) {
   const dialog = document.querySelector("dialog");
   const close = button("", () => dialog.close(), { symbol: "close", class: "quiet", "aria-label": closeText });
-  fill(dialog, el("div", { class: "row" }, el("h2", {}, title), close), ...children).showModal();
+  fill(dialog, el("div", { class: "row" }, el("h2", {}, title), close), ...children);
+  if (!dialog.open) dialog.showModal();
 }
+
+export const closeDialog = () => document.querySelector("dialog").close();

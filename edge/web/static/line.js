@@ -1,69 +1,124 @@
-// A running line.
+// A line's tabs, and its main screen: the state first, then alarms, the last minute and the shift.
 
-import { action, get, post } from "./api.js";
-import { bars, button, colour, el, figure, refill } from "./dom.js";
-import { lotsView } from "./lots.js";
+import { action, get, keptFresh, post } from "./api.js";
+import { bars, button, colour, el, figure, icon, refill } from "./dom.js";
+import { alarmsView, standingAlarms } from "./line-alarms.js";
+import { recipeCard } from "./line-recipe.js";
+import { reportView, shiftsView } from "./line-reports.js";
+import { trendCharts } from "./line-trend.js";
+import { lotControl, lotsView } from "./line-lots.js";
 import { livePicture } from "./picture.js";
-import { named, percent, t, word } from "./text.js";
+import { named, percent, t, whole, word, zone } from "./text.js";
 
-const RATE_OVER_S = 5; // on a slow belt, most seconds have no item
+const JUST_NOW_S = 5; // on a slow belt, most seconds have no item
+const STUCK_S = 5; // without new statistics, which come every second
+const TREND_EVERY_S = 10;
+const BLIND = ["camera", "inference", "stalled"]; // faults under which no new picture comes
+const SYMBOLS = { running: "resume", paused: "pause", starting: "history", stopped: "stop" };
 
-export const makers = { line: lineView, lots: lotsView };
+export const makers = { line: lineView, alarms: alarmsView, lots: lotsView, shifts: shiftsView, report: reportView };
 
-function lineView() {
-  let labels = [];
-  let recent = [];
-  const [status, figures, counts] = ["row status", "figures", "card"].map((name) => el("div", { class: name }));
-  const order = (name) =>
-    action(async () => {
-      await post(name, {}, { once: false });
-      update(await get("state"));
-    });
+const sum = (counts) => Object.values(counts).reduce((total, count) => total + count, 0);
+const share = (part, all) => (all ? percent(part / all, 1) : "-");
+const offBelt = ({ outcomes }) => (outcomes.ejected ?? 0) + (outcomes.offered ?? 0);
+const tallied = (each, seconds) => [seconds, each.items, each.unsure, offBelt(each), sum(each.outcomes)];
+
+/** Each share is of the items for which it is known: an ejection is known only at the nozzles. */
+function rates([seconds, items, unsure, ejected, settled]) {
+  const rate = items / seconds;
+  return {
+    rate: !seconds ? "-" : rate < 10 ? rate.toFixed(1) : whole(rate),
+    ejected: share(ejected, settled),
+    unsure: share(unsure, items),
+  };
+}
+
+function lineView(about, now, refresh) {
+  let recent = []; // the statistics of the last few seconds, tallied
+  let movedS = now.at_s; // when they last changed
+  const [headline, order] = ["headline", "order"].map((name) => el("div", { class: name }));
+  const panel = el("section", { class: "state-panel" }, headline, order);
+  const [figures, since] = [el("div", { class: "figures big" }), el("div", { class: "figures since" })];
+  const [trend, classes] = ["trend", "classes"].map((name) => el("section", { class: `card ${name}` }));
+  const view = el("div", { class: "view" }, livePicture(() => now.labels).node);
+  const parts = [standingAlarms(refresh), recipeCard(about, refresh), lotControl(refresh)];
+  const [alarms, recipe, lot] = parts.map((part) => part.node);
+  const node = el("div", { class: "line" }, panel, alarms, figures, recipe, lot, trend, classes, view, since);
+
   const [pause, resume] = ["pause", "resume"].map((name) =>
-    button(t(name), order(name), { id: name, symbol: name, class: name === "resume" && "lead" }),
+    action(async () => {
+      await post(name, { as_of_s: now.at_s }, { once: false });
+      await refresh();
+    }),
   );
-  const node = el(
-    "div",
-    { class: "line" },
-    el("section", { class: "card control" }, status, el("div", { class: "row" }, pause, resume)),
-    el("div", { class: "stage" }, livePicture(() => labels).node),
-    el("div", { class: "side" }, figures, counts),
-  );
+  const refreshTrend = keptFresh(trend, async () => {
+    const shift = await get(`trend?zone=${zone}`);
+    refill(trend, shift, () => trendCharts(shift));
+  });
 
-  function rates(stats) {
-    const ejected = Object.values(stats.ejected).reduce((sum, count) => sum + count, 0);
-    const late = stats.late_pulses + stats.missed_pulses;
-    const whole = (value) => Math.round(value).toLocaleString();
-    const age = (each) => stats.running_s - each.running_s;
-    recent = [...recent.filter((each) => age(each) > 0 && age(each) < RATE_OVER_S + 0.5), stats];
-    const rate = recent.length > 1 ? (stats.items - recent[0].items) / age(recent[0]) : stats.items_per_s;
-    return [
-      figure(t("rate"), rate < 10 ? rate.toFixed(1) : whole(rate)),
-      figure(t("sorted"), whole(stats.items)),
-      figure(t("ejected"), percent(ejected / (stats.items || 1), 1)),
-      figure(t("unsure"), percent(stats.unsure / (stats.items || 1), 1)),
+  function drawState(state, notes) {
+    panel.dataset.state = state;
+    refill(headline, [state, notes], () => [
+      el("h2", {}, icon(SYMBOLS[state] ?? "warning"), el("span", { id: "state" }, word("states", state))),
+      el("p", {}, notes.filter(Boolean).join(" ")),
+    ]);
+  }
+
+  function drawOrder({ paused, lot }) {
+    const [name, deed] = paused ? ["resume", resume] : ["pause", pause];
+    refill(order, [paused, lot?.name], () => [
+      button(t(name), deed, { id: name, symbol: name }),
+      lot && el("small", {}, t("onLot", { name: lot.name })),
+    ]);
+  }
+
+  function drawFigures({ stats, rates: minute, labels }) {
+    const [over, latest] = [rates(tallied(minute, minute.seconds)), recent.at(-1)];
+    const justNow = rates(latest?.map((value, index) => value - recent[0][index]) ?? []);
+    refill(figures, [over, justNow], () =>
+      Object.keys(over).map((key) => {
+        const tile = figure(t(key === "unsure" ? "unsureShare" : key), over[key], key);
+        tile.append(el("small", {}, t("justNow", { value: justNow[key] })));
+        return tile;
+      }),
+    );
+    const counted = new Map(Object.entries(minute.labels));
+    const row = (label) => ({ name: named(label), count: counted.get(label) ?? 0, colour: colour(labels, label) });
+    const rows = [...new Set([...labels, ...counted.keys()])].map(row);
+    refill(classes, rows, () => [el("h3", {}, t("byGrade")), bars(rows)]);
+    const late = stats && stats.late_pulses + stats.missed_pulses;
+    refill(since, stats, () => stats && [
       figure(t("speed"), whole(stats.speed_mm_s)),
+      figure(t("latency"), whole(stats.latency_ms)),
+      figure(t("sorted"), whole(stats.items)),
       figure(t("latePulses"), whole(late), late ? "doubt" : ""),
       figure(t("unseen"), whole(stats.unseen_mm), stats.unseen_mm ? "doubt" : ""),
-      figure(t("latency"), whole(stats.latency_ms)),
-    ];
-  }
-
-  function update({ state, stats, product, labels: known }) {
-    labels = known;
-    const counted = new Map(Object.entries(stats?.labels ?? {}));
-    const row = (label) => ({ name: named(label), count: counted.get(label) ?? 0, colour: colour(labels, label) });
-    refill(status, [state, product, stats?.replay], () => [
-      el("h2", { id: "state", class: state }, word("states", state)),
-      el("span", { class: "muted" }, named(product)),
-      stats?.replay && el("span", { class: "tag plain" }, t("replay")),
     ]);
-    refill(figures, stats, () => stats && rates(stats));
-    refill(counts, [labels, stats?.labels], () => [el("h3", {}, t("byGrade")), bars(labels.map(row))]);
-    // A fault hides whether the line is also paused, so both stay on.
-    pause.disabled = state === "paused";
-    resume.disabled = state === "running";
   }
 
-  return { node, update };
+  function update(state) {
+    const { stats, paused } = (now = state);
+    if (stats && stats.running_s !== recent.at(-1)?.[0]) {
+      const kept = recent.filter(([atS]) => atS < stats.running_s && stats.running_s - atS < JUST_NOW_S + 0.5);
+      [recent, movedS] = [[...kept, tallied(stats, stats.running_s)], state.at_s];
+    }
+    const stuck = stats && state.state !== "stopped" && state.at_s - movedS > STUCK_S;
+    const shown = stuck ? "stuck" : state.state;
+    drawState(shown, [
+      word("meanings", shown, ""),
+      shown === "fault" && paused && t("alsoPaused"),
+      shown === "running" && stats?.speed_mm_s === 0 && t("beltStands"),
+      stats?.replay && t("isReplay"),
+    ]);
+    drawOrder(state);
+    drawFigures(state);
+    const idle = stuck || shown === "stopped";
+    node.classList.toggle("idle-line", idle);
+    view.classList.toggle("old", idle || state.alarms.some(({ code, fault }) => fault && BLIND.includes(code)));
+    view.dataset.note = t("notLive");
+    for (const part of parts) part.update(state);
+    refreshTrend([state.state, Math.floor(state.at_s / TREND_EVERY_S)]);
+  }
+
+  return { node, update, lost: (note) => drawState("offline", [word("meanings", "offline"), note]) };
 }

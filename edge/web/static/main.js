@@ -1,36 +1,43 @@
 // Signing in, the tabs, and the alarms.
 
+import { alarmWords } from "./alarm.js";
 import { action, get, poll } from "./api.js";
 import { button, el, fill, icon, openDialog, refill, toast } from "./dom.js";
-import { cause, loadWords, switchLanguage, t, when, word } from "./text.js";
+import { loadWords, switchLanguage, t, when } from "./text.js";
 
-const STATE_EVERY_MS = { line: 1000, station: 400 }; // a line's counts change once a second, and asking costs it
+const STATE_EVERY_MS = { line: 1000, station: 400, fleet: 1000 }; // a line's counts change once a second, and asking costs it
 const RETRY_MS = 2000;
 const STALE_MS = 3500;
+const OVERTAKEN_S = 10;
 const [main, tabs, tools, alarms, unit] = ["main", "#tabs", "#tools", "#alarms", "#unit"].map((selector) =>
   document.querySelector(selector),
 );
 
+const views = {};
 let heardMs; // when the state last came
+let now;
 
-function showAlarms(list) {
-  const banner = ({ title, message, fault }) =>
-    el("p", { class: fault ? "fault" : "" }, icon("warning"), el("span", {}, el("b", {}, title), " ", message));
-  refill(alarms, list, () => list.map(banner));
-}
-
-function showState(state, views) {
-  heardMs = Date.now();
-  showAlarms(state.alarms.map((each) => ({ ...each, title: word("alarms", each.code), message: cause(each) ?? each.message })));
+function showState(state) {
+  // An answer may be overtaken by a later one. A time that is far back is that of a unit which has restarted.
+  if (state.at_s < now?.at_s && now.at_s - state.at_s < OVERTAKEN_S) return;
+  [now, heardMs] = [state, Date.now()];
+  refill(alarms, state.alarms, () => state.alarms.map((alarm) => banner(alarm.fault, alarmWords(alarm))));
   document.body.classList.remove("offline");
   for (const view of Object.values(views)) view.update(state);
 }
 
 function showLoss(error) {
   if (error?.status === 401) location.reload(); // the token was replaced
-  showAlarms([{ title: t("offline"), message: heardMs && t("lastHeard", { time: when(heardMs) }), fault: true }]);
+  const note = heardMs && t("lastHeard", { time: when(heardMs) });
+  refill(alarms, note, () => banner(true, [el("b", {}, t("offline")), " ", note]));
   document.body.classList.add("offline");
+  for (const view of Object.values(views)) view.lost?.(note);
 }
+
+const banner = (fault, words) => el("div", { class: fault ? "fault" : "" }, icon("warning"), el("div", {}, words));
+
+/** For a view that has just changed something. */
+const refresh = () => get("state").then(showState, showLoss);
 
 const invite = action(async () => {
   const { qr } = await get("invitation");
@@ -43,16 +50,18 @@ const loadStyle = (part) =>
 async function start(about) {
   const part = about.kind;
   const [state, { makers }] = await Promise.all([get("state"), import(`./${part}.js`), loadWords(part), loadStyle(part)]);
-  const views = {};
-  for (const [name, make] of Object.entries(makers)) views[name] = make(about, state);
+  for (const [name, make] of Object.entries(makers)) views[name] = make(about, state, refresh);
 
   function route() {
     const names = Object.keys(views);
-    const shown = names.find((name) => location.hash === `#${name}`) ?? names[0];
-    const tab = (name) => el("a", { href: `#${name}`, "aria-current": name === shown }, icon(name), t(`${name}Tab`));
-    fill(tabs, names.map(tab));
+    const [wanted, detail] = location.hash.slice(1).split("/");
+    const shown = names.includes(wanted) ? wanted : names[0];
+    const tab = (name) =>
+      el("a", { href: `#${name}`, "aria-current": name === shown }, icon(views[name].symbol ?? name), t(`${name}Tab`));
+    fill(tabs, names.length > 1 && names.filter((name) => !views[name].unlisted).map(tab));
     fill(main, views[shown].node);
-    views[shown].opened?.();
+    views[shown].opened?.(detail);
+    if (now && !document.body.classList.contains("offline")) views[shown].update(now);
   }
 
   fill(unit, about.site === "default" ? about.unit : `${about.site} / ${about.unit}`);
@@ -62,16 +71,16 @@ async function start(about) {
   }
   onhashchange = () => (linkedToken() ? location.reload() : route());
   route();
-  showState(state, views);
+  showState(state);
   // A link that hangs reports nothing, and neither does a phone that has just woken.
   setInterval(() => Date.now() - heardMs > STALE_MS && showLoss(), 250);
   // A phone that was away may come back to a unit that restarted with other products.
   let lost = false;
   poll("state", STATE_EVERY_MS[about.kind], {
-    async use(now) {
+    async use(latest) {
       if (lost && JSON.stringify(await get("about")) !== JSON.stringify(about)) location.reload();
       lost = false;
-      showState(now, views);
+      showState(latest);
     },
     failed(error) {
       lost = true;

@@ -34,12 +34,19 @@ export function cause({ cause_code: code, values }) {
 
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 
-export const when = (time) =>
-  new Date(time).toLocaleString(language, {
-    month: "short",
-    day: "numeric",
-    hour: "2-digit",
-    minute: "2-digit",
-    second: "2-digit",
-    hourCycle: "h23",
-  });
+export const whole = (value) => Math.round(value).toLocaleString(language);
+
+export const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+
+export function duration(allSeconds) {
+  const all = Math.max(1, Math.round(allSeconds));
+  const [hours, minutes, seconds] = [Math.floor(all / 3600), Math.floor(all / 60) % 60, all % 60];
+  return t(hours ? "hours" : minutes ? "minutes" : "seconds", { hours, minutes, seconds });
+}
+
+const CLOCK = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+
+export const clockTime = (moment) => new Date(moment).toLocaleTimeString(language, CLOCK);
+
+export const when = (moment, { time = true } = {}) =>
+  new Date(moment).toLocaleString(language, { month: "short", day: "numeric", ...(time && { ...CLOCK, second: "2-digit" }) });

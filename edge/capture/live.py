@@ -17,6 +17,7 @@ from ..images import Image
 from ..sorting.belt import Belt
 from .exposure import exposure_for
 from .frame import GARBLED, SILENT, SLOW, CameraError, Frame
+from .row_check import RowCheck
 from .settings import Camera, Device
 
 if TYPE_CHECKING:
@@ -71,7 +72,9 @@ class LiveCamera:
     def frames(self, origin_s: float) -> Iterator[Frame]:
         self._origin_s, last_s = origin_s, 0.0
         zero_s = origin_s + (self._device.latency_ms or 0) / 1000
+        rows = RowCheck(self.shape[0] * self._row_mm) if self._row_mm else None
         while not self._closing.is_set():
+            load = None
             with self._news:
                 self._news.wait_for(lambda: self._grabs, TICK_S)
                 if self._lost_s is not None:
@@ -86,6 +89,9 @@ class LiveCamera:
                     continue
             if frame.capture_s >= last_s:
                 last_s = frame.capture_s
+                if load and rows and (belt := self.belt):
+                    rows.add(last_s, belt)
+                    frame = Frame.of(last_s, CameraError(rows.problem)) if rows.problem else frame
                 yield frame
 
     def close(self) -> None:

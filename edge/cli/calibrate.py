@@ -1,6 +1,7 @@
 """`edgesort calibrate`."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from ..capture.frame import Frame
+from ..capture.recording import HEADER
 from ..capture.settings import Camera, Device
 from ..capture.sources import open_source
 from ..clock import Clock
@@ -33,7 +35,16 @@ PLACE_LED = {  # a line-scan camera may give rows only while the belt runs
     "area": "Stop the belt, put the LED in the middle of the picture, and press a key.",
     "line-scan": "Fix the LED just above the scan line, run the belt empty, and press a key.",
 }
-DISC_MM = click.FloatRange(0, 2000)
+
+
+class Finite(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not math.isfinite(number := super().convert(value, param, ctx)):
+            self.fail("give a number", param, ctx)
+        return number
+
+
+DISC_MM = Finite(0, 2000)
 
 
 @click.command()
@@ -62,8 +73,6 @@ def calibrate(line_toml: Path, led: str | None, disc_mm: float | None, second: b
     if guided:
         disc_mm = click.prompt("The width in mm of a flat disc, to measure scale and speed (0 skips)", type=DISC_MM)
     if disc_mm:
-        if not math.isfinite(disc_mm):
-            raise click.BadParameter("give a number", param_hint="--disc-mm")
         if guided and step.camera.live:
             click.pause("Run the belt empty at its working speed, and press a key.")
         step.disc(disc_mm)
@@ -74,20 +83,34 @@ def _ask_starter(folder: Path) -> Any:
     cameras = "csi://0, /dev/video0, genicam://..., rtsp://..., gst://..."
     source = click.prompt(f"The camera ({cameras}) or a recording", "csi://0")
     kind = click.prompt("Its kind", "area", type=click.Choice(["area", "line-scan"]))
+    camera: dict[str, Any] = {"source": source, "kind": kind}
+    path = folder / Path(source).expanduser()
+    if kind == "area" and path.is_dir() and not (path / HEADER).is_file():
+        camera["fps"] = click.prompt("Its frames a second", type=Finite(0, 10_000, min_open=True))
     belt = _ask_belt() if kind == "line-scan" and Device(source=source).live else {}
+    name, takes = _ask_pack(folder)
+    distance_mm = click.prompt("From the picture's downstream edge to the nozzles, in mm", type=Finite(0))
+    pins = click.prompt("The nozzles' pins in order, such as BOARD29, BOARD31").replace(",", " ").split()
+    ejector = {"takes": takes, "distance_mm": distance_mm, "pins": pins}
+    return starter(camera, belt, name, ejector)
+
+
+def _ask_pack(folder: Path) -> tuple[str, list[str]]:
+    """Its name, and the labels to eject."""
     name = click.prompt("The pack", "peanut")
-    labels = load_pack(name, folder).labels
+    try:
+        labels = load_pack(name, folder).labels
+    except EdgesortError as error:
+        if not click.confirm(f"{error}.\nIs it a pack that you have yet to make?"):
+            return _ask_pack(folder)
+        return name, click.prompt("The labels to eject, with commas", value_proc=_words)
 
     def known(text: str) -> list[str]:
         for label in set(_words(text)) - set(labels):
             raise click.BadParameter(f"no label {label!r}; {suggest(label, labels)}")
         return _words(text)
 
-    takes = click.prompt(f"The labels to eject, from {', '.join(labels)}", value_proc=known)
-    distance_mm = click.prompt("From the picture's downstream edge to the nozzles, in mm", type=click.FloatRange(0))
-    pins = click.prompt("The nozzles' pins in order, such as BOARD29, BOARD31", value_proc=_words)
-    ejector = {"takes": takes, "distance_mm": distance_mm, "pins": pins}
-    return starter({"source": source, "kind": kind}, belt, name, ejector)
+    return name, click.prompt(f"The labels to eject, from {', '.join(labels)}", value_proc=known)
 
 
 def _ask_belt() -> dict[str, Any]:
@@ -100,7 +123,7 @@ def _ask_belt() -> dict[str, Any]:
 
 
 def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",") if word.strip()]
+    return [word.strip() for word in re.split("[,\uff0c]", text) if word.strip()]
 
 
 class Calibration:
@@ -146,12 +169,13 @@ class Calibration:
                 click.echo("Now put the disc on the belt, well upstream of the camera.")
             passage = (watch_area if area else watch_line_scan)(frames, disc_mm)
             pulses = wheel.fix(passage.last_s).travel_mm - wheel.fix(passage.first_s).travel_mm if wheel else 0
+        if passage.skew_deg > MAX_SKEW_DEG:
+            raise EdgesortError(
+                f"the picture is turned {passage.skew_deg:.1f}° from the belt, so the wrong nozzles would fire; "
+                "straighten the camera, and measure again"
+            )
         results = {self._table: {"mm_per_px": _rounded(passage.mm_per_px), "travel": passage.travel}}
         self._save(results | ({"belt": {"speed_mm_s": _rounded(passage.speed_mm_s)}} if first else {}))
-        if passage.skew_deg > MAX_SKEW_DEG:
-            click.echo(
-                f"The picture is turned {passage.skew_deg:.1f}° from the belt: straighten it, and measure again."
-            )
         if wheel:
             if pulses < MIN_PULSES:
                 raise EdgesortError(f"the encoder counted {pulses:.0f} pulses; check its wiring, or swap pin and pin_b")

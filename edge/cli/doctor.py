@@ -1,5 +1,6 @@
 """`edgesort doctor`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -19,7 +20,7 @@ from ..settings import LineSettings, load_settings
 COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
 
-class Report:
+class Checklist:
     def __init__(self) -> None:
         self.failures = 0
 
@@ -46,13 +47,14 @@ class Report:
 @click.option("--jumper", nargs=2, metavar="OUT IN", help="Switch pin OUT, and read it through a wire to pin IN.")
 def doctor(line_toml: Path | None, fire: bool, jumper: tuple[str, str] | None) -> None:
     """Check this machine and, if LINE.toml is given, all that its line needs. No pin is switched on unless asked."""
-    report, settings = Report(), None
+    report, settings = Checklist(), None
     try:
         settings = load_settings(line_toml) if line_toml else None
     except EdgesortError as error:
         if fire or jumper:  # without the settings, which level is off is not known
             raise
-        report.show("settings", Finding("FAIL", str(error)))
+        unmeasured = re.search(r"(mm_per_px|speed_mm_s|mm_per_pulse): missing", str(error))
+        report.show("settings", Finding("FAIL", str(error), "run `edgesort calibrate`" if unmeasured else None))
     real = bool(settings and settings.real_pins)
     if fire and not real:
         raise click.UsageError("--fire needs a LINE.toml with real pins")
@@ -75,12 +77,12 @@ def doctor(line_toml: Path | None, fire: bool, jumper: tuple[str, str] | None) -
         raise click.ClickException(f"{report.failures} of these checks failed")
 
 
-def _check_line(report: Report, settings: LineSettings, path: Path) -> None:
+def _check_line(report: Checklist, settings: LineSettings, path: Path) -> None:
     sources: list[Source] = []
 
     def opened(camera: Camera) -> Iterator[Finding]:
         sources.append(stack.enter_context(closing(open_source(camera, path.parent, settings.belt.speed_mm_s))))
-        yield from parts.check_camera(camera, sources[-1])
+        yield from parts.check_camera(camera, sources[-1], steady=not settings.belt.encoder)
 
     with ExitStack() as stack:
         pack_runs = report.check("pack", parts.check_pack(settings, path.parent))

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..capture.frame import CameraError, Frame, Source
+from ..capture.row_check import MAX_ERROR
 from ..capture.settings import Camera
 from ..capture.views import BLACK_BELOW
 from ..line.assemble import Options, open_line
@@ -49,7 +50,8 @@ def check_pack(settings: LineSettings, folder: Path) -> Iterator[Finding]:
         yield Finding("ok", f"{pack.name} on {task.backend}: {took_ms:.1f} ms for one picture")
 
 
-def check_camera(camera: Camera, source: Source) -> Iterator[Finding]:
+def check_camera(camera: Camera, source: Source, *, steady: bool) -> Iterator[Finding]:
+    """A `steady` belt always runs at the speed in the settings."""
     with frames_for(source, FRAMES_S + FRAMES * source.period_s) as coming:
         frames = list(islice(coming, FRAMES))
     if len(frames) < (2 if camera.live else 1):
@@ -64,6 +66,9 @@ def check_camera(camera: Camera, source: Source) -> Iterator[Finding]:
     yield Finding("ok", f"{'live' if camera.live else 'a recording'}, {columns}x{rows}, {1 / period_s:.1f} a second")
     if camera.kind == "area" and period_s > 1.2 * source.period_s:
         yield Finding("warn", f"it should give {1 / source.period_s:.1f} a second", "lower exposure_us, or the size")
+    if camera.kind == "line-scan" and steady and abs(period_s / source.period_s - 1) > MAX_ERROR:
+        fix = f"set the camera to {rows / source.period_s:.0f}, or run `edgesort calibrate`"
+        yield Finding("FAIL", f"{rows / period_s:.0f} lines a second do not suit the belt's speed", fix)
     if picture.max() < BLACK_BELOW:
         yield Finding("FAIL", "the picture is black", "check the lamp and the lens, or raise exposure_us or gain")
     elif (burnt_out := (picture.min(axis=2) >= 254).mean()) > MAX_BURNT_OUT:

@@ -33,11 +33,13 @@ pins = []  # across the picture, in order of rising pixel coordinate
 """
 
 
-def starter(camera: dict[str, str], belt: dict[str, Any], pack: str, ejector: dict[str, Any]) -> Any:
+def starter(camera: dict[str, Any], belt: dict[str, Any], pack: str, ejector: dict[str, Any]) -> Any:
     document: Any = tomlkit.parse(STARTER)
     document["unit"] = socket.gethostname().partition(".")[0]
     document["camera"].update(camera)
     document["belt"].update(belt)
+    if "encoder" in belt:
+        document["belt"]["encoder"].add(tomlkit.nl())
     document["product"]["pack"] = pack
     document["ejector"][0].update(ejector)
     return document

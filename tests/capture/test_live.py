@@ -1,5 +1,6 @@
 """Live cameras, on real GStreamer."""
 
+import random
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from edge.capture.frame import SILENT, SLOW, CameraError
 from edge.capture.gstreamer import CameraPipeline
 from edge.capture.live import LiveCamera
 from edge.capture.plans import PipelinePlan
+from edge.capture.row_check import RowCheck
 from edge.capture.settings import Camera, Device
 from edge.errors import EdgesortError
 from edge.sorting.belt import SteadyBelt
@@ -142,6 +144,24 @@ def test_a_camera_that_is_unplugged_keeps_time_and_comes_back(opened, tmp_path, 
     seen.append(next(frame for frame in frames if not problem(frame)))
     assert abs(seen[-1].load().mean() - 200) < 2
     assert all(a.capture_s < b.capture_s for a, b in pairwise(seen))
+
+
+@pytest.mark.parametrize(("share", "percent"), [(1, None), (1.04, None), (0, None), (0.9, 90), (1.2, 120)])
+def test_rows_must_keep_pace_with_a_moving_belt(share, percent):
+    check, chance, told = RowCheck(10), random.Random(0), set()
+    for strip in range(300):
+        if strip not in range(140, 146):  # lost
+            check.add(strip / 100 + chance.uniform(0, 0.002), SteadyBelt(1000 * share))
+            told.add(check.problem and round(check.problem.values["percent"], -1))
+        assert strip != 110 or percent in told
+    assert percent or told == {None}
+
+
+def test_strips_that_do_not_keep_pace_are_not_inspected(opened, monkeypatch):
+    monkeypatch.setattr("edge.capture.row_check.STRETCH_S", 0.05)
+    camera = opened(line_scan(pattern()), 1200)
+    camera.belt = SteadyBelt(600)
+    assert "runs at 50% of" in next(filter(None, map(problem, camera.frames(time.monotonic()))))
 
 
 @pytest.fixture

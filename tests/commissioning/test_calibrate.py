@@ -152,6 +152,37 @@ def test_a_live_line_scan_camera_needs_an_encoder_or_a_regulated_belt(tmp_path):
     assert settings(regulated=True) and settings(encoder={"pin": "GPIO6", "mm_per_pulse": 1}) and settings("strips")
 
 
+def test_a_starter_may_name_a_folder_of_frames_and_a_pack_that_is_yet_to_be_made(tmp_path):
+    (tmp_path / "frames").mkdir()
+    answers = [
+        "frames",
+        "",
+        "60",
+        "dmeo",
+        "n",
+        "walnut",
+        "y",
+        "dark shell, stone",
+        "nan",
+        "250",
+        "BOARD29 BOARD31",
+        "0",
+    ]
+    result = CliRunner().invoke(main, ["calibrate", str(path := tmp_path / "line.toml")], "\n".join(answers))
+    values, wanted = read_toml(path), {"takes": ["dark shell", "stone"], "distance_mm": 250}
+    assert result.exit_code == 0 and (values["camera"]["fps"], values["product"]["pack"]) == (60, "walnut")
+    assert values["ejector"][0].items() >= (wanted | {"pins": ["BOARD29", "BOARD31"]}).items()
+    assert "fix: run `edgesort calibrate`" in CliRunner().invoke(main, ["doctor", str(path)]).output
+
+
+def test_a_turned_camera_is_refused(edgesort, tmp_path):
+    for index, frame in enumerate(passing(93)):
+        cv2.imwrite(str(tmp_path / f"{index}.bmp"), frame.load())
+    (path := tmp_path / "line.toml").write_text('[camera]\nsource = "."\nfps = 30\n')
+    assert "turned 3.0°" in edgesort("calibrate", path, "--disc-mm", DISC_MM).output
+    assert "mm_per_px" not in path.read_text()
+
+
 def test_an_existing_file_keeps_its_comments_and_a_failure_changes_nothing(edgesort, tmp_path, film):
     path = tmp_path / "line.toml"
     text = '# Line 3\n[camera]\nsource = "disc.avi"  # test film\nmm_per_px = 0  # to do\n\n[product]\npack = "mine"\n'

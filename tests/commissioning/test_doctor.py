@@ -84,6 +84,12 @@ def test_a_camera_that_fails_once_started_is_told_in_an_engineers_words(edgesort
     assert "the stream ended; try the pipeline with gst-launch" in dict(failures(edgesort("doctor", path)))["camera"]
 
 
+def test_a_line_rate_that_does_not_suit_the_belt_is_told_the_right_one(edgesort, tmp_path):
+    path = write_live_line(tmp_path, gpio={"driver": "mock"}, belt={"speed_mm_s": 1000, "regulated": True})
+    path.write_text(path.read_text().replace('travel = "up"', 'kind = "line-scan"'))
+    assert "set the camera to 4000" in dict(failures(edgesort("doctor", path)))["camera"]
+
+
 def test_valves_fire_in_turn_and_a_jumper_proves_one(edgesort, wires, tmp_path, monkeypatch):
     monkeypatch.setattr("edge.commissioning.nozzles.BETWEEN_S", 0)
     monkeypatch.setattr("edge.commissioning.nozzles.FIRE_S", 0.15)

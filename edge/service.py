@@ -86,7 +86,7 @@ def _uses(settings: "LineSettings | StationSettings") -> Iterator[tuple[str, str
     yield f"the {'line' if is_line else 'hand-fed unit'} name {settings.site}/{settings.unit}", "unit"
     for table in ("web", "modbus"):
         if (server := getattr(settings, table, None)) and server.port:
-            yield f"port {server.port}", f"{table}.port"
+            yield f"port {server.port} of {server.host}", f"{table}.port"
     for table in ("camera", "second_camera"):
         if (camera := getattr(settings, table, None)) and camera.source.startswith(("csi:", "genicam:", "/dev/")):
             source = os.path.realpath(camera.source) if camera.source.startswith("/") else camera.source

@@ -25,9 +25,12 @@ def valves(line_toml: Path, pins: tuple[str, ...], fire: bool, times: int, gap_s
     settings = load_settings(line_toml)
     nozzles = _chosen(list_nozzles(settings), pins)
     counts = ShotCounts(unit_folder(settings, "line"))
+    nothing_kept = f"no shots have been counted in {counts.path.parent}; for a service's, use sudo -u edgesort"
     if replaced:
         if not pins:
             raise click.UsageError("name the PINS whose valves were replaced")
+        if not counts.path.exists():
+            raise EdgesortError(nothing_kept)
         counts.reset([nozzle.pin for nozzle in nozzles])
     if fire:
         if not settings.real_pins:
@@ -36,7 +39,8 @@ def valves(line_toml: Path, pins: tuple[str, ...], fire: bool, times: int, gap_s
             raise click.BadParameter("give a number of seconds", param_hint="--gap-s")
         fire_nozzles(settings, nozzles * times, click.echo, gap_s)
         return
-    known = counts.read()
+    if not (known := counts.read()):
+        click.echo(nothing_kept, err=True)
     click.echo(f"{'shots':>13}  {'since':10}  valve")
     for nozzle in nozzles:
         shots, since = known.get(nozzle.pin.upper(), (0, ""))

@@ -15,6 +15,7 @@ from ..hardware.pins import BOUNCE_S, open_input, open_output
 from ..hardware.settings import Encoder
 from ..hardware.switchboard import Switchboard
 from ..settings import LineSettings
+from ..sorting.settings import expand_pins
 from .finding import Finding
 from .machine import l4t_release
 
@@ -28,8 +29,12 @@ PINMUX = (
 
 
 def same_pin(name: str, others: Iterable[str]) -> str | None:
-    line = find_line(name)
+    """`others` may be ranges, and need not be pins at all."""
+    line, names = find_line(name), []
     for other in others:
+        with suppress(ValueError):
+            names += expand_pins([other])
+    for other in names:
         with suppress(EdgesortError):
             if find_line(other) == line:
                 return other

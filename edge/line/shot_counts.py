@@ -25,11 +25,11 @@ class ShotCounts:
     """By pin, in capitals. It is SQLite so that a count can be reset while the line adds to the others."""
 
     def __init__(self, home: Path) -> None:
-        self._path = home / "valves.db"
+        self.path = home / "valves.db"
 
     def read(self) -> dict[str, tuple[int, str]]:
         """Each count, and the time of its first shot or its reset."""
-        if not self._path.exists():
+        if not self.path.exists():
             return {}
         with self._opened() as db:
             return {pin: (shots, since) for pin, shots, since in db.execute("SELECT pin, shots, since FROM valves")}
@@ -47,17 +47,17 @@ class ShotCounts:
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
-        self._path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         try:
-            with closing(sqlite3.connect(self._path)) as db, db:
+            with closing(sqlite3.connect(self.path)) as db, db:
                 if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                    raise EdgesortError(f"{self._path}: format {found} is newer than this release's; upgrade edgesort")
+                    raise EdgesortError(f"{self.path}: format {found} is newer than this release's; upgrade edgesort")
                 if not found:
                     db.execute("CREATE TABLE IF NOT EXISTS valves (pin TEXT PRIMARY KEY, shots INTEGER, since TEXT)")
                     db.execute(f"PRAGMA user_version = {FORMAT}")
                 yield db
         except sqlite3.Error as error:
-            raise EdgesortError(f"{self._path}: {error}; if it is damaged, remove it to count from 0") from error
+            raise EdgesortError(f"{self.path}: {error}; if it is damaged, remove it to count from 0") from error
 
 
 class ShotCounter(Listener):

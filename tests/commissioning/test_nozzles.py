@@ -12,7 +12,7 @@ from tests.commissioning.lines import write_live_line
 
 
 def shots(edgesort, path, *words):
-    return [row.split()[0] for row in edgesort("valves", path, *words).output.splitlines()[1:]]
+    return [row.split()[0] for row in edgesort("valves", path, *words).stdout.splitlines()[1:]]
 
 
 def test_chosen_nozzles_fire_in_turn_and_ready_stays_low(edgesort, wires, tmp_path):
@@ -26,7 +26,7 @@ def test_chosen_nozzles_fire_in_turn_and_ready_stays_low(edgesort, wires, tmp_pa
 @pytest.mark.parametrize(
     ("words", "message"),
     [(["GPIO40", "--fire"], "did you mean 'GPIO4'"), (["--replaced"], "name the PINS"), (["1..", "--fire"], "range"),
-     (["--fire", "--gap-s", "nan"], "number of seconds")],
+     (["--fire", "--gap-s", "nan"], "number of seconds"), (["GPIO4", "--replaced"], "sudo -u edgesort")],
 )  # fmt: skip
 def test_a_slip_fires_and_resets_nothing(edgesort, wires, tmp_path, words, message):
     result = edgesort("valves", write_live_line(tmp_path), *words)
@@ -58,3 +58,8 @@ def test_shots_wait_for_a_disk_that_fails_and_a_newer_format_is_left_alone(tmp_p
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(EdgesortError, match="upgrade edgesort"):
         counts.reset(["A"])
+
+
+def test_a_valve_inside_a_range_is_not_flashed_as_an_led(edgesort, wires, tmp_path):
+    path = write_live_line(tmp_path, ejector=[{"name": "a..b", "distance_mm": 300, "pins": ["GPIO4..GPIO9"]}])
+    assert "the line uses GPIO5" in edgesort("calibrate", path, "--led", "BOARD29").output and not wires.changes()

@@ -51,6 +51,7 @@ def test_a_new_valve_driver_is_one_class_and_one_line(wires, tmp_path):
     pulsed = [row["pin"] for row in csv.DictReader((tmp_path / "pulses.csv").open())]
     assert pulsed and port.read_text().startswith("all,0\n") and wires.levels("GPIO21")[:2] == [0, 1]
     assert [name for name, on in csv.reader(port.open()) if on == "0"] == ["all", *pulsed]
+    assert sum(int(row.split()[0]) for row in edgesort("valves", "line.toml").splitlines()[1:]) == len(pulsed)
     assert "5 of 5 outputs" in edgesort("reset-pins", "line.toml") and port.read_text().endswith("\nall,0\n")
 
 

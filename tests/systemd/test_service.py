@@ -227,3 +227,7 @@ def test_the_units_call_real_commands_and_hide_no_hardware(edgesort):
     keys = dict(re.findall(r"^(\w+)=(.*)", (SYSTEMD / "common.conf").read_text(), re.MULTILINE))
     hiding = {"PrivateDevices", "PrivateTmp", "ProtectClock", "DynamicUser", "RestrictRealtime", "DeviceAllow"}
     assert not keys.keys() & hiding and int(keys["LimitRTPRIO"]) >= PRIORITY
+
+
+def test_what_the_installer_imports_exists():
+    exec(re.search(r"^imports='(.*)'", (SYSTEMD / "install.sh").read_text(), re.MULTILINE)[1], {})

@@ -21,9 +21,13 @@ class Rates(TypedDict):
 
 
 class LastMinute:
-    def __init__(self) -> None:
+    def __init__(self, since: Stats | None = None) -> None:
+        """`since` is for a listener that joins a line which has been running."""
         self.rates = Rates(seconds=0, items=0, unsure=0, labels={}, ejected={}, outcomes={})  # replaced whole
         self._totals = deque([self.rates])  # since the start
+        if since:
+            self.add(since)
+            self.rates = self._totals.popleft()
 
     def add(self, stats: Stats) -> None:
         now = Rates(

@@ -3,7 +3,7 @@
 import signal
 import socket
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import get_args
 
@@ -18,7 +18,7 @@ from edge.journal.lots import CSV_HEADING, Lot, csv_text, lot_rows
 from edge.journal.store import read_lots
 from edge.mqtt.endpoint import Endpoint
 from edge.strict import read_toml, validated
-from edge.unit_settings import UnitSettings
+from edge.unit_settings import UnitSettings, Web
 
 from .collector import Collector
 from .commanding import insist, open_sender
@@ -34,9 +34,17 @@ database_argument = click.argument("where", metavar="[DATABASE]", default="fleet
 @database_argument
 @click.option("--share", metavar="GROUP", callback=checked_name, help="Share the load with this group's collectors.")
 @click.option("--name", default=socket.gethostname, help="By which the broker knows it. Default: the host's name.")
-def collect(endpoint: Endpoint, where: str, share: str | None, name: str) -> None:
+@click.option("--page", "page_port", type=click.IntRange(0, 65535), metavar="PORT", help="Show the fleet on a page.")
+@click.option("--page-host", default="127.0.0.1", show_default=True, help="On any other address it needs its token.")
+def collect(
+    endpoint: Endpoint, where: str, share: str | None, name: str, page_port: int | None, page_host: str
+) -> None:
     """Store items, lots and alarms, each once, in a SQLite file (fleet.db) or at a postgresql:// URL."""
-    with closing(Database(where, create=True)) as database:
+    with closing(Database(where, create=True)) as database, ExitStack() as stack:
+        if page_port is not None:
+            from .page import serve_page
+
+            serve_page(endpoint, validated(Web, {"host": page_host, "port": page_port}, "--page-host"), stack)
         collector = Collector(endpoint, database, name, share)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: collector.stopping.set())

@@ -90,15 +90,18 @@ class Roster:
             chosen += found
         return list(dict.fromkeys(chosen))
 
+    def in_order(self) -> list[tuple[Place, KnownUnit]]:
+        """Units in trouble come first, since a screen may not hold them all."""
+        return sorted(self.units.items(), key=lambda entry: (_is_well(entry[1]), entry[0]))
+
     def table(self) -> Table:
-        """Units in trouble come first, since a terminal may not hold them all."""
         numbers = [Column(name, justify="right", no_wrap=True) for name in ("items/s", "late", "backlog", "°C")]
         table = Table(
             "unit", "state", "pack", "on", "lot", *numbers, "alarms", box=None, pad_edge=False, collapse_padding=True
         )
         for column in table.columns:
             column.overflow = "fold"
-        for place, unit in sorted(self.units.items(), key=lambda entry: (_is_well(entry[1]), entry[0])):
+        for place, unit in self.in_order():
             status, stats = unit.status, unit.stats
             pack = f"{status.get('pack', '')} {status.get('pack_sha256', '')[:6]}"
             cells = ["/".join(place), unit.state + " (replay)" * status["replay"]]

@@ -8,7 +8,8 @@ import { reportView, shiftsView } from "./line-reports.js";
 import { trendCharts } from "./line-trend.js";
 import { lotControl, lotsView } from "./line-lots.js";
 import { livePicture } from "./picture.js";
-import { named, percent, t, whole, word, zone } from "./text.js";
+import { rates, tallied } from "./rates.js";
+import { named, t, whole, word, zone } from "./text.js";
 
 const JUST_NOW_S = 5; // on a slow belt, most seconds have no item
 const STUCK_S = 5; // without new statistics, which come every second
@@ -17,21 +18,6 @@ const BLIND = ["camera", "inference", "stalled"]; // faults under which no new p
 const SYMBOLS = { running: "resume", paused: "pause", starting: "history", stopped: "stop" };
 
 export const makers = { line: lineView, alarms: alarmsView, lots: lotsView, shifts: shiftsView, report: reportView };
-
-const sum = (counts) => Object.values(counts).reduce((total, count) => total + count, 0);
-const share = (part, all) => (all ? percent(part / all, 1) : "-");
-const offBelt = ({ outcomes }) => (outcomes.ejected ?? 0) + (outcomes.offered ?? 0);
-const tallied = (each, seconds) => [seconds, each.items, each.unsure, offBelt(each), sum(each.outcomes)];
-
-/** Each share is of the items for which it is known: an ejection is known only at the nozzles. */
-function rates([seconds, items, unsure, ejected, settled]) {
-  const rate = items / seconds;
-  return {
-    rate: !seconds ? "-" : rate < 10 ? rate.toFixed(1) : whole(rate),
-    ejected: share(ejected, settled),
-    unsure: share(unsure, items),
-  };
-}
 
 function lineView(about, now, refresh) {
   let recent = []; // the statistics of the last few seconds, tallied

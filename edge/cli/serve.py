@@ -8,11 +8,9 @@ from pathlib import Path
 import click
 
 from ..capture.live import LiveCamera
-from ..control.unit import Unit
-from ..journal.home import unit_folder
+from ..control.station_unit import StationUnit
 from ..station.settings import StationSettings
 from ..station.stand import Stand
-from ..station.station import Station
 from ..strict import read_toml, validated
 from ..unit_settings import Web
 from ..web.server import Server
@@ -32,12 +30,12 @@ def serve(unit_toml: Path | None, **flags: object) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         folder = unit_toml.parent if unit_toml else Path()
-        unit = start_unit(stack.enter_context(closing(Unit(settings, role="station"))), folder)
-        station, stand = Station(settings, folder, stack, unit.journal, unit.report), None
+        unit = start_unit(stack.enter_context(closing(StationUnit(settings, folder))), folder)
+        stand = None
         unit.on_state("running")
         if settings.camera:
             camera = stack.enter_context(closing(LiveCamera(settings.camera)))
-            stand = stack.enter_context(closing(Stand(station, camera)))
-        server = Server(web, StationPage(unit, station, stand), unit_folder(settings, "station"))
+            stand = stack.enter_context(closing(Stand(unit.station, camera)))
+        server = Server(web, StationPage(unit, stand), unit.station.home)
         stack.enter_context(closing(server)).announce()
         threading.Event().wait()

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic_core import to_json
 from typing_extensions import NotRequired, TypedDict
 
+from .corrections import Correction
 from .events import Alarm, BeltFix, Pick, Record, State, Stats
 from .lots import Lot
 
@@ -31,6 +32,10 @@ class ItemsMessage(Journalled):
 
 class AlarmsMessage(Journalled):
     alarms: list[Alarm]
+
+
+class CorrectionsMessage(Journalled):
+    corrections: list[Correction]
 
 
 class LotsMessage(Journalled):

@@ -12,6 +12,8 @@ from .settings import StationSettings
 
 log = logging.getLogger(__name__)
 
+DRAWN = "demo"  # nobody trades in it, so it comes last
+
 
 def open_tasks(settings: StationSettings, folder: Path, stack: ExitStack) -> dict[str, Task]:
     """By product, all loaded now so that the first photo is as quick as the rest. `stack` closes them."""
@@ -30,4 +32,4 @@ def open_tasks(settings: StationSettings, folder: Path, stack: ExitStack) -> dic
         raise EdgesortError("no bundled pack can run here; build one as said above")
     if settings.packs:
         return tasks
-    return dict(sorted(tasks.items(), key=lambda each: not each[1].pack.manifest.hand_fed))
+    return dict(sorted(tasks.items(), key=lambda each: (each[0] == DRAWN, not each[1].pack.manifest.hand_fed)))

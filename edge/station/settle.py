@@ -19,6 +19,11 @@ def _changed_share(these: Image, those: Image) -> float:
     return float(np.mean(cv2.absdiff(these, those).max(2) > CHANGED_LEVELS))
 
 
+def look_alike(these: Image, those: Image) -> bool:
+    """As a picture and its copy do, or two of a scene that nobody touched."""
+    return _changed_share(_glance(these), _glance(those)) == 0
+
+
 class Settling:
     """The first scene is not new, so a restart does not count an item again; nor is one that a hand passed over."""
 

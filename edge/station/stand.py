@@ -3,20 +3,27 @@
 import threading
 import time
 from contextlib import ExitStack, closing
+from typing import NamedTuple
 
 from ..capture.frame import CameraError, Frame, Source
-from ..errors import EdgesortError
+from ..errors import Cause, EdgesortError
 from ..hardware.pins import open_input
 from ..images import Image
 from .entry import Entry
 from .settle import Settling
-from .station import Region, Station
+from .station import Region, Station, Ticket
 
 LOOK_EVERY_S = 0.1
 FRAME_WAIT_S = 3
 OTHER_SIDE_S = 30  # after this a first side is forgotten, or it would be paired with another fruit
 CLOSE_S = 2
 TROUBLE_S = 10
+
+
+class FirstSide(NamedTuple):
+    picture: Image
+    lot: str
+    until_s: float
 
 
 class Stand:
@@ -28,7 +35,7 @@ class Stand:
         self.picture: Image | None = None  # the latest, or None while the camera is down
         self.latest: Entry | None = None
         self._station, self._source = station, source
-        self._first: tuple[Image, float] | None = None  # a fruit's first side, and when it is forgotten
+        self._first: FirstSide | None = None
         self._frame: Frame | None = None
         self._news, self._busy = threading.Condition(), threading.RLock()
         self._origin_s, self._closing = time.monotonic(), False
@@ -43,9 +50,9 @@ class Stand:
         self._thread.start()
 
     @property
-    def first_side(self) -> Image | None:
+    def first_side(self) -> FirstSide | None:
         first = self._first
-        return first[0] if first and time.monotonic() < first[1] else None
+        return first if first and time.monotonic() < first.until_s else None
 
     def choose(self, product: str, region: Region | None) -> None:
         self._station.task(product)
@@ -54,61 +61,67 @@ class Stand:
                 self._first = None
             self.product, self.region = product, region
 
-    def take(self) -> Entry | None:
-        """Grade a picture taken after now. None if it was a first side."""
+    def take(self, ticket: Ticket) -> Entry | None:
+        """Grade a picture taken after now, by default into the camera's own lot. None if it was a first side."""
+        if earlier := self._station.history.made_by(ticket.request):
+            return earlier
         asked_s = time.monotonic() - self._origin_s
         with self._news:
             frame = self._news.wait_for(
                 lambda: self._frame if self._frame and self._frame.capture_s >= asked_s else None, FRAME_WAIT_S
             )
         if not frame:
-            raise CameraError("the camera gives no picture")
-        return self._grade(frame.load(), asked=True)
+            raise CameraError(Cause("no_picture", "the camera gives no picture"))
+        return self._grade(frame.load(), ticket, asked=True)
 
-    def take_one_side(self) -> Entry:
+    def take_one_side(self, ticket: Ticket) -> Entry:
         """Grade the first side alone."""
         with self._busy:
             if (first := self.first_side) is None:
-                raise EdgesortError("no first side is waiting; take it again")
-            self._first = None
-            self.latest = self._station.record(
-                self.product, [first], self._station.grade(self.product, [first], self.region)
-            )
+                raise EdgesortError(Cause("no_first_side", "no first side is waiting; take it again"))
+            self._first, photos = None, [first.picture]
+            grade = self._station.grade(self.product, photos, self.region)
+            self.latest = self._station.record(self.product, photos, grade, ticket._replace(lot=first.lot))
             return self.latest
+
+    def forget_first_side(self) -> None:
+        self._first = None
 
     def close(self) -> None:
         self._stack.close()
         self._closing = True
         self._thread.join(CLOSE_S)
 
-    def _grade(self, picture: Image, asked: bool) -> Entry | None:
+    def _grade(self, picture: Image, ticket: Ticket, asked: bool) -> Entry | None:
         with self._busy:
             station, product, first = self._station, self.product, self.first_side
+            lot = first.lot if first else station.books.camera_lot if ticket.lot is None else ticket.lot
             if self._settling:
                 self._settling.know(picture)
             grade = station.grade(product, [picture], self.region)
             if grade.reason_code == "no_item" and not asked:  # the table was cleared, or the fruit is being turned
                 return None
             if grade.items and first is None and station.task(product).takes_other_side:
-                self._first = picture, time.monotonic() + OTHER_SIDE_S
+                station.books.open_lot(lot)  # one that has ended is refused now, and not after the second side
+                self._first = FirstSide(picture, lot, time.monotonic() + OTHER_SIDE_S)
                 if station.lamps:
                     station.lamps.clear()
                 return None
             photos = [picture]
             if grade.items and first is not None:
-                photos, self._first = [first, picture], None
-                grade = station.grade(product, photos, self.region)
-            self.latest = station.record(product, photos, grade)
+                photos = [first.picture, picture]
+                grade, self._first = station.grade(product, photos, self.region), None
+            self.latest = station.record(product, photos, grade, ticket._replace(lot=lot))
             return self.latest
 
     def _pressed(self) -> None:
         try:
-            self.take()
+            self.take(Ticket())
         except EdgesortError as error:
             self._failed(error)
 
     def _failed(self, error: EdgesortError) -> None:
-        self._station.report("trigger", f"a picture was not graded: {error}", hold_s=TROUBLE_S)
+        self._station.report("trigger", str(error), hold_s=TROUBLE_S)
 
     def _watch(self) -> None:
         looked_s = -LOOK_EVERY_S
@@ -133,7 +146,7 @@ class Stand:
         try:
             with self._busy:
                 if self._settling and self._settling.is_new(picture, frame.capture_s):
-                    self._grade(picture, asked=False)
+                    self._grade(picture, Ticket(), asked=False)
         except EdgesortError as error:
             self._failed(error)
         return Frame.of(frame.capture_s, picture)

@@ -12,7 +12,6 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 from pydantic_core import from_json
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -23,14 +22,12 @@ from ..capture.frame import CameraError
 from ..control.unit import Unit
 from ..errors import Conflict, EdgesortError
 from ..journal.journal import JournalError
-from ..journal.lots import Lot, lots_csv
 from ..strict import Table, validated
 from .guard import cookie_name, error_response, names_loopback
 from .metrics import unit_metrics
 
 STATIC = Path(__file__).with_name("static")
 SIGNED_IN_S = 365 * 24 * 3600
-SHOWN_LOTS = 50
 STATUSES = {EdgesortError: 400, ClientDisconnect: 400, Conflict: 409, CameraError: 503, JournalError: 503, OSError: 503}
 T = TypeVar("T", bound=Table)
 
@@ -71,9 +68,6 @@ class Page(Website, Collector):
     def healthy(self) -> bool:
         return not any(alarm["fault"] for alarm in self.unit.alarms)
 
-    def shown(self, lot: Lot) -> Lot:
-        return lot
-
     def collect(self) -> Iterator[Metric]:
         yield from unit_metrics(self.unit, self.healthy())
         yield from self.own_metrics()
@@ -82,8 +76,7 @@ class Page(Website, Collector):
         return {"site": self.unit.settings.site, "unit": self.unit.settings.unit} | self.about()
 
     def state(self) -> dict[str, Any]:
-        lot = self.unit.lot
-        return {"state": self.unit.state, "alarms": self.unit.alarms, "lot": lot and self.shown(lot)} | self.news()
+        return {"state": self.unit.state, "alarms": self.unit.alarms, "lot": self.unit.lot} | self.news()
 
     def all_routes(self) -> list[Route]:
         unit, registry = self.unit, CollectorRegistry()
@@ -96,31 +89,11 @@ class Page(Website, Collector):
         async def metrics(request: Request) -> Response:
             return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
-        def lots(request: Request) -> Response:
-            return JSONResponse([self.shown(lot) for lot in reversed(unit.lots()[-SHOWN_LOTS:])])
-
-        def lots_file(request: Request) -> Response:
-            return csv_response(lots_csv(map(self.shown, unit.lots())), "lots.csv")
-
-        async def start_lot(request: Request) -> Response:
-            return JSONResponse(await run_in_threadpool(unit.start_lot, (await read_body(request, NewLot)).name))
-
-        def end_lot(request: Request) -> Response:
-            return JSONResponse(self.shown(unit.end_lot()))
-
         return [
             *self.routes(),
             Route("/healthz", health),
             Route("/metrics", metrics),
-            Route("/api/lots", lots),
-            Route("/api/lots.csv", lots_file),
-            Route("/api/lots/start", start_lot, methods=["POST"]),
-            Route("/api/lots/end", end_lot, methods=["POST"]),
         ]
-
-
-class NewLot(Table):
-    name: str
 
 
 async def read_body(request: Request, kind: type[T]) -> T:

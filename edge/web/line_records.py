@@ -2,10 +2,9 @@
 
 import time
 from datetime import date, datetime
-from typing import Annotated, Any, Literal, TypeVar
-from zoneinfo import ZoneInfo
+from typing import Any, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -16,8 +15,9 @@ from ..control.unit import Unit
 from ..errors import EdgesortError
 from ..journal.lots import LOT_ID, MAX_NAME, lots_csv
 from ..journal.shifts import day_span, shift_at, shifts_of
-from ..strict import Table, validated
+from ..strict import Table
 from .app import attachment, csv_response, read_body
+from .asking import LocalQuery, LotToEnd, LotToStart, read_query
 from .line_report import ReportWriter
 from .sheet import Sheet
 from .words import line_words
@@ -26,24 +26,6 @@ PAGE_LOTS = 20
 MAX_SPAN_S = 32 * 86_400
 LAST_EPOCH_S = 2**33
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-
-
-def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("give a time zone's name, such as Asia/Shanghai") from None
-    return name
-
-
-class LocalQuery(Table):
-    model_config = ConfigDict(strict=False)  # all that an address holds is text
-
-    zone: Annotated[str, Field(max_length=64), AfterValidator(_known_zone)] | None = None
-
-    @property
-    def tzinfo(self) -> ZoneInfo | None:
-        return ZoneInfo(self.zone) if self.zone else None
 
 
 class DayQuery(LocalQuery):
@@ -62,26 +44,10 @@ class LineLotsQuery(Table):
     named: str = Field(default="", max_length=MAX_NAME)
 
 
-class LotToStart(Table):
-    name: str
-    id: str | None = None
-
-
-class LotToEnd(Table):
-    id: str | None = None
-
-
 class WeighedSample(Table):
     product: str
     items: int = Field(ge=1, le=1_000_000)
     grams: float = Field(gt=0, le=1e9)
-
-
-Q = TypeVar("Q", bound=Table)
-
-
-def read_query(request: Request, kind: type[Q]) -> Q:
-    return validated(kind, dict(request.query_params), "the address")
 
 
 class LineRecords:

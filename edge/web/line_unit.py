@@ -20,7 +20,8 @@ from ..journal.home import unit_folder
 from ..strict import Table
 from ..unit_settings import Web
 from .app import Page, read_body
-from .line_records import LineRecords, LocalQuery, read_query
+from .asking import LocalQuery, read_query
+from .line_records import LineRecords
 from .live import LivePicture
 from .metrics import line_metrics
 from .server import Server

@@ -31,7 +31,7 @@ class Uploads:
         if not request.headers.get("content-type", "").startswith("multipart/form-data"):
             raise HTTPException(415, "send multipart/form-data, with the picture as the file `photo`")
         async with self._room:
-            parser = InMemoryParser(request.headers, request.stream(), max_files=2, max_fields=2, max_part_size=1024)
+            parser = InMemoryParser(request.headers, request.stream(), max_files=2, max_fields=8, max_part_size=1024)
             try:
                 form = await asyncio.wait_for(parser.parse(), UPLOAD_S)
             except asyncio.TimeoutError as error:

@@ -20,15 +20,13 @@ from benchmarks.page import EndlessCamera, form_data
 from edge.capture.frame import Frame
 from edge.cli.units import start_unit
 from edge.control.line_unit import LineUnit
-from edge.control.unit import Unit
-from edge.journal.home import unit_folder
+from edge.control.station_unit import StationUnit
 from edge.line.assemble import Options, open_line
-from edge.packs.pack import Defects, HandFed, Input, Manifest, Marbling, Pack
+from edge.packs.pack import Defects, HandFed, Input, Manifest, Marbling, Pack, Words, load_pack
 from edge.settings import LineSettings
 from edge.simulator.line import line_values
 from edge.station.settings import StationSettings
 from edge.station.stand import Stand
-from edge.station.station import Station
 from edge.strict import validated
 from edge.unit_settings import Web
 from edge.web.line_unit import LinePageServer
@@ -65,8 +63,13 @@ def write_hand_fed(folder, labels, name, masks, **tables):
 def packs(tmp_path_factory):
     """Fat is what has green in it. Sound skin is what lacks blue, and a defect what lacks green."""
     folder = tmp_path_factory.mktemp("packs")
-    write_colour_pack(folder / "beans")
-    write_hand_fed(folder / "steak", ["a", "b", "c"], "fat.onnx", MASKS % (1, 1, "1", "Greater"), marbling=Marbling())
+    words = Words(product="豆", labels={"blue": "蓝豆", "green": "绿豆", "red": "红豆"})
+    manifest = load_pack(write_colour_pack(folder / "beans")).manifest
+    Pack(folder / "beans", manifest.model_copy(update={"words": {"zh": words}})).save()
+    words = {"en": Words(product="steak", scale="Fat, from least to most", labels={"a": "Lean", "c": "Rich"})}
+    write_hand_fed(
+        folder / "steak", ["a", "b", "c"], "fat.onnx", MASKS % (1, 1, "1", "Greater"), marbling=Marbling(), words=words
+    )
     defects = Defects(limits=[0.02, 0.1])
     write_hand_fed(folder / "fruit", ["P", "1", "2"], "masks.onnx", MASKS % (2, 2, "0, 1", "Less"), defects=defects)
     odd = write_colour_pack(folder / "odd")
@@ -143,13 +146,29 @@ class Client:
     def post(self, path, **values):
         return self.ask("POST", path, json.dumps(values))
 
-    def grade(self, product, photo, **fields):
+    def grade(self, product, photo, key=None, **fields):
         fields = {"product": product, "photo": photo, **fields}
         fields = {name: encoded(each) if isinstance(each, np.ndarray) else each for name, each in fields.items()}
-        return self.ask("POST", "/api/grade", *form_data(fields))
+        body, headers = form_data(fields)
+        return self.ask("POST", "/api/grade", body, headers | ({"Idempotency-Key": key} if key else {}))
 
-    def correct(self, entry, label, item=0):
-        return self.post(f"/api/history/{entry['id']}/correct", item=item, label=label)
+    def change(self, entry, action, **values):
+        """As someone who has seen `entry`."""
+        return self.post(f"/api/history/{entry['id']}/{action}", revision=entry.get("revision", 0), **values)
+
+    def correct(self, entry, label, item=0, **values):
+        return self.change(entry, "correct", item=item, label=label, **values)
+
+    def start(self, name):
+        return self.post("/api/lots/start", name=name).json["id"]
+
+    @property
+    def totals(self):
+        """By lot and grade."""
+        return {
+            lot["name"]: {("?" if each["unsure"] else each["label"]): each["items"] for each in lot["totals"]}
+            for lot in self.get("/api/lots").json
+        }
 
     @property
     def state(self):
@@ -187,16 +206,14 @@ def open_station(packs, tmp_path, stack):
         settings = validated(
             StationSettings, values | ({"camera": {"source": "gst://drawn"}} if camera else {}), "unit"
         )
-        own, scene, home = stack.enter_context(ExitStack()), Scene(), unit_folder(settings, "station")
-        unit = start_unit(own.enter_context(closing(Unit(settings, role="station"))), tmp_path)
-        station = Station(settings, tmp_path, own, unit.journal, unit.report)
+        own, scene = stack.enter_context(ExitStack()), Scene()
+        unit = start_unit(own.enter_context(closing(StationUnit(settings, tmp_path))), tmp_path)
+        station, home = unit.station, unit.station.home
         unit.on_state("running")
         stand = own.enter_context(closing(Stand(station, scene))) if camera else None
-        server = own.enter_context(closing(Server(settings.web, StationPage(unit, station, stand), home)))
+        server = own.enter_context(closing(Server(settings.web, StationPage(unit, stand), home)))
         client = Client(server.port)
-        vars(client).update(
-            unit=unit, station=station, stand=stand, scene=scene, server=server, home=home, close=own.close
-        )
+        vars(client).update(station=station, stand=stand, scene=scene, server=server, home=home, close=own.close)
         return client
 
     return opened

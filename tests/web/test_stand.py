@@ -69,10 +69,28 @@ def test_the_camera_takes_a_region_and_two_sides(open_station, monkeypatch):
     both = take(fruit())
     assert (both["sides"], both["items"][0]["measures"]["defect_ratio"]) == (2, pytest.approx(1 / 18, abs=0.015))
     assert take(fruit()) is None
+    assert "same side" in unit.post("/api/camera/take").refused(400)
     assert unit.post("/api/camera/one-side").json["sides"] == 1
     monkeypatch.setattr(stand, "OTHER_SIDE_S", 0)
     assert [take(fruit()), take(fruit())] == [None, None]
     assert "no first side" in unit.post("/api/camera/one-side").refused(400)
+
+
+def test_the_cameras_lot_is_never_another_suppliers_by_chance(open_station):
+    def take(**values):
+        unit.scene.content = beans("red")
+        return unit.post("/api/camera/take", **values).json["lot"]
+
+    unit = open_station(camera=True)
+    wang, _ = unit.start("Wang"), unit.start("Li")
+    assert [take(), take(lot="Li"), take()] == ["Wang", "Li", "Wang"]
+    unit.post("/api/lots/end", id=wang)
+    assert take() is None
+    unit.post("/api/camera/lot", lot="Li")
+    unit.start("Zhao")
+    unit.close()
+    unit = open_station(camera=True)
+    assert take() == "Li"
 
 
 def test_a_dead_camera_is_an_alarm_and_never_an_old_picture(open_station):

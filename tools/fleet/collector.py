@@ -14,7 +14,7 @@ from .feed import Subscription
 
 log = logging.getLogger(__name__)
 
-KINDS = ("items", "alarms", "lots")
+KINDS = ("items", "alarms", "corrections", "lots")
 BATCH_MESSAGES = 50
 RETRY_S = 2
 

@@ -25,7 +25,7 @@ SENDABLE: dict[str, tuple[Any, str | None]] = {
     "pause": (actions.Pause, None),
     "resume": (actions.Resume, None),
     "start-lot": (actions.StartLot, "name"),
-    "end-lot": (actions.EndLot, None),
+    "end-lot": (actions.EndLot, "lot"),
     "min-score": (actions.SetMinScore, "min_score"),
     "recipe": (actions.ChooseRecipe, "name"),
     "snapshot": (actions.Snapshot, None),
@@ -77,11 +77,11 @@ def keys(path: Path) -> None:
 def send(endpoint: Endpoint, key: Path, units: str, do: str, value: Any, trial_s: float | None, wait_s: int) -> None:
     """Send a command to SITE/UNIT, in which * stands for anything.
 
-    COMMAND is pause, resume, start-lot NAME, end-lot, recipe NAME, min-score NUMBER, snapshot, switch-pack PACK or
-    roll-back. A snapshot is saved in this folder.
+    COMMAND is pause, resume, start-lot NAME, end-lot [ID], recipe NAME, min-score NUMBER, snapshot,
+    switch-pack PACK or roll-back. A snapshot is saved in this folder.
     """
     kind, field = SENDABLE[do]
-    if (value is None) != (field is None):
+    if (value is None) != (field is None) and kind is not actions.EndLot:
         raise click.UsageError(f"{do} takes {'one value' if field else 'no value'}")
     if trial_s is not None and kind is not actions.SwitchPack:
         raise click.UsageError("--trial-s is for switch-pack")

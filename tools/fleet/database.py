@@ -20,6 +20,17 @@ ADDED_IN_2 = {"reject": "BOOLEAN", "area_mm2": "FLOAT"}
 ADDED_IN_2 |= dict.fromkeys(["recipe", "swept_to", "reason", "outcome"], "TEXT")
 FIELDS |= ADDED_IN_2
 ORIGIN = "site TEXT, unit TEXT, journal TEXT, seq BIGINT"
+CORRECTED = ("id", "revision", "time", "by", "action", "product", "label", "unsure", "void", "lot")
+CORRECTIONS = [
+    f"CREATE TABLE corrections ({ORIGIN}, id TEXT, revision BIGINT, time TEXT, who TEXT, action TEXT, product TEXT, "
+    "label TEXT, unsure BOOLEAN, void BOOLEAN, lot TEXT, PRIMARY KEY (site, unit, id, revision))",
+    """CREATE VIEW counted_items AS SELECT i.site, i.unit, i.id, i.time, i.replay, i.product, i.measures,
+        CASE WHEN c.id IS NULL THEN i.lot ELSE c.lot END AS lot,
+        coalesce(c.label, i.label) AS label, coalesce(c.unsure, i.unsure) AS unsure
+    FROM items i LEFT JOIN corrections c ON (c.site, c.unit, c.id) = (i.site, i.unit, i.id) AND c.revision = (
+        SELECT max(revision) FROM corrections WHERE (site, unit, id) = (i.site, i.unit, i.id)
+    ) WHERE c.void IS NOT TRUE""",
+]
 TABLES = [
     "CREATE TABLE edgesort (format INTEGER)",
     f"INSERT INTO edgesort VALUES ({FORMAT})",
@@ -29,9 +40,10 @@ TABLES = [
     "PRIMARY KEY (site, unit, journal, seq))",
     "CREATE TABLE lots (site TEXT, unit TEXT, id TEXT, revision BIGINT, name TEXT, started TEXT, lot TEXT, "
     "PRIMARY KEY (site, unit, id))",
+    *CORRECTIONS,
 ]
 UPGRADE_FROM_1 = [f"ALTER TABLE items ADD COLUMN {name} {kind}" for name, kind in ADDED_IN_2.items()]
-UPGRADE_FROM_1 += ["UPDATE edgesort SET format = 2"]
+UPGRADE_FROM_1 += [*CORRECTIONS, "UPDATE edgesort SET format = 2"]
 NEWER_LOT = (
     "ON CONFLICT (site, unit, id) DO UPDATE SET revision = excluded.revision, lot = excluded.lot "
     "WHERE excluded.revision > lots.revision"
@@ -95,11 +107,12 @@ class Database:
 
     def add(self, deliveries: list[Delivery]) -> int:
         """All or nothing. Returns the number of items that were new."""
-        rows: dict[str, list[tuple[Any, ...]]] = {"items": [], "alarms": [], "lots": []}
+        rows: dict[str, list[tuple[Any, ...]]] = {"items": [], "alarms": [], "corrections": [], "lots": []}
         for place, kind, message in deliveries:
             rows[kind] += _rows(place, kind, message)
         with self._transaction() as cursor:
             self._insert(cursor, "alarms", rows["alarms"])
+            self._insert(cursor, "corrections", rows["corrections"])
             self._insert(cursor, "lots", rows["lots"], NEWER_LOT)
             if not (self._postgres and rows["items"]):
                 return self._insert(cursor, "items", rows["items"])
@@ -178,6 +191,8 @@ def _rows(place: tuple[str, str], kind: str, message: Any) -> Iterator[tuple[Any
         if kind == "items":
             measures = json.dumps(record["measures"]) if "measures" in record else None
             yield *place, journal, seq, lot, record.get("replay", False), measures, *map(record.get, FIELDS)
+        elif kind == "corrections":
+            yield *place, journal, seq, *map(record.get, CORRECTED)
         elif kind == "alarms":
             yield *place, journal, seq, *map(record.get, ("time", "code", "message", "active", "fault"))
         else:

@@ -13,6 +13,7 @@ TYPES: dict[str, Any] = {
     "items": messages.ItemsMessage,
     "stats": messages.StatsMessage,
     "alarms": messages.AlarmsMessage,
+    "corrections": messages.CorrectionsMessage,
     "lots": messages.LotsMessage,
     "picks": messages.PickMessage,
     "belt": messages.BeltMessage,

@@ -1,24 +1,34 @@
-// The hand-fed view: choose the product, give a photo, see its grade.
+// The hand-fed view: choose the lot and the product, give a photo, see its grade.
 
-import { action, get, post, request } from "./api.js";
+import { action, get, newId, post, request } from "./api.js";
 import { button, el, empty, fill, icon, refill, toast } from "./dom.js";
+import { keepDraft, keptDraft } from "./draft.js";
+import { limitsRow } from "./limits.js";
+import { NO_LOT, chooseLot, hearLots, lotBar, lotName, myLot, who } from "./phone.js";
 import { Picture, livePicture } from "./picture.js";
-import { otherSideRefused, showResult } from "./result.js";
-import { named, t } from "./text.js";
+import { productCalled, productName, products } from "./products.js";
+import { notice, refusalNotice, showResult } from "./result.js";
+import { cause, t } from "./text.js";
 
 const OVERLAY_MS = 3000; // for which a result takes the live picture's place
+const FILES_FAULT = [400, 413];
 
-export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) {
-  const find = (name) => products.find((each) => each.name === name);
-  let product = find(camera?.product ?? localStorage.product) ?? products[0];
-  let pending = null; // photos that are not graded yet: {files, region, picture}
+export function gradeView(about, state) {
+  products.splice(0, Infinity, ...about.products);
+  hearLots(state);
+  let { camera } = state;
+  let product = productCalled(camera?.product ?? localStorage.product) ?? products[0];
+  let draft = null; // as `keepDraft` takes it
+  let picture = null; // of the draft's first photo
   let result = null;
-  let seenId = camera?.latest; // of the camera's results
+  let trouble = null; // a card that says why there is no result
+  let seenId = camera?.latest?.id; // of the camera's results
   let busy = false;
 
   const live = camera && livePicture(() => []);
-  const [chips, stage, hint, side, actions] = ["chips", "stage", "hint", "side", "actions"].map((name) =>
-    el("div", { class: name }),
+  const bar = lotBar(() => draw());
+  const [chips, stage, hint, side, actions, limits, cameraLot] = ["chips", "stage", "hint", "side", "actions", "", ""].map(
+    (name) => el("div", { class: name }),
   );
   const pickers = {
     take: el("input", { type: "file", id: "take", accept: "image/*", capture: "environment", hidden: true }),
@@ -27,14 +37,16 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
   const node = el(
     "div",
     { class: `grade ${camera ? "with-camera" : ""}` },
-    chips,
+    el("div", { class: "choosers" }, bar.node, chips),
     el("div", { class: "shown" }, stage, hint),
     side,
     actions,
     Object.values(pickers),
   );
 
-  /** An action during which the buttons are off. */
+  const complain = (parts) => ([result, trouble] = [null, el("section", { class: "card result doubt" }, parts)]);
+
+  /** An action during which the buttons are off, and whose failure stays in view in place of any earlier grade. */
   const work = (handler) =>
     action(async (...args) => {
       if (busy) return;
@@ -42,6 +54,9 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
       draw();
       try {
         await handler(...args);
+      } catch (error) {
+        const unanswered = draft?.key && !error.status;
+        complain(unanswered ? notice(t("unanswered"), t("offline"), t("unansweredAdvice")) : notice(t("notGraded"), error.message));
       } finally {
         busy = false;
         draw();
@@ -49,7 +64,16 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
     });
 
   function show(entry) {
-    result = entry && { ...showResult(entry, products), untilMs: performance.now() + OVERLAY_MS };
+    trouble = null;
+    result = entry && { ...showResult(entry), untilMs: performance.now() + OVERLAY_MS };
+    sessionStorage.result = entry?.id ?? "";
+  }
+
+  /** The picture is made again only if the first photo is another. */
+  function setDraft(next) {
+    if (next?.files[0] !== draft?.files[0]) picture = null;
+    draft = next?.files.length ? next : null;
+    return keepDraft(draft);
   }
 
   async function aim(region) {
@@ -60,67 +84,102 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
   const chooseProduct = work(async (chosen) => {
     product = chosen;
     localStorage.product = chosen.name;
-    pending = result = null;
+    show(null);
     if (camera) await aim(null);
   });
 
-  async function send() {
-    const form = new FormData();
-    form.set("product", product.name);
-    if (pending.region) form.set("region", pending.region.join());
-    pending.files.forEach((file, index) => form.set(index ? "other_side" : "photo", file));
-    try {
-      const entry = await post("grade", form);
-      show(entry);
-      pending = otherSideRefused(entry) ? { ...pending, files: pending.files.slice(0, 1) } : null;
-    } catch (error) {
-      // A photo from the phone's camera exists nowhere else, so it is kept unless it is the photo's own fault.
-      if (error.status === 400 && !pending.region) pending = null;
-      else if (!pending.picture) await preview().catch(() => {});
-      throw error;
-    }
+  function form(files, fields) {
+    const body = new FormData();
+    for (const [name, value] of Object.entries(fields)) if (value != null) body.set(name, value);
+    files.forEach((file, index) => body.set(index ? "other_side" : "photo", file));
+    return body;
   }
 
   async function preview() {
-    const picture = new Picture();
+    if (picture || !draft) return;
+    const made = new Picture();
     const load = (blob) => {
       const url = URL.createObjectURL(blob);
-      return picture.load(url).finally(() => URL.revokeObjectURL(url));
+      return made.load(url).finally(() => URL.revokeObjectURL(url));
     };
-    await load(pending.files[0]).catch(async () => {
-      const body = new FormData();
-      body.set("photo", pending.files[0]);
-      await load(await (await request("preview", { method: "POST", body })).blob());
+    await load(draft.files[0]).catch(async () => {
+      await load(await (await request("preview", { method: "POST", body: form(draft.files.slice(0, 1), {}) })).blob());
     });
-    if (product.region) picture.offerRegion(null, (region) => (pending.region = region));
-    pending.picture = picture;
+    picture = made;
+  }
+
+  /** What was good in a refused photo is kept: the side that could be graded, or the meat beside a bad region. */
+  async function answered(entry) {
+    const kept = entry.items.length ? [] : product.region ? draft.files : draft.files.filter((_, at) => at !== entry.refused_side);
+    show(entry);
+    await setDraft({ product: draft.product, files: kept });
+    await preview();
+  }
+
+  /** Whether the unit got it after all, which spares a slow link the photo. */
+  async function recover() {
+    const { key } = draft;
+    const entry = await get(`sent/${key}`);
+    if (entry && draft?.key === key) await answered(entry);
+    return entry;
+  }
+
+  async function send() {
+    if (draft.key && (await recover())) return;
+    const lot = myLot();
+    if (lot === null) return chooseLot(sendDraft), preview();
+    show(null);
+    await setDraft({ ...draft, key: draft.key ?? newId() });
+    const body = form(draft.files, { product: product.name, region: draft.region?.join(), lot, by: who() });
+    await answered(await post("grade", body, { key: draft.key }).catch(refused));
+  }
+
+  /** A photo from the phone's camera exists nowhere else, so it is dropped only for a fault of its own. */
+  async function refused(error) {
+    const own = FILES_FAULT.includes(error.status) && !draft.region;
+    if (error.status < 500) await setDraft({ ...draft, key: null, files: own ? draft.files.slice(0, -1) : draft.files });
+    await preview().catch(() => {});
+    throw error;
   }
 
   const addPhoto = work(async (file) => {
-    const files = [...(product.two_sides && pending ? pending.files.slice(0, 1) : []), file];
-    if (files.reduce((sum, each) => sum + each.size, 0) > 0.999 * maxBytes) {
-      return toast(t("tooLarge", { mb: maxBytes / 1e6 }));
+    const files = [...(product.two_sides && draft ? draft.files.slice(0, 1) : []), file];
+    show(null);
+    if (files.reduce((sum, each) => sum + each.size, 0) > 0.999 * about.max_upload_bytes) {
+      const reason = cause({ cause_code: "too_large", values: { mb: about.max_upload_bytes / 1e6 } });
+      return complain(notice(t("notGraded"), reason, t("smaller")));
     }
-    pending = { files, picture: files.length > 1 && pending.picture };
-    result = null;
+    await setDraft({ product: product.name, files });
     if (!product.region && (!product.two_sides || files.length > 1)) return send();
-    await preview().catch((error) => {
-      pending = null;
-      throw error;
-    });
+    await preview().catch(refused);
+    if (!product.two_sides) return;
+    // A bad first side is refused while the fruit still lies that way up. With no answer it is judged with the second.
+    draw();
+    const trial = post("grade", form(files, { product: product.name, trial: true }), { once: false });
+    const tried = await trial.catch((error) => (error.status ? refused(error) : null));
+    if (tried?.reason_code) complain(refusalNotice(tried)), await setDraft(null);
   });
 
-  const useCamera = (path) =>
-    work(async () => {
+  function useCamera(path) {
+    const use = work(async () => {
+      const lot = myLot();
+      if (lot === null && path === "take") return chooseLot(use);
       if (camera.product !== product.name) await aim(null);
-      const entry = await post(`camera/${path}`);
+      const entry = await post(`camera/${path}`, { lot, by: who() });
       seenId = entry?.id ?? seenId;
-      camera = { ...camera, has_first_side: !entry };
+      camera = { ...camera, has_first_side: !entry && path === "take" };
       show(entry);
     });
-  const [sendPending, takeWithUnit, takeOneSide] = [work(send), useCamera("take"), useCamera("one-side")];
-  const discard = work(() => (pending = null));
+    return use;
+  }
+
+  const [takeWithUnit, takeOneSide, dropFirstSide] = ["take", "one-side", "cancel"].map(useCamera);
+  const sendDraft = work(send);
+  const discard = work(() => (show(null), setDraft(null)));
   const aimAt = action(aim);
+  const aimAtMyLot = action(() => post("camera/lot", { lot: myLot() }));
+  const setRegion = (region) => (setDraft({ ...draft, region }), show(null), draw());
+  const tooThin = () => toast(t("tooThin"));
 
   for (const picker of Object.values(pickers)) {
     picker.onchange = () => {
@@ -132,21 +191,21 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
   node.ondragover = (event) => event.preventDefault();
   node.ondrop = (event) => {
     event.preventDefault();
-    if (event.dataTransfer.files.length) addPhoto(event.dataTransfer.files[0]);
+    if (event.dataTransfer.files.length && !draft?.key) addPhoto(event.dataTransfer.files[0]);
   };
 
-  function buttons(waiting) {
+  function buttons(waiting, retake) {
     const big = (key, onclick, options) => button(t(key), onclick, { id: `do-${key}`, disabled: busy, ...options });
     const photo = (lead) => [
       big("take", () => pickers.take.click(), { symbol: "camera", class: `touch-only ${lead}` }),
       big("upload", () => pickers.upload.click(), { symbol: "photo", class: lead && "mouse-lead" }),
     ];
     const cancel = big("cancel", discard);
-    if (waiting === "photo") return [photo("lead"), big("oneSide", sendPending), cancel];
-    if (pending?.picture) return [big("grade", sendPending, { symbol: "grade", class: "lead" }), big("cancel", discard)];
+    if (waiting === "photo") return [photo("lead"), big("oneSide", sendDraft), cancel];
+    if (draft) return [big("grade", sendDraft, { symbol: "grade", class: "lead" }), cancel, retake && photo("")];
     if (!camera) return photo("lead");
     const take = big("unitCamera", takeWithUnit, { symbol: "grade", class: "lead wide" });
-    return [take, waiting ? big("oneSide", takeOneSide) : photo("")];
+    return [take, waiting ? [big("oneSide", takeOneSide), big("cancel", dropFirstSide)] : photo("")];
   }
 
   /** Leaves a node that is already there alone, since moving it would end a drag or restart an animation. */
@@ -161,41 +220,76 @@ export function gradeView({ products, max_upload_bytes: maxBytes }, { camera }) 
   const noResult = el("section", { class: "card idle" }, empty("grade", t("noResult")));
 
   function draw() {
-    const firstPhoto = product.two_sides && pending?.picture && pending.files.length === 1;
-    const waiting = firstPhoto ? "photo" : !pending && camera?.has_first_side && "camera";
-    const onResult = result && !pending?.picture && (!camera || performance.now() < result.untilMs);
-    const onLive = camera && !pending && !onResult;
+    const firstPhoto = product.two_sides && draft?.files.length === 1 && !draft.key;
+    const waiting = firstPhoto ? "photo" : !draft && camera?.has_first_side && "camera";
+    const onResult = result && !draft && (!camera || performance.now() < result.untilMs);
+    const onLive = camera && !draft && !onResult;
+    const onRegion = onLive ? productCalled(camera.product).region : draft && !draft.key && product.region;
     const advice = [
-      waiting && t("turnOver"),
-      onLive && camera.product !== product.name && t("cameraGrades", { product: named(camera.product) }),
-      (onLive ? find(camera.product).region : pending?.picture && product.region) && t("dragRegion"),
+      waiting && t(result || trouble ? "oneSideKept" : "turnOver"),
+      onLive && camera.product !== product.name && t("cameraGrades", { product: productName(camera.product) }),
+      onRegion && t(draft && result ? "dragAgain" : "dragRegion"),
     ].find(Boolean);
-    const chip = (each) => button(named(each.name), () => chooseProduct(each), { "aria-pressed": each === product });
-    refill(chips, product.name, () => products.map(chip));
+    const chip = (each) =>
+      button(productName(each.name), () => chooseProduct(each), { "aria-pressed": each === product, disabled: draft && each !== product });
+    const lot = myLot();
+    const itsLimits = !draft && state.limits[lot]?.[product.name];
+    const elsewhere = about.triggered && lot !== null && camera.lot !== lot && t("cameraCounts", { name: lotName(camera.lot) });
+    const retake = Boolean(draft && result);
+    bar.draw();
+    refill(chips, [product.name, Boolean(draft)], () => products.map(chip));
     refill(hint, advice, () => advice && el("p", {}, icon(waiting ? "history" : "grade"), advice));
-    refill(actions, [waiting, Boolean(pending?.picture), busy], () => buttons(waiting));
-    live?.offerRegion(camera.region, find(camera.product).region && aimAt);
-    place(stage, onResult ? result.photos : (pending?.picture?.node ?? live?.node ?? invitation));
-    place(side, result?.card ?? noResult, onLive && result?.photos);
+    refill(actions, [waiting, Boolean(draft), retake, busy], () => buttons(waiting, retake));
+    refill(limits, [product.name, lot, itsLimits], () => itsLimits && limitsRow(product.name, lot, itsLimits));
+    refill(cameraLot, elsewhere, () => elsewhere && el("section", { class: "card row" }, el("p", { class: "problem" }, elsewhere), button(t("useMyLot"), aimAtMyLot)));
+    live?.offerRegion(camera.region, productCalled(camera.product).region && aimAt, tooThin);
+    picture?.offerRegion(draft.region, onRegion && !busy && setRegion, tooThin);
+    place(stage, onResult ? result.photos : (picture?.node ?? live?.node ?? (!trouble && invitation)));
+    place(side, elsewhere && cameraLot, trouble ?? result?.card ?? noResult, onLive && result?.photos, itsLimits && limits);
+    node.classList.toggle("answered", Boolean(result || trouble));
     node.setAttribute("aria-busy", busy);
   }
 
-  const fetchLatest = action(async () => {
-    const entry = await get("camera/latest");
-    seenId = entry?.id;
-    show(entry);
-    draw();
+  const fetchResult = action(async (id) => {
+    const entry = await get(`history/${id}`);
+    seenId = camera?.latest?.id === id ? id : seenId;
+    if (!draft && !busy) show(entry), draw();
   });
 
-  function update(state) {
-    if (!camera || busy) return;
-    if (state.camera.has_first_side && !camera.has_first_side) result = null; // it was another fruit's
-    camera = state.camera;
-    if (camera.latest && camera.latest !== seenId && !pending) fetchLatest();
+  let soughtAt; // the version at which an unanswered photo was last looked for
+
+  function update(now) {
+    hearLots((state = now));
+    result?.refresh(state.version);
+    if (busy) return bar.draw();
+    if (draft?.key && soughtAt !== state.version) {
+      soughtAt = state.version;
+      recover().then(draw, () => (soughtAt = null));
+    }
+    if (camera) {
+      if (state.camera.has_first_side && !camera.has_first_side) show(null); // it was another fruit's
+      camera = state.camera;
+      // A phone that works in another lot must not take the camera's grade for its own.
+      const mine = camera.latest && [null, camera.latest.lot_id ?? NO_LOT].includes(myLot());
+      if (mine && camera.latest.id !== seenId && !draft) fetchResult(camera.latest.id);
+      else if (!mine) seenId = camera.latest?.id;
+    }
     draw();
   }
 
-  draw();
+  /** After a reload, which a change of language is too. */
+  const resume = work(async () => {
+    const kept = await keptDraft();
+    if (productCalled(kept?.product)) {
+      [draft, product] = [kept, productCalled(kept.product)];
+      if (kept.key) complain(notice(t("unanswered"), t("unansweredAdvice")));
+      await preview().catch(() => {});
+    } else if (sessionStorage.result) {
+      await get(`history/${sessionStorage.result}`).then(show, () => {});
+    }
+  });
+
+  resume();
   const opened = () => chips.querySelector("[aria-pressed=true]").scrollIntoView({ block: "nearest", inline: "nearest" });
   return { node, update, opened };
 }

@@ -2,6 +2,6 @@
 
 import { gradeView } from "./grade.js";
 import { historyView } from "./history.js";
-import { lotsView } from "./lots.js";
+import { stationLotsView } from "./station-lots.js";
 
-export const makers = { grade: gradeView, history: historyView, lots: lotsView };
+export const makers = { grade: gradeView, history: historyView, lots: stationLotsView };

@@ -1,0 +1,147 @@
+"""A station's photos: finding them, changing them, and exporting them."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from ..station.entry import Entry, Wish, counted
+from ..station.exports import history_csv, write_training_zip
+from ..station.history import History
+from ..station.photos import PICTURES, NotKept
+from ..station.station import Station
+from ..strict import Table
+from .app import attachment, csv_response, read_body
+
+PAGE_ENTRIES = 30
+CHUNK_BYTES = 1 << 18
+MAX_BY = 60
+
+
+class Signed(Table):
+    by: Annotated[str, Field(max_length=MAX_BY), AfterValidator(lambda name: " ".join(name.split()))] = ""
+
+    def signer(self, request: Request) -> str | None:
+        """Whoever gives no name is known by their address."""
+        return self.by or (request.client.host if request.client else None)
+
+
+class VoidRequest(Signed):
+    revision: int = Field(default=0, ge=0)  # as the sender last saw it
+    item: int | None = None
+
+    def wish(self, action: Any) -> Wish:
+        return Wish(action, self.item)
+
+
+class CorrectRequest(VoidRequest):
+    item: int
+    label: str | None
+
+    def wish(self, action: Any) -> Wish:
+        return Wish(action, self.item, self.label)
+
+
+class MoveRequest(VoidRequest):
+    item: None = None
+    lot: str
+
+    def wish(self, action: Any) -> Wish:
+        return Wish(action, lot_id=self.lot or None)
+
+
+REQUESTS: dict[str, type[VoidRequest]] = {
+    "correct": CorrectRequest,
+    "void": VoidRequest,
+    "restore": VoidRequest,
+    "move": MoveRequest,
+}
+
+
+def shown_entry(entry: Entry, history: History) -> dict[str, Any]:
+    kept = {"saved": history.is_saved(entry["id"]), "has_photo": entry["id"] in history.photos}
+    return {**entry, "revision": len(entry["changes"]), **kept}
+
+
+def _brief(entry: Entry, history: History) -> dict[str, Any]:
+    """Enough for a list. A tray's items would be most of what a slow link carries."""
+    counts = [
+        {"label": label, "unsure": unsure, "items": items} for (_, label, unsure), items in counted(entry).items()
+    ]
+    brief = shown_entry(entry, history) | {"counts": counts, "corrected": bool(entry["corrected"])}
+    return {key: value for key, value in brief.items() if key not in ("items", "changes")}
+
+
+class HistoryRoutes:
+    def __init__(self, station: Station) -> None:
+        self._station, self._history = station, station.history
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/api/history", self._entries),
+            Route("/api/history.csv", self._rows),
+            Route("/api/history/{id}", lambda request: self._answer(self._history.entry(request.path_params["id"]))),
+            Route("/api/sent/{key}", lambda request: self._answer(self._history.made_by(request.path_params["key"]))),
+            *(Route(f"/api/history/{{id}}/{name}", partial(self._change, name), methods=["POST"]) for name in REQUESTS),
+            Route("/api/history/{id}/{kind}", self._picture),
+            Route("/api/corrections.zip", self._training_zip),
+        ]
+
+    def _whole(self, entry: Entry, history: History) -> dict[str, Any]:
+        return shown_entry(history.outlined(entry), history)
+
+    def _answer(self, entry: Entry | None) -> Response:
+        return JSONResponse(entry and self._whole(entry, self._history))
+
+    def _entries(self, request: Request) -> Response:
+        history, photos, query = self._history, self._history.photos, request.query_params
+        having = "unsure" if "unsure" in query else None
+        found = history.entries(query.get("lot"), having=having, after=query.get("before"), newest=True)
+        entries, show = list(islice(found, PAGE_ENTRIES + 1)), _brief if "brief" in query else self._whole
+        return JSONResponse(
+            {
+                "entries": [show(entry, history) for entry in entries[:PAGE_ENTRIES]],
+                "more": len(entries) > PAGE_ENTRIES,
+                "used_bytes": photos.used_bytes,
+                "max_bytes": photos.max_bytes,
+                "corrected": sum(each in photos for each in photos.corrected),
+                "crowded": photos.crowded,
+            }
+        )
+
+    def _rows(self, request: Request) -> Response:
+        return csv_response(history_csv(self._history, request.query_params.get("lot")), "history.csv")
+
+    def _picture(self, request: Request) -> Response:
+        try:
+            if (kind := request.path_params["kind"]) not in PICTURES:
+                raise NotKept
+            return Response(self._history.photos.read(request.path_params["id"], kind), media_type="image/jpeg")
+        except NotKept as error:
+            raise HTTPException(404, str(error)) from error
+
+    async def _change(self, action: str, request: Request) -> Response:
+        asked = await read_body(request, REQUESTS[action])
+        change = partial(self._station.books.change, request.path_params["id"], asked.wish(action), asked.revision)
+        return await run_in_threadpool(lambda: self._answer(change(asked.signer(request))))
+
+    def _training_zip(self, request: Request) -> Response:
+        def chunks() -> Iterator[bytes]:
+            # Not in /tmp, which is memory on many boards.
+            with tempfile.TemporaryFile(dir=self._station.home) as file:
+                write_training_zip(self._history, file)
+                file.seek(0)
+                yield b""
+                yield from iter(partial(file.read, CHUNK_BYTES), b"")
+
+        body = chunks()
+        next(body)  # a full disk is then an error, and not half a download
+        return StreamingResponse(body, media_type="application/zip", headers=attachment("corrections.zip"))

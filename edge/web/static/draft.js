@@ -1,0 +1,27 @@
+// Photos that are not graded yet. One from the phone's camera exists nowhere else, and a phone may reload the page
+// while its camera is open, so they are kept in the browser's database. Where that is denied, they last until a reload.
+
+const FIRST_SIDE_MS = 600_000; // after which the fruit has surely gone
+
+const database = new Promise((resolve, reject) => {
+  const opening = indexedDB.open("edgesort");
+  opening.onupgradeneeded = () => opening.result.createObjectStore("drafts");
+  opening.onsuccess = () => resolve(opening.result);
+  opening.onerror = () => reject(opening.error);
+});
+
+async function inStore(mode, use) {
+  const transaction = (await database).transaction("drafts", mode);
+  const request = use(transaction.objectStore("drafts"));
+  await new Promise((resolve, reject) => Object.assign(transaction, { oncomplete: resolve, onabort: reject }));
+  return request.result;
+}
+
+/** `draft` is null, or {product, files, region, key}. It has a `key` from when it is sent until it is answered. */
+export const keepDraft = (draft) =>
+  inStore("readwrite", (store) => store.put(draft && { ...draft, keptMs: Date.now() }, "draft")).catch(() => {});
+
+export async function keptDraft() {
+  const draft = await inStore("readonly", (store) => store.get("draft")).catch(() => null);
+  return draft && (draft.key || Date.now() - draft.keptMs < FIRST_SIDE_MS) ? draft : null;
+}

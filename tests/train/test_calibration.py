@@ -3,7 +3,7 @@ import pytest
 import timm
 import torch
 from edge_tools.train.calibration import set_aside, temperature
-from edge_tools.train.loop import Examples
+from edge_tools.train.loop import Examples, _Beliefs
 from edge_tools.train.teacher import describe
 
 from tests.train.beans import bean_photo
@@ -24,6 +24,15 @@ def test_few_items_are_set_aside_and_none_is_on_both_sides(count, aside):
     learnt, others = set_aside(range(count))
     assert len(others) == aside
     assert sorted(learnt + others) == list(range(count))
+
+
+def test_a_label_gives_way_to_the_item_s_views_but_a_drawn_thing_s_does_not():
+    beliefs, chosen = _Beliefs(np.array([0, 1, -1]), torch.tensor([0, 1, 1])), torch.arange(3)
+    all_look_like_0 = torch.tensor([[9.0, 0]] * 3)
+    assert beliefs.targets(chosen, all_look_like_0, done=0).tolist() == [[1, 0], [0, 1], [0, 1]]
+    for _ in range(20):
+        targets = beliefs.targets(chosen, all_look_like_0, done=0.5)
+    np.testing.assert_allclose(targets, [[1, 0], [0.5, 0.5], [0, 1]], atol=0.01)
 
 
 def test_the_teacher_describes_like_items_alike():

@@ -54,7 +54,10 @@ def _paper_sgd(model: nn.Module) -> torch.optim.Optimizer:
 
 DESIGNS = {
     "cutout": CutoutDesign(
-        KernelNet, CUTOUT, partial(Regimen, optimiser=muon(4e-3, 0.1), rate=warm_cosine, smoothing=0.05), True
+        KernelNet,
+        CUTOUT,
+        partial(Regimen, optimiser=muon(4e-3, 0.1), rate=warm_cosine, smoothing=0.05, doubts=True),
+        True,
     ),
     # The paper's L2 penalty, its rate decay of 0.99 (here 300 times over a run) and its moving average of 0.99.
     "paper": CutoutDesign(

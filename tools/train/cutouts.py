@@ -99,6 +99,5 @@ def make_examples(
     real = BELT_SHARE if all(item.on_belt for item in items) else PHOTO_SHARE
     on_belts = np.ones(len(sources) - len(items))
     shares = np.concatenate([real * weights, (1 - real) * on_belts / on_belts.sum()])
-    return Examples(
-        images, classes[sources], shares, None if hints is None else np.pad(hints, ((0, 1), (0, 0)))[sources]
-    )
+    hints = None if hints is None else np.pad(hints, ((0, 1), (0, 0)))[sources]
+    return Examples(images, classes[sources], shares, hints, sources)

@@ -17,6 +17,8 @@ from edge.progress import track
 
 Augment = Callable[[Tensor], Tensor]
 HINT_WEIGHT = 5
+DOUBT = 0.5  # the share of an item's label that gives way to what the model has made of its earlier views
+FORGETTING = 0.3  # of those, with each new view
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Examples:
     classes: NDArray[np.int64]
     weights: NDArray[np.float64]  # how often each is drawn
     hints: NDArray[np.float32] | None = None  # what the model's last outputs should give; a row of zeros asks nothing
+    sources: NDArray[np.int64] | None = None  # which item each shows; -1 for a drawn thing
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,23 @@ class Regimen:
     rate: Callable[[float], float]  # the learning rate's factor, by the share of the steps that are done
     averaging: float = 0.99  # the decay of the weights' moving average
     smoothing: float = 0.0
+    doubts: bool = False  # the labels
+
+
+class _Beliefs:
+    """Samples are never pure. An item that keeps looking like another class is not forced into its own."""
+
+    def __init__(self, sources: NDArray[np.int64], classes: Tensor) -> None:
+        self.sources, self.classes = torch.from_numpy(sources).to(classes.device), classes
+        self.seen: Tensor | None = None
+
+    def targets(self, chosen: Tensor, logits: Tensor, done: float) -> Tensor:
+        sources, labels = self.sources[chosen], nn.functional.one_hot(self.classes[chosen], logits.shape[1]).float()
+        if self.seen is None:
+            self.seen = labels.new_zeros(int(self.sources.max()) + 2, logits.shape[1])
+            self.seen[self.sources, self.classes] = 1
+        self.seen[sources] = belief = self.seen[sources].lerp(logits.detach().softmax(1), FORGETTING)
+        return labels.lerp(belief, (sources >= 0)[:, None] * DOUBT * min(1.0, 3 * done))
 
 
 def muon(rate: float, decay: float) -> Callable[[nn.Module], torch.optim.Optimizer]:
@@ -67,6 +87,7 @@ def fit(model: nn.Module, examples: Examples, augment: Augment, regimen: Regimen
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: regimen.rate(step / regimen.steps))
     images, classes = (torch.from_numpy(each).to(device) for each in (examples.images, examples.classes))
     hints = None if examples.hints is None else torch.from_numpy(examples.hints).to(device)
+    beliefs = _Beliefs(examples.sources, classes) if regimen.doubts and examples.sources is not None else None
     ends = torch.from_numpy(examples.weights.cumsum() / examples.weights.sum()).to(device)
     halves = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
     for step in track(range(regimen.steps), "Training"):
@@ -77,7 +98,8 @@ def fit(model: nn.Module, examples: Examples, augment: Augment, regimen: Regimen
         if hints is not None:
             wanted, (logits, given) = hints[chosen], logits.tensor_split([-hints.shape[1]], 1)
             hint_loss = HINT_WEIGHT * ((given - wanted).square() * wanted.any(1, keepdim=True)).mean()
-        loss = nn.functional.cross_entropy(logits, classes[chosen], label_smoothing=regimen.smoothing) + hint_loss
+        truth = beliefs.targets(chosen, logits, step / regimen.steps) if beliefs else classes[chosen]
+        loss = nn.functional.cross_entropy(logits, truth, label_smoothing=regimen.smoothing) + hint_loss
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

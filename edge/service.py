@@ -1,25 +1,31 @@
 """Running under systemd: its watchdog, and each service's note of what it uses. Outside a service, none of it acts."""
 
+import http.client
 import json
 import os
 import socket
+import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from .errors import EdgesortError
 from .files import write_atomically
 from .hardware.actuator import Wiring
 from .hardware.drivers import MOCK, is_real
+from .hardware.headers import is_jetson
 from .journal.events import Listener, State, Stats
 from .sorting.valves import Valve
 
 if TYPE_CHECKING:  # the reset must start quickly
+    from .control.unit import Unit
     from .settings import LineSettings
     from .station.settings import StationSettings
+    from .station.station import Station
 
 NOTE = "uses.json"
+BEAT_S = 2
 
 
 class Notifier(Listener):
@@ -52,6 +58,33 @@ class Notifier(Listener):
 def notifiers(progressing: Callable[[], bool]) -> list[Notifier]:
     address = os.environ.get("NOTIFY_SOCKET")
     return [Notifier(address, progressing)] if address else []
+
+
+def watch_station(unit: "Unit", station: "Station", host: str, port: int) -> NoReturn:
+    """Feed the watchdog for as long as the page answers and no grade has hung."""
+    # Other cameras are opened again in place, and meanwhile phones are served. Argus needs a new process.
+    argus = is_jetson() and station.settings.camera and station.settings.camera.source.startswith("csi://")
+
+    def progressing() -> bool:
+        station.wait_for_grade()
+        blind = any(alarm["code"] == "camera" for alarm in unit.alarms)
+        return _answers({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port) and not (argus and blind)
+
+    listening = notifiers(progressing)
+    while True:
+        for notifier in listening:
+            notifier.beat(unit.state)
+        time.sleep(BEAT_S)
+
+
+def _answers(host: str, port: int) -> bool:
+    try:
+        with closing(http.client.HTTPConnection(host, port, timeout=BEAT_S)) as link:
+            link.request("GET", "/healthz")
+            link.getresponse().read()
+    except (OSError, http.client.HTTPException):
+        return False
+    return True
 
 
 def reserve(settings: "LineSettings | StationSettings", path: Path | None) -> None:

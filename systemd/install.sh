@@ -76,7 +76,7 @@ fill "$venv"
 
 units=$root/etc/systemd/system
 install -D -m 644 -t "$units" "$here"/*.service
-for unit in edgesort edgesort@; do
+for unit in edgesort edgesort@ edgesort-field; do
     install -D -m 644 "$here/common.conf" "$units/$unit.service.d/10-common.conf"
 done
 rm -f "$units/edgesort-engine.service"  # now a template

@@ -1,7 +1,6 @@
 """`edgesort serve`."""
 
 import signal
-import threading
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import click
 
 from ..capture.live import LiveCamera
 from ..control.station_unit import StationUnit
+from ..service import reserve, watch_station
 from ..station.settings import StationSettings
 from ..station.stand import Stand
 from ..strict import read_toml, validated
@@ -27,6 +27,7 @@ def serve(unit_toml: Path | None, **flags: object) -> None:
     settings = validated(StationSettings, read_toml(unit_toml), unit_toml) if unit_toml else StationSettings()
     given = {name: value for name, value in flags.items() if value is not None}
     web = validated(Web, settings.web.model_dump() | given, "the options")
+    reserve(settings, unit_toml)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         folder = unit_toml.parent if unit_toml else Path()
@@ -38,4 +39,4 @@ def serve(unit_toml: Path | None, **flags: object) -> None:
             stand = stack.enter_context(closing(Stand(unit.station, camera)))
         server = Server(web, StationPage(unit, stand), unit.station.home)
         stack.enter_context(closing(server)).announce()
-        threading.Event().wait()
+        watch_station(unit, unit.station, web.host, server.port)

@@ -64,6 +64,11 @@ class Station:
         # One photo at a time is decoded, since the largest take 200 MB.
         self._decoding, self._grading = threading.Lock(), threading.Lock()
 
+    def wait_for_grade(self) -> None:
+        """Never returns if one has hung."""
+        with self._grading:
+            pass
+
     def task(self, product: str) -> Task:
         if product not in self.tasks:
             raise EdgesortError(f"there is no product {product!r}; {suggest(product, self.tasks)}")

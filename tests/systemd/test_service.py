@@ -5,16 +5,19 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace as Namespace
 
 import pytest
 
 from edge.errors import EdgesortError
 from edge.hardware.pins import open_output
 from edge.hardware.pulse_process import PRIORITY
-from edge.service import Notifier, reserve
+from edge.service import Notifier, reserve, watch_station
 from edge.settings import load_settings
 from tests.commissioning.lines import write_live_line
 from tests.hardware.wires import wait_for
@@ -109,6 +112,40 @@ def test_rebuild_tries_every_pack_of_a_hand_fed_unit(edgesort, tmp_path, capfd):
     assert edgesort("rebuild", path).exit_code == 1 and "demo already runs" in capfd.readouterr().out
     path.write_text("")
     assert edgesort("rebuild", path).exit_code == 0 and not capfd.readouterr().err
+
+
+def test_a_hand_fed_unit_feeds_the_watchdog_and_its_lamps_go_out_after_a_crash(edgesort, wires, tmp_path, monkeypatch):
+    lamp = '[[lamp]]\npin = "EXP0"\ndoubt = true\nactive_low = true'
+    (path := tmp_path / "unit.toml").write_text(f'packs = ["demo"]\nweb.port = 0\ngpio.driver = "gpiod"\n{lamp}')
+    monkeypatch.setenv("NOTIFY_SOCKET", f"@{(name := f'edgesort-test-{os.getpid()}')}")
+    monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path))
+    with listening(f"\0{name}") as manager, subprocess.Popen([sys.executable, "-m", "edge", "serve", path]) as unit:
+        try:
+            wait_for(lambda: manager.recv(999) == b"READY=1\nSTATUS=running\nWATCHDOG=1")
+        finally:
+            unit.kill()
+    wires.drive([(time.monotonic(), "EXP0", 0)])
+    assert "1 of 1" in edgesort("reset-pins").output and wires.levels("EXP0")[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("source", "blind", "page_answers", "fed"),
+    [("csi://0", False, True, True), ("csi://0", True, True, False), ("/dev/video0", True, True, True),
+     ("/dev/video0", False, False, False)],
+)  # fmt: skip
+def test_what_starves_a_hand_fed_units_watchdog(wires, monkeypatch, source, blind, page_answers, fed):
+    wires.become("orin-nano")
+    monkeypatch.setenv("NOTIFY_SOCKET", f"@{(name := f'edgesort-test-{os.getpid()}')}")
+    monkeypatch.setattr("edge.service.BEAT_S", 5 if page_answers else 0.05)
+    monkeypatch.setattr("edge.service.time", Namespace(sleep=sys.exit))
+    unit = Namespace(state="running", alarms=[{"code": "camera"}] * blind)
+    station = Namespace(settings=Namespace(camera=Namespace(source=source)), wait_for_grade=lambda: None)
+    with listening(f"\0{name}") as manager, HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as page:
+        if page_answers:
+            threading.Thread(target=page.handle_request).start()
+        with pytest.raises(SystemExit):
+            watch_station(unit, station, "0.0.0.0", page.server_port)
+        assert (b"WATCHDOG=1" in manager.recv(999)) == fed
 
 
 @pytest.fixture
@@ -217,7 +254,7 @@ def test_systemd_accepts_the_installed_units(install, tmp_path):
     assert verify() == (0, b"")
     for path in units.glob("*.d/*.conf"):
         path.write_text(path.read_text().replace("WatchdogSec", "WatchdogSecs"))
-    assert verify()[1].count(b"WatchdogSecs") == 2
+    assert verify()[1].count(b"WatchdogSecs") == 3
 
 
 def test_the_units_call_real_commands_and_hide_no_hardware(edgesort):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from edge_tools.datasets import Photo, read_classes
 from edge_tools.frames import items_in
+from edge_tools.train.background import network_for
 
 from edge.errors import EdgesortError
 from edge.simulator.belt import DrawnBelt, DrawnCamera
@@ -60,6 +61,13 @@ def test_recordings_train_on_every_item_and_eval_scores_only_those_held_out(edge
     assert 0 < held_out < 12
     assert f"from {40 - held_out} items" in card and f"on {held_out} photos" in card
     assert "leave out the 28 pictures" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "network"), [("peanut", "cutout"), ("wheat", "cutout"), ("banana", "photo"), ("banana-phone", "photo")]
+)
+def test_the_backgrounds_choose_the_network(shared, name, network):
+    assert network_for(shared / "data" / name) == network
 
 
 def test_a_video_as_a_class_is_not_passed_over(tmp_path):

@@ -24,10 +24,11 @@ def _preset(command: click.Command, name: str, **defaults: Any) -> click.Command
 @with_options(*DATA_AND_OUT, LENGTH_MM, OTHERS, SEED)
 @click.option(
     "--network",
-    type=click.Choice(["cutout", "paper", "photo", "banana", "banana-paper", "beef", "beef-paper"]),
-    default="cutout",
+    type=click.Choice(["auto", "cutout", "paper", "photo", "banana", "banana-paper", "beef", "beef-paper"]),
+    default="auto",
     help="`cutout` is small and fast, for items on a plain belt, and `paper` is the peanut paper's. "
-    "The others take whole photos, whatever is behind the item: `photo` is for any product.",
+    "The others take whole photos, whatever is behind the item: `photo` is for any product. "
+    "`auto` takes `cutout` if the backgrounds are plain, and otherwise `photo`.",
 )
 @click.option(
     "--favour",
@@ -43,6 +44,9 @@ def _preset(command: click.Command, name: str, **defaults: Any) -> click.Command
 @click.pass_context
 def classifier(context: click.Context, network: str, **given: Any) -> None:
     """Train a classifier. DATA has a folder for each class, named so that any stages sort in order."""
+    from .background import network_for
+
+    network = network_for(given["data"]) if network == "auto" else network
     cuts_out = network in ("cutout", "paper")
     for name in ("others", "backbone", "size", "fat_masks") if cuts_out else ("favour", "batch"):
         del given[name]
@@ -83,7 +87,7 @@ def detector(**given: Any) -> None:
     train_detector(**given)
 
 
-kernel = _preset(classifier, "kernel")
+kernel = _preset(classifier, "kernel", network="cutout")
 kernel_paper = _preset(classifier, "kernel-paper", network="paper", steps=2000)
 banana = _preset(classifier, "banana", network="banana")
 banana_paper = _preset(

@@ -22,11 +22,18 @@ class Belt(Table):
     max_unseen_mm: float = Field(default=300, ge=0)
 
 
+class Checks(Table):
+    max_softness: float = Field(default=0.42, ge=0.3, le=1)
+    max_cover: float = Field(default=0.6, ge=0.05, le=1)
+    unknown_things: bool = True
+
+
 class LineSettings(WiredSettings, UnitSettings):
     camera: Camera
     second_camera: SecondCamera | None = None
     belt: Belt
     product: Product
+    checks: Checks = Checks()
     rule: list[Rule] = []
     robot: Robot | None = None
     recipe: list[Recipe] = Field(default=[], max_length=500)

@@ -1,6 +1,7 @@
 """Following the belt in an area camera's pictures, from as few of them as will do."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -21,10 +22,13 @@ WARY_EVERY_S, STANDING_EVERY_S = 0.015, 0.03
 WARY_S = 0.15  # after a surprise
 QUICKEST_STOP_S = 0.15  # from the set speed; it bounds the search
 SURPRISE_ROWS, STILL_ROWS, MOVED_ROWS = 0.8, 0.15, 4
+DOUBT_ROWS = 1.5  # what the last sliver of an item may be out by
 RENEW = 0.2  # a picture is measured against until the belt has moved this share of it, so that errors don't add up
 PATTERN_SHARE = 0.08  # of the picture: fixed parts seldom mark more
 CHANGED = 0.03  # of the speed: more than one measurement is out by
-LOST_S = 1.0
+LEFT_OVER = 0.2
+DEAD_STOP_LANES = 10  # with fewer marked, one item might be taken for another
+LOST_S, RESTLESS_SHARE = 1.0, 0.002
 BUSY = 10  # marks that can't be followed matter if there are this many times enough
 UNSEEN_CHANGE = Cause(
     "belt_changed_unseen",
@@ -62,6 +66,8 @@ class Motion:
         self._reference: Reference | None = None
         self._opening: Marks | None = None  # of the first picture, until something is seen to move
         self._fixed: NDArray[np.uint8] | None = None  # marks that stay while the belt moves
+        self._still: NDArray[np.uint8] | None = None  # at the latest measurement alone, when items may hide some
+        self._marks: Marks | None = None  # of the latest picture that was matched
         self._small: Image | None = None
         self._before = Position(0, 0, 0)  # what was believed before the latest change of the picture
         self._frame_s, self._jitter_s = -math.inf, 0.0
@@ -107,6 +113,8 @@ class Motion:
 
     def measure(self, picture: Image, at_s: float) -> None:
         since_s, self._tried_s, self._unseen_change = at_s - self._tried_s, at_s, None
+        if self._follower and since_s > 2 * max(STEADY_EVERY_S, self._period_s):  # the camera was blind
+            self._follower.lost(DOUBT_ROWS * self._row_mm)
         if self._is_frozen(small := self._shrunk(picture), at_s):
             return
         expected, all_marks, reference = self.position(at_s), Marks.of(small), self._reference
@@ -116,19 +124,26 @@ class Motion:
             self._missed(picture, marks, since_s)
             came_in_rows = expected.speed_mm_s * since_s / self._row_mm + MOVED_ROWS
             landed = reference is not None and reference.marks.amount < 1 and marks.reach(came_in_rows)
-            self._reference = Reference(picture, all_marks, marks, expected, bool(landed))
+            self._reference = Reference(picture, all_marks, marks, self.position(at_s), landed)
             return
-        self._lost, self._lost_s, moved = None, 0, abs(rows) > MOVED_ROWS
-        stain = reference.landed and abs(rows) < STILL_ROWS and expected.speed_mm_s > 0 and self._follower
+        moved, before, self._marks = abs(rows) > MOVED_ROWS, self._marks, all_marks
+        # Items that roll or slide through a picture that stands are not on a belt that stands.
+        restless = abs(rows) < 1 and before is not None and all_marks.changed_share(before) > RESTLESS_SHARE
+        self._count_lost(
+            since_s if restless else -LOST_S if moved else -since_s / 3, lambda: Trouble("belt_speed", UNFOLLOWED)
+        )
+        stain = abs(rows) < STILL_ROWS and expected.speed_mm_s > 0 and self._may_be_fixed(reference)
         if moved or stain:
             still = reference.all_marks.shared_with(all_marks)
             # A belt's own pattern also falls on itself.
-            self._fixed = None if cv2.countNonZero(still) > PATTERN_SHARE * still.size and repeats(all_marks) else still
+            if cv2.countNonZero(still) > PATTERN_SHARE * still.size and repeats(all_marks):
+                still[:] = 0
+            self._fixed, self._still = still if self._still is None else still | self._still, still
         if not stain:
             self._saw(reference.position, rows * self._row_mm, expected)
         if moved and self._opening is not None:
             self._begin(self._opening)
-        elif not stain and self._follower and abs(rows) < RENEW * self._size[1]:
+        elif not stain and not restless and self._follower and abs(rows) < RENEW * self._size[1]:
             self._reference = reference._replace(landed=False)
             return
         self._reference = Reference(picture, all_marks, all_marks.without(self._fixed), self.position(at_s), False)
@@ -158,6 +173,12 @@ class Motion:
             return True
         return False
 
+    def _may_be_fixed(self, reference: Reference) -> bool:
+        """Marks that stand, and that were not seen to come and stop, are a stain or what its mask left over."""
+        if not self._follower or self._follower.measured or self.waiting:
+            return False
+        return reference.landed or reference.marks.amount < LEFT_OVER * reference.all_marks.amount
+
     def _shift(self, reference: Reference, marks: Marks, expected: Position) -> float | None:
         if min(marks.amount, reference.marks.amount) < 1:
             return None
@@ -165,8 +186,11 @@ class Motion:
         if self._follower and (measured := self._follower.measured):
             since_s = expected.at_s - measured.at_s
             reach_mm = self._follower.start.speed_mm_s * since_s * (0.1 + since_s / QUICKEST_STOP_S / 2)
-            reach_rows = 3 + (reach_mm + self._blur_mm(expected)) / self._row_mm
-        elif expected.at_s - reference.position.at_s > self._close_s:
+            found = find_shift(reference.marks, marks, rows, 3 + (reach_mm + self._blur_mm(expected)) / self._row_mm)
+            if found is None and (found := find_shift(reference.marks, marks, rows / 2, abs(rows) / 2 + 1)) is not None:
+                return found if marks.lanes_above(len(marks.slopes) - abs(found)) >= DEAD_STOP_LANES else None
+            return found
+        if expected.at_s - reference.position.at_s > self._close_s:
             reach_rows = 3 + abs(rows) / 4
         else:
             reach_rows = 2 * self._size[1] if self._check.agreed else math.inf
@@ -210,16 +234,27 @@ class Motion:
     def _missed(self, picture: Image, marks: Marks, since_s: float) -> None:
         reference, follower = self._reference, self._follower
         if follower:
-            follower.lost()
-            self._opening = marks if not reference and marks.amount >= 1 else None
+            follower.lost(DOUBT_ROWS * self._row_mm)
+            if not reference and marks.amount >= 1:
+                self._opening = marks
+            elif (
+                self._opening
+                and self._opening.without(self._opening.shared_with(marks)).amount > self._opening.amount / 2
+            ):
+                self._opening = None
         if marks.amount >= 1:
             self._wary_until_s = self._tried_s + 1.5 * max(self._period_s, STANDING_EVERY_S)
         if not reference or min(marks.amount, reference.marks.amount) < BUSY:
             self._lost, self._lost_s = None, 0
         elif since_s <= self._close_s:
-            self._lost_s += since_s
-            if self._lost_s > LOST_S and not self._lost:
-                self._lost = self._why_lost(reference.picture, picture)
+            self._count_lost(since_s, lambda: self._why_lost(reference.picture, picture))
+
+    def _count_lost(self, seconds: float, why: Callable[[], Trouble]) -> None:
+        self._lost_s = min(max(0, self._lost_s + seconds), LOST_S)
+        if self._lost_s == LOST_S:
+            self._lost = self._lost or why()
+        elif not self._lost_s:
+            self._lost = None
 
     def _why_lost(self, before: Image, after: Image) -> Trouble:
         sideways = self._geometry.sideways

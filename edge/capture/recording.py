@@ -69,6 +69,7 @@ class Recording:
         values = read_toml(folder / HEADER)
         if values.get("format") not in range(1, FORMAT + 1):
             raise EdgesortError(f"{folder / HEADER}: this release reads up to format {FORMAT}; upgrade edgesort")
+        self.has_second_frame = values["format"] > 1  # which the first view waits for
         self.period_s = validated(Header, values, folder / HEADER).period_s
         self._frames = [(folder / Path(name).name, numbers) for name, numbers in _rows(folder / FRAMES)]
         first = first_picture(folder, [path for path, _ in self._frames])

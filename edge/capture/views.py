@@ -2,12 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import EdgesortError
+from ..errors import Cause, EdgesortError
 from ..images import Image
 from ..sorting.belt import Belt, SteadyBelt
 from ..sorting.geometry import Geometry
@@ -20,6 +20,7 @@ FROZEN_AFTER_S = 3.0  # a live sensor's noise differs between frames, and a stre
 GLANCE_EVERY_S = 0.25
 MOVED = 0.08  # of a view: far enough for what is on the belt to be told from what is fixed
 NEARLY = 0.8  # of a step: a frame that is decoded anyway makes the next view
+FROZEN = Cause("camera_frozen", "the picture is frozen; check the camera, or restart it")
 SPARE_FRAMES = 3  # kept in case the newest is broken
 
 
@@ -35,6 +36,8 @@ class View:
     # The same camera's pictures with the belt at other places, which tell what lies on it from what is fixed.
     elsewhere: Image | None = None
     later: Frame | None = None
+    gains: Sequence[float] = (1, 1, 1)  # how much brighter than usual each channel is on the belt
+    doubted: bool = False  # the light or the window is so bad that no item in it can be vouched for
 
 
 @dataclass(slots=True)
@@ -91,13 +94,15 @@ class Viewer:
         picture = frame.load()
         rows, columns, _ = picture.shape
         if (self._shape[0] if any_height else rows, columns) != self._shape:
-            raise CameraError(f"a frame of {columns}x{rows} pixels differs in size from the first")
+            raise CameraError(
+                Cause("camera_garbled", f"a frame of {columns}x{rows} pixels differs in size from the first")
+            )
         if picture[::32, ::32].max() < BLACK_BELOW and picture.max() < BLACK_BELOW:
-            raise CameraError("the picture is black; check the lamp and the lens")
+            raise CameraError(Cause("camera_black", "the picture is black; check the lamp and the lens"))
         if not self._live or not _same(picture, self._checked):
             self._checked, self._changed_s = picture, frame.capture_s
         elif frame.capture_s - self._changed_s > FROZEN_AFTER_S:
-            raise CameraError("the picture is frozen")
+            raise CameraError(FROZEN)
         return picture
 
     def _use(self, frame: Frame, picture: Image) -> bool:
@@ -115,17 +120,19 @@ class AreaViewer(Viewer):
     """Looks at a frame only when the next one would be too late, and decodes others only to follow the belt."""
 
     motion: Motion
+    holds_first = True  # the first view, until the belt has moved, to tell its items from fixed parts
 
     def __init__(self, geometry: Geometry, shape: tuple[int, int], live: bool) -> None:
         super().__init__(geometry, shape, live)
         self._spare: deque[Frame] = deque(maxlen=SPARE_FRAMES)
         self._seen_mm = self._shown_s = -math.inf
+        self._latest: View | None = None
         self._measured: Frame | None = None
-        self._first: Frame | None = None  # held until the belt has moved, to tell its items from fixed parts
+        self._first: Frame | None = None
 
     def add(self, frame: Frame) -> Iterator[ViewerEvent]:
         self.motion.arrived(frame.capture_s)
-        if self._used is None:
+        if self._used is None and self.holds_first:
             yield from self._open(frame)
             return
         if self._is_beyond(frame):
@@ -146,6 +153,8 @@ class AreaViewer(Viewer):
         if self._used is None and self._first:
             yield Began(self._edge_mm(self._first))
             yield self._view(self._first, None, last=True)
+        elif self._latest and not self._spare:  # what it left for a next view must be decided now
+            yield replace(self._latest, last=True, repeat=False, elsewhere=None)
         yield from self._look(last=True)
 
     def span_mm(self, frame: Frame) -> tuple[float, float]:
@@ -199,7 +208,8 @@ class AreaViewer(Viewer):
     def _view(self, frame: Frame, elsewhere: Image | None, last: bool = False) -> View:
         self._seen_mm, self._shown_s, picture = self._edge_mm(frame), frame.capture_s, frame.load()
         repeat = self._use(frame, picture) and elsewhere is not None
-        return View(picture, *self.span_mm(frame), frame.capture_s, repeat, last, elsewhere=elsewhere)
+        self._latest = View(picture, *self.span_mm(frame), frame.capture_s, repeat, last)
+        return replace(self._latest, elsewhere=elsewhere)
 
     def _glance(self, frame: Frame) -> Iterator[View]:
         if frame.capture_s - self._shown_s >= GLANCE_EVERY_S:

@@ -28,7 +28,7 @@ from ..sorting.follower import Follower
 from ..sorting.speed_check import SpeedCheck, tolerance_for
 from .feed import CameraRig, Feed, UnpacedFeed
 from .inspector import Inspector
-from .layout import lay_out
+from .layout import lay_out_for_recipes
 from .line import Line
 from .logs import Logs
 from .reporter import Reporter
@@ -121,7 +121,7 @@ def _open_feed(
         with _place(f"{path}: {'second_' * i}camera.source"):
             source = sources[i] if sources else stack.enter_context(closing(open_source(camera, path.parent, speed)))
         with _place(str(path)):
-            geometry = lay_out(settings, camera, source, pack)
+            geometry = lay_out_for_recipes(settings, camera, source, pack, path.parent)
         viewer = (AreaViewer if camera.kind == "area" else LineScanViewer)(geometry, source.shape, camera.live)
         rigs.append(CameraRig(source, geometry, viewer))
     with _place(str(path)):
@@ -157,6 +157,7 @@ def _join_belt(settings: LineSettings, rigs: list[CameraRig], belt: Belt, follow
         if isinstance(viewer, AreaViewer):
             tolerance, encoder = tolerance_for(geometry, furthest_mm), isinstance(belt, TrackedBelt)
             check = SpeedCheck(geometry, tolerance, 1 / source.period_s, table, encoder=encoder)
+            viewer.holds_first = not isinstance(source, Recording) or source.has_second_frame
             viewer.motion = Motion(geometry, source.period_s, check, belt, follower if table == "camera" else None)
 
 

@@ -9,14 +9,16 @@ from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..capture.frame import CameraError, Frame, Source
+from ..capture.frame import SLOW, CameraError, Frame, Source
 from ..capture.views import Began, Health, View, Viewer
 from ..clock import Clock
 from ..sorting.belt import Belt
 from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
 from ..sorting.item import Item
+from ..sorting.trouble import Trouble
 from .inspector import Inspector
+from .light_check import LightCheck
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,7 @@ class CameraRig(NamedTuple):
 class Look:
     view: View
     items: list[Item]
-    inspector: Inspector  # that judged them
+    troubles: list[Trouble]
 
 
 @dataclass
@@ -66,6 +68,8 @@ class Feed:
         self.dropped_views = 0
         self.nearest_mm = nearest_mm
         self._counters = [ItemCounter(rig.geometry) for rig in rigs]
+        self.forgive = False  # set it once the operator has seen to a fault of the picture
+        self._lights = [LightCheck(rig.geometry.sideways) for rig in rigs]
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._waiting: queue.Queue[tuple[float, int, View | FeedEvent] | None] = queue.Queue()
@@ -127,7 +131,7 @@ class Feed:
             if self._stopping.wait(max(0, early_s := self._early_s(frame))):
                 return
             if early_s < -MAX_LAG_S:
-                frame = Frame.of(frame.capture_s, CameraError("frames can't be read in time"), frame.travel_mm)
+                frame = Frame.of(frame.capture_s, CameraError(SLOW), frame.travel_mm)
             if not index:
                 yield frame.capture_s, camera, [Began(viewer.span_mm(frame)[0])]
             yield frame.capture_s, camera, viewer.add(frame)
@@ -158,16 +162,26 @@ class Feed:
         return not newest and travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
 
     def _inspect(self, camera: int, view: View) -> Look | Failed:
-        inspector = self.inspector
-        if view.glance:
-            return Look(view, [], inspector)
+        inspector, light = self.inspector, self._lights[camera]
+        if self.forgive:
+            self.forgive = False
+            for scene, each in zip(inspector.scenes, self._lights, strict=True):
+                scene.forgive()
+                each.forgive()
+        scene, items = inspector.scenes[camera], list[Item]()
         try:
-            counter = copy(self._counters[camera])  # items that a failure leaves undecided are open to the next view
-            items = inspector.inspect(camera, view, counter)
-            if shadow := self.shadow:
-                shadow(camera, view, self._counters[camera], items)
-            self._counters[camera] = counter
-            return Look(view, items, inspector)
+            view = light.prepare(view)
+            if view.glance:
+                scene.glance(view)
+                light.glance(view.capture_s)
+            else:
+                counter = copy(self._counters[camera])  # what a failure leaves undecided is open to the next view
+                items = inspector.inspect(camera, view, counter)
+                if shadow := self.shadow:
+                    shadow(camera, view, self._counters[camera], items)
+                self._counters[camera] = counter
+                light.judge(view.capture_s, inspector.pack.name, scene.colours, scene.places)
+            return Look(view, items, [light.trouble] if light.trouble else scene.troubles)
         except CameraError as error:
             return Failed("camera", str(error))
         except Exception as error:  # whatever a back end throws, the next view gets its chance

@@ -12,6 +12,7 @@ from functools import partial
 from ..background import Background
 from ..capture.views import Began, Health, View
 from ..clock import Clock
+from ..errors import Cause
 from ..hardware.pulser import Pulser
 from ..journal.events import Listener, Stats
 from ..settings import LineSettings
@@ -20,7 +21,6 @@ from ..sorting.belt import Belt, Position
 from ..sorting.counting import ItemCounter
 from ..sorting.coverage import Coverage, Gap
 from ..sorting.item import Item
-from ..sorting.rules import Rules
 from ..sorting.sides import TwoSides
 from .camera_watch import CameraWatch
 from .feed import Ended, Failed, Feed, FeedEvent, Look
@@ -30,6 +30,8 @@ from .reporter import Reporter
 TICK_S = 0.01
 HUNG_S = 2.0  # on one view
 CLOCK_JUMP_S = 1.0
+STANDS_S = 1.0
+STANDS = Cause("encoder_stands", "the encoder stands, so the feeder waits; if the belt runs, check its wheel and wire")
 
 
 class Line:
@@ -52,6 +54,7 @@ class Line:
         self._lost: dict[str, int] = {}
         self._inbox: queue.SimpleQueue[tuple[float, Callable[[], None]]] = queue.SimpleQueue()
         self._paused = self._stopping = False
+        self._moved_s = 0.0
         self._wall_s = time.time() - time.monotonic()
 
     @property
@@ -82,6 +85,7 @@ class Line:
         self._paused = True
 
     def resume(self) -> None:
+        self.feed.forgive = True
         self._paused = False
 
     def report(self, code: str, message: str | None, *, fault: bool = False, hold_s: float = math.inf) -> None:
@@ -182,6 +186,7 @@ class Line:
         view, watch = look.view, self._watches[camera]
         if not camera:
             self.latest = look
+        watch.findings = look.troubles
         if view.glance:
             return
         new_from_mm = max(view.start_mm, watch.coverage.settled_mm)
@@ -194,12 +199,13 @@ class Line:
         elif self._sides:
             self._sides.add(camera, look.items)
         else:
-            self._sort(look.items, view.capture_s, look.inspector.rules)
+            self._sort(look.items, view.capture_s)
 
-    def _sort(self, items: list[Item], capture_s: float, rules: Rules) -> None:
+    def _sort(self, items: list[Item], capture_s: float) -> None:
         if items:
             shots = [self._aim.at(item) for item in items]
             self.pulser.fire([shot for some in shots for shot in some])
+            rules = self.inspector.rules
             self.reporter.items(items, shots, [rules.for_robot(item) for item in items], capture_s, self._fix())
 
     def _unseen(self, watch: CameraWatch, gap: Gap | None) -> None:
@@ -226,12 +232,20 @@ class Line:
         self._watch_machine()
         self.alarms.expire()
         began = self.latest is not None
-        self.pulser.ready = began and not self._paused and not self.alarms.fault
+        self.pulser.ready = began and not self._paused and not self.alarms.fault and not self._stands_unseen(fix)
         self.reporter.dropped_views = self.feed.dropped_views
         self.reporter.set_state(
             "fault" if self.alarms.fault else "paused" if self._paused else "running" if began else "starting"
         )
         self.reporter.tick(fix)
+
+    def _stands_unseen(self, fix: Position) -> bool:
+        """A line-scan camera can't tell a belt that stands from a broken encoder, so the feeder must wait."""
+        if fix.speed_mm_s or self.settings.camera.kind == "area":
+            self._moved_s = fix.at_s
+        if stands := fix.at_s - self._moved_s > STANDS_S:
+            self.alarms.report("encoder", STANDS)
+        return stands
 
     def _watch_cameras(self, fix: Position) -> None:
         # Belt is given up just before it reaches the nozzles, while it can still be blown clear.
@@ -242,7 +256,7 @@ class Line:
         if self._sides:
             seen_mm = min((watch.coverage.settled_mm for watch in self._watches.values()), default=math.inf)
             capture_s = self.latest.view.capture_s if self.latest else fix.at_s
-            self._sort(self._sides.take(seen_mm, lost_mm), capture_s, self.inspector.rules)
+            self._sort(self._sides.take(seen_mm, lost_mm), capture_s)
 
     def _collect_pulses(self) -> None:
         while self.pulser.reports:

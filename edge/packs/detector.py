@@ -11,7 +11,7 @@ from ..inference.runner import Runner
 from ..vision.blob import Blob
 from ..vision.boxes import Floats, Suppression, shared_areas, soft_nms
 from ..vision.fit import fit_picture, placement
-from .finders import Finder, Found
+from .found import Found
 from .grades import Grade
 from .pack import Manifest
 from .task import CANDIDATES, Graph, Task
@@ -43,17 +43,12 @@ class DetectorTask(Task):
         scores = CANDIDATES, len(manifest.labels)
         return [Graph(manifest.graphs.reference, manifest.input, {"scores": scores, "boxes": (CANDIDATES, 4)})]
 
-    def finder(self, min_length_px: float, sideways: bool) -> Finder:
-        return self
-
-    def find(self, picture: Image, min_score: float) -> Found:
+    def find(self, picture: Image, blobs: list[Blob], min_score: float) -> Found:
         manifest = self.pack.manifest
         floor = DOUBTFUL * min(min_score, manifest.min_score)
         found = one_box_each(detect(picture, manifest, self.runner, floor), min_score)
-        return Found(picture, [tuple(box) for box in found.boxes.tolist()], scores=found.table(len(manifest.labels)))
-
-    def is_belt(self, picture: Image, blob: Blob) -> bool:
-        return False
+        boxes = [tuple(box) for box in found.boxes.tolist()]
+        return Found(picture, boxes, scores=found.table(len(manifest.labels))).with_strays(blobs)
 
     def judge(self, found: Found, camera: int = 0) -> Floats:
         assert found.scores is not None, "a detector judges what it has found itself"

@@ -13,12 +13,13 @@ from ..images import Image, ImageError
 from ..inference.batching import Outputs
 from ..inference.runner import Runner
 from ..sorting.sureness import is_sure
+from ..vision.blob import Blob
 from ..vision.boxes import Floats
 from ..vision.fit import fit_items, fit_picture
 from ..vision.framing import UsualSize
 from ..vision.inputs import Input
 from ..vision.segment import find_in_photo
-from .finders import ColourFinder, Finder, Found
+from .found import Found
 from .grades import Grade, Graded
 from .pack import Manifest, Pack
 
@@ -75,9 +76,9 @@ class Task:
             for runner in (self.runner, *self.more):
                 stack.callback(runner.close)
 
-    def finder(self, min_length_px: float, sideways: bool) -> Finder:
-        """For one camera. `sideways` says that the belt runs along the picture's rows."""
-        return ColourFinder(min_length_px, sideways)
+    def find(self, picture: Image, blobs: list[Blob], min_score: float) -> Found:
+        """The things in a picture of a belt. `blobs` are all that differs from the belt in colour."""
+        return Found.of(picture, blobs)
 
     def judge(self, found: Found, camera: int = 0) -> Floats:
         """Each thing's score for each label."""

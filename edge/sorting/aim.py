@@ -7,6 +7,7 @@ from .settings import Ejector
 from .valves import Shot
 
 SPREAD = 0.1  # nozzles within this share of an item's width from its centre fire, so a border can't be missed
+ALL_OF_IT, WIDE_SPREAD = ("pile", "oversize"), 0.35  # these may be several items, with no centre to aim at
 
 
 class Aim:
@@ -32,11 +33,12 @@ class Aim:
         if item.ejector is None:
             return []
         ejector, first = self._ejectors[item.ejector]
-        count, spread_mm = len(ejector.pins), SPREAD * item.span_across_mm
+        several = item.reason in ALL_OF_IT
+        count, spread_mm = len(ejector.pins), (WIDE_SPREAD if several else SPREAD) * item.span_across_mm
         left, right = (self._nozzle(item.across_mm + side * spread_mm, count) for side in (-1, 1))
         stated = item.pulse or ejector
         limits_s = stated.min_pulse_ms / 1000, stated.max_pulse_ms / 1000
-        centre_mm, half_mm = item.along_mm + ejector.distance_mm, stated.cover * item.span_along_mm / 2
+        centre_mm, half_mm = item.along_mm + ejector.distance_mm, max(stated.cover, several) * item.span_along_mm / 2
         return [Shot(centre_mm - half_mm, centre_mm + half_mm, first + i, *limits_s) for i in range(left, right + 1)]
 
     def across(self, name: str, start_mm: float, end_mm: float, speed_mm_s: float) -> list[Shot]:

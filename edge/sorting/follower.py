@@ -4,7 +4,7 @@ from collections import deque
 
 from .belt import FollowedBelt, Position
 
-SPEED_OVER_S = 0.3
+SPEED_OVER_S, EXACT_S = 0.3, 0.1
 
 
 class Follower:
@@ -13,7 +13,7 @@ class Follower:
     def __init__(self, belt: FollowedBelt) -> None:
         self.start = self.latest = belt.fix(0)
         self.known_s = 0.0  # the time of the newest frame: what is learnt now can't change what was done before
-        self._belt = belt
+        self._belt, self._exact_mm_s = belt, self.start.speed_mm_s
         self._steady: deque[Position] = deque()  # the latest measurements that lie on one straight line
 
     @property
@@ -30,17 +30,26 @@ class Follower:
             steady.popleft()
         steady.append(seen)
         moved_mm, seconds = seen.travel_mm - steady[0].travel_mm, max(seen.at_s - steady[0].at_s, 1e-6)
+        if seconds >= EXACT_S:
+            self._exact_mm_s = moved_mm / seconds
         if abs(moved_mm) >= still_mm:
             self._publish(seen._replace(speed_mm_s=moved_mm / seconds))
         elif self.latest.speed_mm_s or abs(seen.travel_mm - self.latest.travel_mm) >= still_mm:
             self._publish(seen._replace(speed_mm_s=0))
 
-    def lost(self) -> None:
-        """The last speed holds."""
+    def lost(self, doubt_mm: float) -> None:
+        """The last speed holds, perhaps for long. So one from a short while must differ by more than `doubt_mm`."""
+        seconds = self._steady[-1].at_s - self._steady[0].at_s if self._steady else EXACT_S
+        if (
+            seconds < EXACT_S
+            and self.latest.speed_mm_s
+            and abs(self.latest.speed_mm_s - self._exact_mm_s) * seconds < doubt_mm
+        ):
+            self._publish(self.latest._replace(speed_mm_s=self._exact_mm_s))
         self._steady.clear()
 
     def assume(self, position: Position) -> None:
-        self.lost()
+        self._steady.clear()
         self._publish(position)
 
     def _publish(self, position: Position) -> None:

@@ -14,25 +14,53 @@ DARKEST = 70.0  # below this length of the BGR vector, noise and not contrast se
 # On a vivid belt hue alone finds the items, so shadows and glints can be let through.
 HUE_STEP = (0.055, 0.24)
 LIGHT_STEP = (0.17, 0.62)
+COMMON_GAP = 0.06  # between two looks of one belt
+RAIL_LIGHT = 0.5  # the logarithm of a difference in brightness that is more than vignetting
 SHEEN_TINT = 0.35  # of a vivid belt's tint, which a sheen keeps; a white item's blurred rim gives it less
 
 
-def estimate_belt(picture: Image) -> Floats:
+def estimate_belt(picture: Image, *, loaded: bool = False) -> Floats:
     """The picture without its items, for a belt that runs along the columns.
 
     Each column has its own colour, which takes in grooves, scratches and vignetting; the light may also
-    fall off smoothly along the rows.
+    fall off smoothly along the rows. `loaded` is for a line, whose picture may have rails at its sides.
     """
     height, width, _ = picture.shape
     rows, columns = (np.linspace(0, size - 1, SAMPLES).astype(int) for size in (height, width))
     grid = picture[rows].astype(np.float32)
-    # A lone item may fill most of a photo, but not its rim.
-    colour = np.median(np.concatenate([grid[0, columns], grid[-1, columns], grid[:, 0], grid[:, -1]]), axis=0)
+    if loaded:
+        colour = _commonest(grid[::2, columns[SAMPLES // 8 : -SAMPLES // 8 : 2]].reshape(-1, 3))
+    else:  # a lone item may fill most of a photo, but not its rim
+        colour = np.median(np.concatenate([grid[0, columns], grid[-1, columns], grid[:, 0], grid[:, -1]]), axis=0)
     light = _brightness(_belt_like(grid[:, columns].swapaxes(0, 1), colour))
     along = np.polyfit(np.linspace(0, 1, SAMPLES), light / np.median(light), 2)
     gain = np.polyval(along, np.linspace(0, 1, height)).clip(0.3, 3).astype(np.float32)
-    profile = _belt_like(grid / gain[rows, None, None], colour)
+    profile = _belt_like(grid := grid / gain[rows, None, None], colour)
+    if loaded and (rails := _rails(profile, colour)).any():
+        profile[rails] = np.median(grid[:, rails], axis=0)  # or a bolt might be taken for the rail's own colour
     return np.outer(gain, profile).reshape(picture.shape)
+
+
+def _commonest(colours: Floats) -> Floats:
+    """The belt is more uniform than its load, so it wins even where it is less than half of the picture."""
+    hues = colours / _brightness(colours)[:, None]
+    looks = np.column_stack([hues, 0.2 * np.log(_brightness(colours))])
+    gaps = np.abs(looks[:, None] - looks) @ np.ones(4, np.float32)
+    near = gaps < COMMON_GAP
+    return np.median(colours[near[near.sum(1).argmax()]], axis=0)
+
+
+def rails_in(belt: Floats) -> NDArray[np.bool_]:
+    """Which columns of what `estimate_belt` gave are rails."""
+    profile = belt[len(belt) // 2]
+    return _rails(profile, np.median(profile, axis=0))
+
+
+def _rails(profile: Floats, colour: Floats) -> NDArray[np.bool_]:
+    """The columns at either side that never show the belt's colour."""
+    other = np.abs(profile / _brightness(profile)[:, None] - colour / _brightness(colour)).sum(1) > 3 * COMMON_GAP
+    other |= np.abs(np.log(_brightness(profile) / _brightness(colour))) > RAIL_LIGHT
+    return np.logical_and.accumulate(other) | np.logical_and.accumulate(other[::-1])[::-1]
 
 
 def _brightness(colours: Floats) -> Floats:
@@ -52,19 +80,27 @@ def _belt_like(grid: Floats, colour: Floats) -> Floats:
 class Backdrop:
     """Tells items from a belt of any colour."""
 
-    def __init__(self, belt: Floats) -> None:
+    def __init__(self, belt: Floats, keenness: float = 1) -> None:
+        """A `keenness` above 1 lowers the thresholds: less so for brightness, because of shadows."""
         self._belt = cv2.convertScaleAbs(belt)
         colour = np.median(belt[len(belt) // 2], axis=0) + 8
         vivid = min(1.0, float(1 - colour.min() / colour.max()) / 0.8)
         hue_step, light_step = (grey + vivid * (full - grey) for grey, full in (HUE_STEP, LIGHT_STEP))
         axes = np.linalg.svd(colour[None])[2]  # along the belt's colour, then two across it
-        self._axes = (axes / np.array([[light_step], [hue_step], [hue_step]])).astype(np.float32)
+        steps = np.array([[light_step / keenness**0.6], [hue_step / keenness], [hue_step / keenness]])
+        self._axes = (axes / steps).astype(np.float32)
         self._colour, self._tint = colour, (colour - colour.mean()) * (vivid > 0.7)
         self._limit = np.maximum(_squared_length(belt), DARKEST**2)
 
     def items_mask(self, picture: Image) -> Image:
-        change = cv2.subtract(picture, self._belt, dtype=cv2.CV_32F)
-        return cv2.compare(_squared_length(cv2.transform(change, self._axes)), self._limit, cv2.CMP_GT)
+        return cv2.compare(self._squared_change(picture), self._limit, cv2.CMP_GT)
+
+    def contrast(self, picture: Image) -> Floats:
+        """How many times the threshold each pixel is from the belt."""
+        return np.sqrt(self._squared_change(picture) / self._limit)
+
+    def _squared_change(self, picture: Image) -> Floats:
+        return _squared_length(cv2.transform(cv2.subtract(picture, self._belt, dtype=cv2.CV_32F), self._axes))
 
     def is_sheen(self, colour: tuple[float, ...]) -> bool:
         """Paler than the belt but of its hue, as where a splice or a wet patch catches the lamp."""

@@ -1,5 +1,6 @@
 """Box overlap and Soft-NMS."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -22,6 +23,11 @@ def shared_areas(a: Floats, b: Floats) -> Floats:
     """Of every box in `a` with every box in `b`."""
     sides = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0)
     return sides[..., 0] * sides[..., 1]
+
+
+def share_within(box: Sequence[float], other: Sequence[float]) -> float:
+    width, height = (max(0, min(box[i + 2], other[i + 2]) - max(box[i], other[i])) for i in (0, 1))
+    return width * height / max((box[2] - box[0]) * (box[3] - box[1]), 1)
 
 
 def iou(a: Floats, b: Floats) -> Floats:

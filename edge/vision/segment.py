@@ -28,32 +28,33 @@ class Segmenter:
         self._sideways = sideways
         self._belts: deque[Floats] = deque(maxlen=3)
         self._backdrop: Backdrop | None = None
-        self._pictures = 0
+        self._pictures, self._keenness = 0, 1.0
 
     def find(self, picture: Image) -> list[Blob]:
+        return self._blobs(self._upright_mask(self._shrunk(picture)))
+
+    def _shrunk(self, picture: Image) -> Image:
         cell = self.cell_px
         height, width = max(1, picture.shape[0] // cell), max(1, picture.shape[1] // cell)
-        small = cv2.resize(picture[: height * cell, : width * cell], (width, height))
+        return cv2.resize(picture[: height * cell, : width * cell], (width, height))
+
+    def _upright_mask(self, small: Image) -> Image:
         mask = cv2.transpose(self._mask(cv2.transpose(small))) if self._sideways else self._mask(small)
-        contours, _ = cv2.findContours(
-            cv2.morphologyEx(mask, cv2.MORPH_OPEN, SPECK), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
-        )
+        return cv2.morphologyEx(mask, cv2.MORPH_OPEN, SPECK)
+
+    def _blobs(self, mask: Image) -> list[Blob]:
+        cell = self.cell_px
         min_area = 0.3 * (self._min_length_px / cell) ** 2
         blobs = [
             Blob.around((part.reshape(-1, 2).astype(np.float32) + 0.5) * cell, cell / 2)
-            for contour in contours
+            for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
             if cv2.contourArea(contour) >= min_area
             for part in split_touching(contour, 2 * min_area)
         ]
         return [blob for blob in blobs if blob.length_px >= self._min_length_px]
 
-    def is_sheen(self, picture: Image, blob: Blob) -> bool:
-        """Whether a blob of the latest picture could be the belt itself, catching the lamp."""
-        assert self._backdrop
-        x, y, width, height = cv2.boundingRect(outline := blob.outline.astype(np.int32))
-        box = picture[y : y + height, x : x + width]
-        inside = cv2.fillPoly(np.zeros(box.shape[:2], np.uint8), [outline], 1, offset=(-x, -y))
-        return self._backdrop.is_sheen(cv2.mean(box, inside)[:3])
+    def _estimate(self, small: Image) -> Floats:
+        return estimate_belt(small)
 
     def _mask(self, small: Image) -> Image:
         self._pictures += 1
@@ -68,12 +69,12 @@ class Segmenter:
         return mask
 
     def _learn(self, small: Image) -> Backdrop:
-        self._belts.append(estimate_belt(small))
+        self._belts.append(self._estimate(small))
         belt = self._belts[-1]
         if len(self._belts) == 3:  # their median outvotes a picture that something large has covered
             a, b, c = self._belts
             belt = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
-        self._backdrop = Backdrop(belt)
+        self._belt, self._backdrop = belt, Backdrop(belt, self._keenness)
         return self._backdrop
 
 

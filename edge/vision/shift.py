@@ -54,8 +54,18 @@ class Marks:
         """Whether there is enough to follow further than `rows` from the end at which items come in."""
         return bool(self.energy[max(0, len(self.slopes) - math.ceil(abs(rows)))] >= ENOUGH)
 
+    def lanes_above(self, row: float) -> int:
+        """How many columns of the picture have marks before `row`."""
+        slopes = self.slopes[: int(row)]
+        return int(np.count_nonzero((slopes * slopes).reshape(len(slopes), -1, 3).sum((0, 2)) > ENOUGH))
+
     def without(self, cells: NDArray[np.uint8] | None) -> "Marks":
         return self if cells is None else Marks(cv2.copyTo(self.slopes, cv2.bitwise_not(cells)))
+
+    def changed_share(self, other: "Marks") -> float:
+        """Of the picture, whatever the light."""
+        change, size = cv2.absdiff(self.slopes, other.slopes), np.abs(self.slopes + other.slopes)
+        return np.count_nonzero(change > 0.7 * size + NOISE_FLOOR[1]) / change.size
 
     def shared_with(self, other: "Marks") -> NDArray[np.uint8]:
         """A mask of the marks that are in the same place in both, though the light may differ."""

@@ -15,7 +15,7 @@ from edge_tools.build.hints import Hints
 
 from edge.errors import EdgesortError
 from edge.inference.cpu import open_session, run_session
-from edge.packs.finders import Found
+from edge.packs.found import Found
 from edge.packs.pack import Manifest, Pack, load_pack
 from edge.packs.task import Task
 from edge.vision.fit import fit_picture

@@ -10,6 +10,7 @@ import tomli_w
 from edge.capture.frame import Frame
 from edge.journal.events import Listener
 from edge.line.assemble import Options, open_line
+from edge.line.inspector import Inspector
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import MM_PER_PX
@@ -135,7 +136,7 @@ def sort(sources=None, encoder=None, options=None, before=lambda line: None, fol
 def switch_pack(line, pack):
     """As a rollout does once the trial is over. Returns the inspector that it replaces."""
     before = line.feed.inspector
-    line.feed.inspector = before.successor(pack)
+    line.feed.inspector = Inspector(line.settings, before.geometries, pack)
     return before
 
 

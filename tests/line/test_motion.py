@@ -7,7 +7,7 @@ from edge.line.assemble import Options
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.outcome import match
 from edge.sorting.belt import TrackedBelt
-from tests.line.rig import TURNS, Changed, assert_each_once, faults, loaded, sort, steady
+from tests.line.rig import TURNS, Changed, assert_each_once, faults, loaded, sort, steady, strips, write_frames
 
 EVERY_LABEL = {"takes": ["intact", "skin_damaged", "broken"]}
 
@@ -25,10 +25,10 @@ def filmed(travel_mm, seconds, from_mm=150, seed=0, per_mm=0.08):
     return belt, DrawnCamera(belt, travel_mm, seconds)
 
 
-def assert_followed(belt, run, travel_mm):
+def assert_followed(belt, run, travel_mm, hit=0.96):
     assert faults(run) == []
     assert_each_once(belt, run.items)
-    assert np.mean(run.blown(belt, travel_mm)) >= 0.96
+    assert np.mean(run.blown(belt, travel_mm)) >= hit
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_any_driver_is_followed(seed):
     belt, camera = filmed(travel_mm := running(*speeds), 3.6, seed=seed)
     travel = str(rng.choice(list(TURNS)))
     run = sort([Changed(camera, TURNS[travel])], camera={"travel": travel}, ejector=EVERY_LABEL)
-    assert_followed(belt, run, travel_mm)
+    assert_followed(belt, run, travel_mm, 0.92)  # each hard change is seen a look late
 
 
 def test_a_belt_that_stands_is_waited_for_with_the_feeder_free_to_run():
@@ -132,3 +132,15 @@ def test_a_followed_belt_replays_to_the_same_decisions_and_pulses(tmp_path):
     assert [{**item, "id": 0, "time": 0} for item in first.items] == [{**i, "id": 0, "time": 0} for i in again.items]
     assert (again.alarms, again.blown(belt, travel_mm)) == ([], first.blown(belt, travel_mm))
     assert all(match(belt.kernels, again.items))
+
+
+def test_under_a_line_scan_camera_the_feeder_waits_while_the_encoder_stands(tmp_path):
+    write_frames(tmp_path / "frames", strips(loaded(1, rate=0)[0], 2400, 400))
+    ready, samples = [], [(ms / 1000, steady(ms / 1000)) for ms in range(501)]
+
+    def watch(line):
+        line.reporter.listeners[-1].on_stats = lambda _: ready.append(line.pulser.ready)
+
+    scan = {"source": "frames", "kind": "line-scan", "travel": None, "fps": None}
+    run = sort(None, TrackedBelt(samples), before=watch, folder=tmp_path, camera=scan, ejector={"distance_mm": 600})
+    assert (ready[:2], faults(run), run.alarms[0]["message"].code) == ([True, False], [], "encoder_stands")

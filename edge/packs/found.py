@@ -1,14 +1,15 @@
-"""Finding: from a picture of a belt to the things on it. What each thing is, a `Task` judges afterwards."""
+"""The things that a `Task` has found in a picture, and judges afterwards."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+
+import numpy as np
 
 from ..images import Image
 from ..vision.blob import Blob
-from ..vision.boxes import Floats
+from ..vision.boxes import Floats, share_within
 from ..vision.outline import outline_in_box
-from ..vision.segment import Segmenter
+from ..vision.piles import is_whole_and_compact
 
 Box = tuple[float, float, float, float]
 
@@ -36,25 +37,13 @@ class Found:
         scores = None if self.scores is None else self.scores[indices]
         return Found(self.picture, [self.boxes[i] for i in indices], outlines, scores)
 
-
-class Finder(Protocol):
-    """One for each camera, since it may learn from one picture to the next."""
-
-    def find(self, picture: Image, min_score: float) -> Found:
-        """`min_score` is the line's threshold at the moment, for a finder that scores what it finds."""
-
-    def is_belt(self, picture: Image, blob: Blob) -> bool:
-        """Whether a thing in the latest picture could be the belt itself."""
-
-
-class ColourFinder:
-    """Finds what differs in colour from the belt."""
-
-    def __init__(self, min_length_px: float, sideways: bool) -> None:
-        self.segmenter = Segmenter(min_length_px, sideways=sideways)
-
-    def find(self, picture: Image, min_score: float) -> Found:
-        return Found.of(picture, self.segmenter.find(picture))
-
-    def is_belt(self, picture: Image, blob: Blob) -> bool:
-        return self.segmenter.is_sheen(picture, blob)
+    def with_strays(self, blobs: list[Blob]) -> "Found":
+        """And, with no score, the whole and compact ones among `blobs` that touch none of these boxes."""
+        assert self.scores is not None
+        height, width = self.picture.shape[:2]
+        strays = [
+            blob.box
+            for blob in blobs
+            if is_whole_and_compact(blob, width, height) and not any(share_within(blob.box, box) for box in self.boxes)
+        ]
+        return Found(self.picture, self.boxes + strays, scores=np.pad(self.scores, ((0, len(strays)), (0, 0))))

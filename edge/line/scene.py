@@ -1,0 +1,180 @@
+"""What one camera's views show to one pack: the things on the belt, and whether they can be vouched for."""
+
+import math
+
+import cv2
+
+from ..capture.views import MOVED, View
+from ..errors import Cause, EdgesortError
+from ..packs.found import Found
+from ..packs.task import Task
+from ..settings import Checks
+from ..sorting.geometry import Geometry
+from ..sorting.item import Item
+from ..sorting.trouble import Trouble
+from ..vision.backdrop import Floats
+from ..vision.belt_segmenter import BeltSegmenter
+from ..vision.blob import Blob
+from ..vision.boxes import share_within
+from ..vision.edges import measure_edges
+from ..vision.fixed import FixedParts
+from ..vision.piles import Piles, is_whole_and_compact
+from ..vision.shift import Marks, repeats
+from .focus_check import FocusCheck
+from .load_check import CRUMB_COVER, Load, LoadCheck
+
+FOREIGN = 0.35  # scores that sum to less say that a thing is not the product
+OVERSIZE = 1.25  # times the pack's longest item: a pile, or not the product
+HIDDEN = 0.35  # of an item's box, behind fixed parts: too much to judge the rest
+SAMPLED = 6  # things in a view
+GLANCED = 0.6  # the worth of a thing seen at a glance, since it may be seen at several
+PATTERN_EVERY_S = 0.5
+STAINED_SHARE = 0.03  # of the picture
+STAIN = Cause("stain", "there is a stain on the window; clean it at the next stop")
+STAINED = Cause("lens_stained", "stains on the window hide too much of the belt; clean it")
+
+
+class Scene:
+    def __init__(self, task: Task, geometry: Geometry, checks: Checks, speed_mm_s: float) -> None:
+        self.colours: Floats | None = None  # of some of the latest view's items
+        self.places: list[tuple[float, float]] = []  # of all its things, in 0..1 across the belt and along the picture
+        self._task, self._geometry, self._checks = task, geometry, checks
+        self._segmenter = BeltSegmenter(geometry.min_length_mm / geometry.mm_per_px, sideways=geometry.sideways)
+        self._speed_mm_s, self._looked_mm = speed_mm_s, -math.inf
+        self._fixed, self._piles = FixedParts(), Piles()
+        self._patterned, self._patterned_s = False, -math.inf
+        self._stain: Trouble | None = None
+        self._crumbs = self._cover = 0.0
+        self._focus, self._load = FocusCheck(checks.max_softness), LoadCheck(checks)
+
+    def forgive(self) -> None:
+        """Let the faults go that only good items could clear."""
+        if self._focus.trouble or self._load.trouble:
+            self._focus, self._load = FocusCheck(self._checks.max_softness), LoadCheck(self._checks)
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        """A blurred product is not known either, so the load is blamed last."""
+        return [each for each in (self._stain, self._focus.trouble or self._load.trouble) if each]
+
+    def find(self, view: View, min_score: float) -> Found:
+        picture, geometry, self._looked_mm = view.picture, self._geometry, view.start_mm
+        self._fixed.look(picture)
+        blobs = self._segmenter.find(picture, view.gains, self._fixed.showing)
+        if view.elsewhere is not None and not view.repeat and any(self._fixed.take(blobs, picture, view.elsewhere)):
+            blobs = self._segmenter.find(picture, view.gains, self._fixed.showing)
+        area_px = picture.shape[0] * picture.shape[1]
+        self._watch_stains(area_px)
+        self._cover, self._crumbs = (
+            self._segmenter.cover,
+            self._segmenter.cover - sum(b.area_px for b in blobs) / area_px,
+        )
+        if self._task.gives_boxes:  # it needs no plain belt, so on any other the colours say nothing
+            self._crumbs = 0
+            if blobs and self._is_patterned(view):
+                blobs, self._cover = [], 0
+        found = self._task.find(picture, blobs, min_score)
+        if found.outlines is None and (parts := self._fixed.showing):
+            loose = [all(share_within(box, part.box) < 1 - HIDDEN for part in parts) for box in found.boxes]
+            found = found.only([i for i, is_loose in enumerate(loose) if is_loose])
+        height, width = picture.shape[:2]
+        places = [((x1 + x2) / 2 / width, (y1 + y2) / 2 / height) for x1, y1, x2, y2 in found.boxes]
+        self.places, self.colours = [place[::-1] for place in places] if geometry.sideways else places, None
+        return found
+
+    def glance(self, view: View) -> None:
+        """Where views are far apart in time, the lens must be checked between them, without the model."""
+        geometry, (height, width, _) = self._geometry, view.picture.shape
+        if not MOVED * geometry.view_mm < view.start_mm - self._looked_mm < math.inf or self._patterned:
+            return
+        self._looked_mm = view.start_mm
+        blobs = [
+            blob
+            for blob in self._segmenter.find(view.picture, view.gains, self._fixed.showing)
+            if blob.length_px * geometry.mm_per_px < geometry.max_length_mm
+            and is_whole_and_compact(blob, width, height)
+        ]
+        self._watch_edges(
+            view,
+            [(blob, False) for blob in blobs[:SAMPLED] if not self._segmenter.is_glare(view.picture, blob)],
+            GLANCED,
+        )
+
+    def vet(self, view: View, items: list[Item], blobs: list[Blob], scores: Floats, min_score: float) -> list[bool]:
+        """Give the new items their reasons for doubt. Returns which of them really lie on the belt."""
+        parts, longest_mm = self._fixed.showing, OVERSIZE * self._geometry.max_length_mm
+        foreign = (scores.sum(1) < (1e-6 if self._task.gives_boxes else min(FOREIGN, min_score))).tolist()
+        # Colour alone would also drop a reddish product from a red belt, so the model must agree.
+        real = [not (odd and self._is_no_thing(view, blob)) for blob, odd in zip(blobs, foreign, strict=True)]
+        for item, odd in zip(items, foreign, strict=True):
+            hidden = parts and sum(share_within(item.box_px, part.box) for part in parts) > HIDDEN
+            reasons = {"oversize": item.length_mm > longest_mm, "cut": item.cut, "hidden": hidden, "foreign": odd}
+            item.reason = next((reason for reason, holds in reasons.items() if holds), "")
+        whole = [i for i, item in enumerate(items) if real[i] and item.reason in ("", "foreign")]
+        if not self._task.gives_boxes:
+            piled = self._piles.among([blobs[i] for i in whole], [not foreign[i] for i in whole])
+            for i in (i for i, is_pile in zip(whole, piled, strict=True) if is_pile):
+                items[i].reason = "pile"
+        self._watch_edges(view, [(blobs[i], not foreign[i]) for i in whole[:SAMPLED]])
+        self._watch_load(view, [item for item, is_real in zip(items, real, strict=True) if is_real])
+        if view.doubted or self._focus.trouble or (self._stain and self._stain.fault):
+            for item in items:
+                item.reason = item.reason or "picture"
+        return real
+
+    def _is_no_thing(self, view: View, blob: Blob) -> bool:
+        """Glare is none, and nor is a stain that has only just landed."""
+        if self._segmenter.is_glare(view.picture, blob):
+            return True
+        try:
+            return view.later is not None and self._fixed.take([blob], view.picture, view.later.load())[0]
+        except EdgesortError:  # the viewer reports a bad frame
+            return False
+
+    def _watch_stains(self, area_px: int) -> None:
+        stains_px = sum(part.area_px for part in self._fixed.showing if not self._segmenter.is_beside_belt(part))
+        if stains_px > STAINED_SHARE * area_px:
+            self._stain = Trouble("lens", STAINED)
+        else:
+            self._stain = Trouble("stain", STAIN, fault=False) if stains_px else None
+
+    def _watch_edges(self, view: View, things: list[tuple[Blob, bool]], worth: float = 1) -> None:
+        if not things:
+            return
+        (height, width, _), spec, sideways = view.picture.shape, self._task.spec, self._geometry.sideways
+        blobs, known = [blob for blob, _ in things], [is_known for _, is_known in things]
+        # Blur that the model's own shrinking would hide does no harm.
+        shown_px = [max(height, width) if self._task.gives_boxes else blob.length_px for blob in blobs]
+        strides_px = [max(1, each / max(spec.width_px, spec.height_px) / 1.25) for each in shown_px]
+        softness, colours = measure_edges(view.picture, blobs, strides_px)
+        places = [(blob.middle[0] / width, blob.middle[1] / height) for blob in blobs]
+        if sideways:
+            softness, places = softness[:, ::-1], [(y, x) for x, y in places]
+        self._focus.add(softness, places, known, worth)
+        self.colours = colours
+
+    def _watch_load(self, view: View, items: list[Item]) -> None:
+        geometry = self._geometry
+        things = [(item.along_mm / self._speed_mm_s, item.reason in ("foreign", "oversize")) for item in items]
+        piled_mm2 = sum(item.area_mm2 for item in items if item.reason in ("pile", "oversize", "cut"))
+        suspect = not self._task.gives_boxes and (self._crumbs > CRUMB_COVER or any(unknown for _, unknown in things))
+        self._load.add(
+            Load(
+                from_s=view.start_mm / self._speed_mm_s,
+                to_s=view.end_mm / self._speed_mm_s,
+                cover=self._cover,
+                crumbs=self._crumbs,
+                piled=piled_mm2 / (geometry.width_mm * geometry.step_mm),
+                things=things,
+                patterned=suspect and self._is_patterned(view),
+                contrast=None if self._task.gives_boxes else self._segmenter.contrast,
+            )
+        )
+
+    def _is_patterned(self, view: View) -> bool:
+        if abs(view.capture_s - self._patterned_s) >= PATTERN_EVERY_S:
+            sideways = self._geometry.sideways
+            small = cv2.resize(view.picture, (200, 48) if sideways else (48, 200))
+            self._patterned = repeats(Marks.of(cv2.transpose(small) if sideways else small))
+            self._patterned_s = view.capture_s
+        return self._patterned

@@ -14,6 +14,7 @@ BENCHES = {
     "fleet": "The journal, MQTT and the collector under load and faults.",
     "field": "The fat and defect measures against labelled masks.",
     "page": "Upload to grade, and what open pages cost a line.",
+    "plant": "Modbus, HTTP and MQTT on a running line, with bad clients and changes of recipe.",
 }
 
 if __name__ == "__main__":

@@ -10,10 +10,10 @@ from .hardware.settings import Encoder, WiredSettings
 from .recipes import Product, Recipe
 from .sorting.settings import RIDE_ON, Robot, Rule
 from .strict import Table, read_toml, suggest, validated
-from .unit_settings import UnitSettings, Web
+from .unit_settings import Modbus, UnitSettings, Web
 
 
-class Belt(Table):
+class BeltSettings(Table):
     """With an encoder, `speed_mm_s` is the top speed, against which the geometry is checked."""
 
     speed_mm_s: float = Field(ge=1, le=20_000)
@@ -31,13 +31,14 @@ class Checks(Table):
 class LineSettings(WiredSettings, UnitSettings):
     camera: Camera
     second_camera: SecondCamera | None = None
-    belt: Belt
+    belt: BeltSettings
     product: Product
     checks: Checks = Checks()
     rule: list[Rule] = []
     robot: Robot | None = None
     recipe: list[Recipe] = Field(default=[], max_length=500)
     web: Web | None = None
+    modbus: Modbus | None = None
 
     @property
     def cameras(self) -> list[Camera]:

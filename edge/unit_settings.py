@@ -81,9 +81,11 @@ class Mqtt(Table):
         return self
 
 
-class Web(Table):
+Port = Annotated[int, Field(ge=0, le=65535)]  # 0 takes any free one
+
+
+class ServerTable(Table):
     host: str = "127.0.0.1"
-    port: int = Field(default=8080, ge=0, le=65535)  # 0 takes any free one
 
     @field_validator("host")
     @classmethod
@@ -96,6 +98,15 @@ class Web(Table):
     @property
     def loopback(self) -> bool:
         return ipaddress.ip_address(self.host).is_loopback
+
+
+class Web(ServerTable):
+    port: Port = 8080
+
+
+class Modbus(ServerTable):
+    port: Port = 5020  # the customary 502 needs privileges
+    allow_writes: bool = False
 
 
 class JournalSettings(Table):

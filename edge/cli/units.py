@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TypeVar
 
+from ..control.line_unit import LineUnit
 from ..control.unit import Unit
 
 U = TypeVar("U", bound=Unit)
@@ -14,5 +15,9 @@ def start_unit(unit: U, folder: Path) -> U:
         from ..mqtt.publisher import Publisher  # paho takes a while to load
 
         unit.join(Publisher(unit, folder))
+    if isinstance(unit, LineUnit) and unit.modbus:
+        from ..modbus.server import ModbusInterface
+
+        unit.join(ModbusInterface(unit.modbus, unit))
     unit.start()
     return unit

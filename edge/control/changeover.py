@@ -63,7 +63,8 @@ class Changeover:
         try:
             new = old if key == old.recipe else self.load(key, self.overrides.of(key).pack)
             try:
-                self.overrides.save(recipe=key)
+                if key != self.overrides.now.recipe:  # a PLC may ask on every scan
+                    self.overrides.save(recipe=key)
             except OSError:
                 if new is not old:
                     new.inspector.task.close()

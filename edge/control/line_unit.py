@@ -13,6 +13,7 @@ from ..journal.events import Stats
 from ..journal.lots import MAX_CHANGES
 from ..journal.messages import About
 from ..line.line import Line
+from ..packs.pack import Pack
 from ..sorting.item import Item
 from .actions import RollBack, RollOut, SwitchPack
 from .answer import Answer
@@ -33,6 +34,7 @@ class LineUnit(Unit):
         settings, self._line = line.settings, line
         super().__init__(settings, role="line", replay=not settings.camera.live, report=line.report)
         self.has_robot = settings.robot is not None
+        self.modbus, self.recipe_numbers = settings.modbus, settings.recipe_numbers()
         self._last_minute = LastMinute()
         self.loading_recipe: str | None = None
         self._changing = threading.Lock()  # one change of recipe or pack begins at a time
@@ -52,9 +54,10 @@ class LineUnit(Unit):
             with suppress(OSError):
                 self._overrides.save(unanswered=None)
         # Settings that have since lost every way to resume are the later word.
-        can_be_told = bool(settings.web or (settings.mqtt and settings.mqtt.command_keys))
+        commanded = (settings.mqtt and settings.mqtt.command_keys) or (settings.modbus and settings.modbus.allow_writes)
+        can_be_told = bool(settings.web or commanded)
         if saved.paused and can_be_told:
-            log.warning("paused, as it was when it stopped; resume on the page, or with `edgesort fleet send`")
+            log.warning("paused, as it was when it stopped; resume on the page, by PLC or with `edgesort fleet send`")
             line.pause()
         if failure := changeover.restore(can_be_told):
             self._rollout.recover(failure)
@@ -71,6 +74,10 @@ class LineUnit(Unit):
     @property
     def stats(self) -> Stats | None:
         return self._line.stats
+
+    @property
+    def pack(self) -> Pack:
+        return self._line.inspector.pack
 
     @property
     def labels(self) -> list[str]:
@@ -108,8 +115,8 @@ class LineUnit(Unit):
         with self._changing:
             if name != self.recipe:
                 self._check_room_in_lot()
-            self._rollout.refuse_if_busy()
-            self.loading_recipe = name
+                self._rollout.refuse_if_busy()
+            self.loading_recipe = None if name == self.recipe else name
             try:
                 self._changeover.choose(name, by)
             finally:

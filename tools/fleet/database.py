@@ -6,10 +6,22 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from edge.errors import EdgesortError
 from edge.journal.lots import Lot
+
+from .summaries import (
+    ADD_MINUTES,
+    MINUTES_TABLE,
+    RUNS_IN_ITEMS,
+    RUNS_MATCH_ITEMS,
+    RUNS_TABLE,
+    Run,
+    SeqGap,
+    gaps_between,
+    merged,
+)
 
 FORMAT = 2
 FIELDS = {"id": "TEXT", "time": "TEXT", "product": "TEXT", "label": "TEXT", "score": "FLOAT", "unsure": "BOOLEAN"}
@@ -48,16 +60,6 @@ NEWER_LOT = (
     "ON CONFLICT (site, unit, id) DO UPDATE SET revision = excluded.revision, lot = excluded.lot "
     "WHERE excluded.revision > lots.revision"
 )
-# Counting is several times as fast as the window, which then sees only the journals that lack something.
-GAPS = """
-SELECT site, unit, journal, before + 1, seq - before - 1 FROM (
-    SELECT site, unit, journal, seq,
-        COALESCE(LAG(seq) OVER (PARTITION BY site, unit, journal ORDER BY seq), 0) AS before
-    FROM (
-        SELECT site, unit, journal FROM items GROUP BY site, unit, journal HAVING count(*) < max(seq)
-    ) AS lacking JOIN items USING (site, unit, journal)
-) AS numbered WHERE seq > before + 1 ORDER BY 1, 2, 3, 4
-"""
 Delivery = tuple[tuple[str, str], str, Any]  # the site and the unit, the topic's kind, and the message
 
 
@@ -69,19 +71,12 @@ class Unstorable(EdgesortError):
     """The database will never take these rows."""
 
 
-class SeqGap(NamedTuple):
-    site: str
-    unit: str
-    journal: str
-    seq: int
-    items: int
-
-
 class Database:
     def __init__(self, where: str, *, create: bool = False) -> None:
         self._where, self._create = where, create
         self._db: Any = None
         self._postgres = bool(re.match(r"postgres(ql)?://", where))
+        self._mark = "%s" if self._postgres else "?"
         if self._postgres:
             import psycopg
 
@@ -114,18 +109,19 @@ class Database:
             self._insert(cursor, "alarms", rows["alarms"])
             self._insert(cursor, "corrections", rows["corrections"])
             self._insert(cursor, "lots", rows["lots"], NEWER_LOT)
-            if not (self._postgres and rows["items"]):
-                return self._insert(cursor, "items", rows["items"])
-            with cursor.copy("COPY arrivals FROM STDIN") as copy:
-                for row in rows["items"]:
-                    copy.write_row(row)
-            # In one order, so that two collectors with the same items wait for each other and don't deadlock.
-            cursor.execute("INSERT INTO items SELECT * FROM arrivals ORDER BY site, unit, id ON CONFLICT DO NOTHING")
-            return int(cursor.rowcount)
+            if not rows["items"]:
+                return 0
+            new = self._copy(cursor, rows["items"]) if self._postgres else self._insert(cursor, "items", rows["items"])
+            for run in merged(
+                _run(place, message) for place, kind, message in deliveries if kind == "items" and message[kind]
+            ):
+                self._add_run(cursor, run)
+            return new
 
     def gaps(self) -> list[SeqGap]:
         """Runs of items that a unit numbered and that are not here. The end of a journal can't show one."""
-        return [SeqGap(*row) for row in self.query(GAPS)]
+        summed = self.query("SELECT format FROM edgesort")[0][0] > 1 and self.query(RUNS_MATCH_ITEMS)[0][0]
+        return gaps_between(self.query("SELECT * FROM runs" if summed else RUNS_IN_ITEMS))
 
     def lots(self) -> list[tuple[str, str, Lot]]:
         rows = self.query("SELECT site, unit, lot FROM lots ORDER BY site, unit, started")
@@ -135,12 +131,33 @@ class Database:
         with self._transaction() as cursor:
             return list(cursor.execute(sql))
 
+    def _copy(self, cursor: Any, items: list[tuple[Any, ...]]) -> int:
+        """Returns the number that were new, which alone are added to `minutes`."""
+        with cursor.copy("COPY arrivals FROM STDIN") as copy:
+            for row in items:
+                copy.write_row(row)
+        # In one order, so that two collectors with the same items wait for each other and don't deadlock.
+        new = "INSERT INTO items SELECT * FROM arrivals ORDER BY site, unit, id ON CONFLICT DO NOTHING RETURNING *"
+        cursor.execute(
+            f"WITH new AS ({new}), summed AS ({ADD_MINUTES.replace('$items', 'new')}) SELECT count(*) FROM new"
+        )
+        count: int = cursor.fetchone()[0]
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('edgesort runs'))")  # which are read, and then written
+        return count
+
+    def _add_run(self, cursor: Any, run: Run) -> None:
+        touching = "FROM runs WHERE (site, unit, journal) = (?, ?, ?) AND last_seq >= ? AND first_seq <= ?"
+        touching, values = touching.replace("?", self._mark), (*run[:3], run[3] - 1, run[4] + 1)
+        runs = merged([run, *cursor.execute(f"SELECT * {touching}", values).fetchall()])
+        cursor.execute(f"DELETE {touching}", values)
+        self._insert(cursor, "runs", runs)
+
     def _insert(
         self, cursor: Any, table: str, rows: list[tuple[Any, ...]], clash: str = "ON CONFLICT DO NOTHING"
     ) -> int:
         if not rows:
             return 0
-        marks = ", ".join(["%s" if self._postgres else "?"] * len(rows[0]))
+        marks = ", ".join([self._mark] * len(rows[0]))
         cursor.executemany(f"INSERT INTO {table} VALUES ({marks}) {clash}", rows)
         return int(cursor.rowcount)
 
@@ -171,11 +188,15 @@ class Database:
             exists = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'edgesort'").fetchone()
         if not exists and not self._create:
             raise EdgesortError(f"{self.name}: not a collector's database")
-        for statement in [] if exists else TABLES:
+        summaries = [RUNS_TABLE, f"INSERT INTO runs SELECT * FROM ({RUNS_IN_ITEMS}) AS found"]
+        summaries += [MINUTES_TABLE, ADD_MINUTES.replace("$items", "items")] * self._postgres
+        for statement in [] if exists else TABLES + summaries:
             db.execute(statement)
         if (found := db.execute("SELECT format FROM edgesort").fetchone()[0]) not in (1, FORMAT):
             raise EdgesortError(f"{self.name}: format {found} is not this release's {FORMAT}; upgrade edgesort")
-        for statement in UPGRADE_FROM_1 if found == 1 and self._create else []:  # to read it needs no change
+        for statement in (
+            UPGRADE_FROM_1 + summaries if found == 1 and self._create else []
+        ):  # to read it needs no change
             db.execute(statement)
         db.commit()
         if self._create and self._postgres:
@@ -183,6 +204,10 @@ class Database:
         elif self._create:
             with suppress(sqlite3.OperationalError):  # another collector is doing so
                 db.execute("PRAGMA journal_mode = WAL")
+
+
+def _run(place: tuple[str, str], message: Any) -> Run:
+    return *place, message["journal"], message["seq"], message["seq"] + len(message["items"]) - 1
 
 
 def _rows(place: tuple[str, str], kind: str, message: Any) -> Iterator[tuple[Any, ...]]:

@@ -42,6 +42,19 @@ def test_figures_with_known_answers(tmp_path, capsys):
     assert "| [red] " in capsys.readouterr().out
 
 
+def test_a_second_guess_counts_only_in_the_papers_figure(tmp_path):
+    class InTwoMinds(SpotRunner):
+        def run(self, images):
+            outputs = super().run(images)
+            outputs["scores"][..., 1] = 0.5 * outputs["scores"][..., 0]
+            return outputs
+
+    add(tmp_path / "data/a", [(0, LEFT)], [("green", LEFT)])
+    evaluate_detector(Pack(tmp_path, MANIFEST), InTwoMinds(), tmp_path / "data", tmp_path)
+    figures = json.loads((tmp_path / "metrics.json").read_text())
+    assert (figures["all"]["ap50"], figures["ap50_every_label"]) == pytest.approx((0, 1))
+
+
 def test_finding_nothing_scores_zero(tmp_path):
     add(tmp_path / "data/a", [], [("blue", LEFT)])
     assert evaluated(tmp_path)["all"]["ap50"] == 0

@@ -18,12 +18,14 @@ from pycocotools.cocoeval import COCOeval
 
 from edge.errors import EdgesortError
 from edge.files import write_atomically
+from edge.images import Image
+from edge.inference.batching import Outputs
 from edge.inference.runner import Runner
 from edge.packs.detector import Detections, detect
 from edge.packs.pack import Manifest, Pack
 from edge.progress import track
 from edge.strict import suggest
-from edge.vision.boxes import Floats, iou
+from edge.vision.boxes import Floats, Suppression, iou
 from edge.vision.warp import resized
 
 from ..labels.folder import labels_of, read_labelled
@@ -104,6 +106,9 @@ def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None
     results = score_photos(pack.manifest, runner, photos)
     figures = summarise(results, pack.labels) | unseen.figures
     print(f"{as_markdown(figures)}\n{unseen.note}")
+    if pack.labels[1:] and (ap50 := _ap50_every_label(pack.manifest, runner, photos)) is not None:
+        figures["ap50_every_label"] = ap50
+        print(f"There a box has one label, as on a line. Entered under each label, as in papers, mAP50 is {ap50:.3f}.")
     figures["worst"] = {}
     for rank, result in enumerate(sorted(results, key=lambda each: -each.badness)[:WORST], 1):
         write_atomically(out / f"worst-{rank}.jpg", _drawn(result, pack.labels))
@@ -111,6 +116,30 @@ def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None
     write_atomically(out / "metrics.json", json.dumps(figures, indent=1).encode())
     print(f"Wrote metrics.json and the worst photos in {out}")
     print("In them, true boxes are green, or yellow if missed; the pack's are blue, or red if false.")
+
+
+class _EveryLabel:
+    """Gives a box once for each label that it has any score for."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self.backend = runner, ""
+
+    def run(self, images: Image) -> Outputs:
+        outputs = self._runner.run(images)
+        (boxes,), (scores,) = outputs["boxes"], outputs["scores"]
+        rows, labels = np.nonzero(scores >= FAINTEST_SCORE)
+        alone = scores[rows] * (labels[:, None] == np.arange(scores.shape[1]))
+        return {"boxes": boxes[None, rows], "scores": alone[None]}
+
+    def close(self) -> None:
+        pass
+
+
+def _ap50_every_label(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto]) -> float | None:
+    """RetinaNet's and YOLO's own evaluations count so, and a second guess then earns some credit."""
+    rule = (manifest.suppression or Suppression()).model_copy(update={"per_class": True})
+    results = score_photos(manifest.model_copy(update={"suppression": rule}), _EveryLabel(runner), photos)
+    return _figures(results, list(range(len(manifest.labels))))["ap50"]
 
 
 def score_photos(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto]) -> list[Scored]:

@@ -6,6 +6,7 @@ BENCHES = {
     "kernels": "Kernels a second, beside contours and an Ultralytics classifier.",
     "timing": "Pulse lateness, memory and start-up of a line in real time.",
     "referee": "A pack's scores on the referee's belts.",
+    "grade": "Sorting to grade beside the best fixed threshold.",
     "valves": "A valve bank's aim and lateness on a crowded belt, on a model of its chips.",
     "soak": "Memory and aim over a long run, with an encoder, ramps and stops.",
     "scale": "Time and memory of each command, on usual inputs and ten times those.",

@@ -11,6 +11,7 @@ from .sorting.sizes import ItemSize
 from .strict import Table, suggest
 
 MAX_RECIPE_NAME = 64
+MAX_LIMITS = 16
 
 
 def _printable(name: str) -> str:
@@ -31,6 +32,10 @@ class Product(Table):
     unsure: str | None = None
     item: ItemSize | None = None
     optional_labels: list[str] = []
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = Field(default=None, max_length=MAX_LIMITS)
+    tolerance_pct: dict[str, Annotated[float, Field(ge=0, lt=100)]] | None = Field(default=None, max_length=MAX_LIMITS)
+    sample: str | None = Field(default=None, min_length=1)
+    max_good_lost_pct: float | None = Field(default=None, gt=0, lt=100)
 
     @property
     def recipe_name(self) -> str:

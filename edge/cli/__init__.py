@@ -64,6 +64,7 @@ SUMMARIES = {
     "bench": "Measure speed on this machine.",
     "build": "Convert a model to FP16 or INT8, and check it.",
     "eval": "Score a pack on labelled images.",
+    "tune": "Set thresholds from a buyer's tolerances.",
     "fleet": "Watch, command and update units, and collect their results.",
     "train": "Train a pack on your images.",
 }

@@ -75,6 +75,11 @@ def summary(stats: Stats) -> str:
         f"p99 lateness {stats['pulse_lateness_p99_ms']:g} ms",
         f"unseen belt: {stats['unseen_mm']:g} mm; {stats['bad_frames']} bad frames",
     ]
+    lines += [
+        f"left lately of {name}: about {each['left_pct']:.1f}%, at most {each['at_most_pct']:.1f}%, "
+        f"for a tolerance of {each['tolerance_pct']:g}%"
+        for name, each in stats.get("tolerances", {}).items()
+    ]
     return "\n".join(lines)
 
 

@@ -90,7 +90,9 @@ class Changeover:
         """Nothing changes until it is given to `use`."""
         settings, pack = self._settings[recipe], load_pack(pack_name, self._folder)
         settings = settings_for(pack, load_pack(settings.product.pack, self._folder), settings)
-        inspector = Inspector(settings, [geometry_for(pack, settings, each) for each in self._geometries], pack)
+        inspector = Inspector(
+            settings, [geometry_for(pack, settings, each) for each in self._geometries], pack, self._folder
+        )
         return self._with_min_score(Setup(recipe, pack_name, pack_sha256(pack), inspector))
 
     def use(self, setup: Setup, by: str) -> None:

@@ -6,6 +6,7 @@ from typing import Literal
 from typing_extensions import NotRequired, TypedDict
 
 from ..errors import cause_fields
+from ..sorting.to_grade import ToleranceState
 from ..sorting.valves import Pulse
 
 State = Literal["starting", "running", "paused", "fault", "stopped"]
@@ -99,6 +100,7 @@ class Stats(TypedDict):
     labels: dict[str, int]
     ejected: dict[str, int]  # those that air met
     outcomes: NotRequired[dict[str, int]]
+    tolerances: NotRequired[dict[str, ToleranceState]]  # on a line that sorts to grade
     unsure: int
     pulses: int
     late_pulses: int

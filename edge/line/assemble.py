@@ -125,7 +125,7 @@ def _open_feed(
         viewer = (AreaViewer if camera.kind == "area" else LineScanViewer)(geometry, source.shape, camera.live)
         rigs.append(CameraRig(source, geometry, viewer))
     with _place(str(path)):
-        inspector = Inspector(settings, [rig.geometry for rig in rigs], pack)
+        inspector = Inspector(settings, [rig.geometry for rig in rigs], pack, path.parent)
     reaches_mm = [each.distance_mm - speed * each.valve_delay_ms / 1000 for each in settings.ejector]
     reaches_mm += [settings.robot.distance_mm] if settings.robot else []
     # With nothing to hit, belt counts as unseen once it is a few frames overdue.

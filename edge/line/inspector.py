@@ -1,6 +1,7 @@
 """From a view to decided items, with one pack."""
 
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 
@@ -13,26 +14,31 @@ from ..settings import LineSettings
 from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
 from ..sorting.item import Item
-from ..sorting.rules import Rules
+from ..sorting.to_grade import Tolerances, ToleranceState
+from .deciding import open_decider, rules_for
 from .scene import Scene
 
 NO_SCORES = np.zeros((0, 1), np.float32)
 
 
 class Inspector:
-    def __init__(self, settings: LineSettings, geometries: list[Geometry], pack: Pack) -> None:
-        """Refuses a pack that lacks a label of the settings."""
+    def __init__(self, settings: LineSettings, geometries: list[Geometry], pack: Pack, folder: Path = Path()) -> None:
+        """Refuses a pack that lacks a label of the settings. Their files are named relative to `folder`."""
         self.pack = pack
         product = settings.product
         self.min_score = pack.manifest.min_score if product.min_score is None else product.min_score
-        stated = product.unsure, product.reject, product.optional_labels
-        self.rules = Rules(pack.labels, settings.ejector, settings.rule, settings.robot, *stated)
+        self.rules = rules_for(settings, pack)
+        self.decider = open_decider(settings, pack, self.rules, folder, self.min_score)
         if settings.second_camera and not self.rules.routes.reject_known:  # the good side might win
             raise EdgesortError(self.rules.routes.question)
         self.geometries, self._product = geometries, pack.name
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.task = open_task(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
         self.scenes = [Scene(self.task, geometry, settings.checks, settings.belt.speed_mm_s) for geometry in geometries]
+
+    @property
+    def tolerances(self) -> dict[str, ToleranceState]:
+        return self.decider.states if isinstance(self.decider, Tolerances) else {}
 
     def inspect(self, camera: int, view: View, counter: ItemCounter) -> list[Item]:
         """The view's new items, decided."""
@@ -52,5 +58,5 @@ class Inspector:
         for item in items:
             item.unsure, item.product = bool(item.reason), self._product
         if items:
-            self.rules.decide(items, scores, self.min_score)
+            self.decider.decide(items, scores, self.min_score)
         return list(compress(items, real))

@@ -233,7 +233,7 @@ class Line:
         self.alarms.expire()
         began = self.latest is not None
         self.pulser.ready = began and not self._paused and not self.alarms.fault and not self._stands_unseen(fix)
-        self.reporter.dropped_views = self.feed.dropped_views
+        self.reporter.dropped_views, self.reporter.tolerances = self.feed.dropped_views, self.inspector.tolerances
         self.reporter.set_state(
             "fault" if self.alarms.fault else "paused" if self._paused else "running" if began else "starting"
         )

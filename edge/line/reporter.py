@@ -9,11 +9,13 @@ from ..journal.events import Alarm, BeltFix, ItemOutcome, ItemRecord, Listener, 
 from ..sorting.belt import Position
 from ..sorting.item import Item
 from ..sorting.outcomes import InFlight, Misses
+from ..sorting.to_grade import ToleranceState, shortfall
 from ..sorting.valves import Air, Pulse, Shot, Tally
 from .alarms import Alarms
 
 STATS_EVERY_S = 1.0
 BELT_EVERY_S = 0.1
+TOLERANCE_HOLD_S = 10.0  # product at the edge of what can be held goes in and out of it
 
 
 class Reporter:
@@ -26,6 +28,7 @@ class Reporter:
         self.alarms = Alarms(clock, self._alarm)
         self.unseen_mm = self.uninspected_mm = 0.0
         self.bad_frames = self.dropped_views = 0
+        self.tolerances: dict[str, ToleranceState] = {}
         self._clock, self._replay, self._robot_mm = clock, replay, robot_mm
         self._run = secrets.token_hex(8)  # makes ids unique with no state to lose and no clock to trust
         self._labels: Counter[str] = Counter()
@@ -118,6 +121,10 @@ class Reporter:
             speed_mm_s=round(fix.speed_mm_s, 1),
             replay=self._replay,
         )
+        if self.tolerances:
+            stats["tolerances"] = self.tolerances
+        if unmet := [shortfall(name, state) for name, state in self.tolerances.items() if not state["held"]]:
+            self.alarms.report("tolerance", unmet[0], hold_s=TOLERANCE_HOLD_S)
         self._stats_s, self._items_before, self._latency_s = fix.at_s, self._items, 0
         for listener in self.listeners:
             listener.on_stats(stats)

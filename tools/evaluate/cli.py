@@ -20,7 +20,7 @@ from ..datasets import class_photos, hold_out, split_folders
 from ..fingerprints import sifted
 from .classifier import score_photos
 from .held_out import Unseen
-from .metrics import as_markdown
+from .metrics import Results, as_markdown
 from .picture import confusion_png
 
 
@@ -38,7 +38,7 @@ def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], bac
     """Score PACK on DATA's val folder or, if it has none, on all of DATA; never on what it was trained on."""
     opened = load_pack(pack)
     out = out or Path(f"eval-{opened.name}")
-    _check_labels(opened, keep, "--keep")
+    check_labels(opened, keep, "--keep")
     with closing(open_task(opened, backend)) as task:
         if task.gives_boxes:
             if keep:
@@ -50,15 +50,19 @@ def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], bac
             _evaluate_classifier(task, data, out, keep)
 
 
-def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...]) -> None:
+def score_classes(task: Task, data: Path) -> tuple[Results, Unseen]:
     train, val = split_folders(data)
     classes = class_photos(val or train)
-    _check_labels(task.pack, classes, val or train)
+    check_labels(task.pack, classes, val or train)
     given = [photo for photos in classes.values() for photo in photos]
     usual_training = [] if val else [photo.path for photo in hold_out(given, lambda photo: photo.label)[0]]
     photos = sifted([], given)[1]
     unseen = Unseen.among(task.pack, data, [photo.path for photo in photos], usual_training)
-    results = score_photos(task, photos, unseen.trained or ())
+    return score_photos(task, photos, unseen.trained or ()), unseen
+
+
+def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...]) -> None:
+    results, unseen = score_classes(task, data)
     summary = results.summary(keep) | unseen.figures
     print(f"{as_markdown(summary)}\n{unseen.note}")
     out.mkdir(parents=True, exist_ok=True)
@@ -67,7 +71,7 @@ def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...
     print(f"Wrote confusion.png and metrics.json in {out}")
 
 
-def _check_labels(pack: Pack, labels: Iterable[str], place: Path | str) -> None:
+def check_labels(pack: Pack, labels: Iterable[str], place: Path | str) -> None:
     for label in labels:
         if label not in pack.labels:
             raise EdgesortError(f"{place}: the pack has no label {label!r}; {suggest(label, pack.labels)}")

@@ -22,7 +22,7 @@ def confusion_png(results: Results) -> bytes:
     counts = results.confusion if results.confusion[:, -1].any() else results.confusion[:, :-1]
     numbers = [str(number) for number in range(1, len(counts) + 1)]
     names = [f"{label}  {number}" for label, number in zip(results.labels, numbers, strict=True)]
-    if not (font := _font_for("".join(names))):
+    if not (font := font_for("".join(names))):
         log.warning("No font here shows these class names, so the picture numbers them; install fonts-noto-cjk")
         font, names = ImageFont.load_default(TEXT_PX), numbers
     left, top = round(max(map(font.getlength, [*names, "True class"]))) + TEXT_PX * 2, CELL_PX + TEXT_PX
@@ -47,7 +47,7 @@ def confusion_png(results: Results) -> bytes:
     return file.getvalue()
 
 
-def _font_for(text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont | None:
+def font_for(text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont | None:
     fonts = [ImageFont.load_default(TEXT_PX)]
     for name in () if text.isascii() else FONTS:
         with suppress(OSError):

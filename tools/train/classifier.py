@@ -17,8 +17,10 @@ from torch import nn
 from edge.errors import EdgesortError
 from edge.images import natural_key
 from edge.packs.pack import Input, ItemSize, Manifest, Pack
+from edge.packs.samples import SAMPLE, write_sample
 from edge.packs.tasks import open_task
 from edge.progress import OnProgress, reporting
+from edge.sorting.tradeoff import LabelledScores
 from edge.strict import suggest
 
 from ..build.gate import run_all
@@ -127,7 +129,7 @@ def train_classifier(
             f"Made by `edgesort train {how}` from {len(specimens)} items: {each_class}.",
             [(each.fitted, each.label) for each in specimens],
             pictures=pictures,
-            score=(lambda pack: as_markdown(score_specimens(pack, held_out, missed).summary())) if held_out else None,
+            score=(lambda pack: _tested(pack, held_out, missed)) if held_out else None,
         )
 
 
@@ -153,6 +155,13 @@ def _learn(
         last.weight /= by
         last.bias /= by
     return model
+
+
+def _tested(pack: Pack, held_out: Sequence[Specimen], missed: Sequence[str]) -> str:
+    """The figures for the card. The scores are kept too, for a line to hold tolerances by."""
+    results = score_specimens(pack, held_out, missed)
+    write_sample(pack.folder / SAMPLE, pack, LabelledScores(results.scores, results.truth))
+    return as_markdown(results.summary())
 
 
 def score_specimens(pack: Pack, specimens: Sequence[Specimen], missed: Sequence[str] = ()) -> Results:

@@ -14,6 +14,7 @@ import torch
 
 from edge.errors import EdgesortError
 from edge.packs.pack import MANIFEST, Input, Manifest, Pack
+from edge.packs.samples import SAMPLE
 
 from ..build.opset import OPSET
 from ..fingerprints import RECORD
@@ -96,7 +97,7 @@ def write_pack(out: Path, manifest: Manifest, graph: onnx.ModelProto, files: Map
         new, old = Path(work, "new"), Path(work, "old")
         new.mkdir()
         if target.exists():
-            stale = shutil.ignore_patterns("*.onnx", "*.engine", "*.engine.json", MANIFEST, CARD, RECORD)
+            stale = shutil.ignore_patterns("*.onnx", "*.engine", "*.engine.json", MANIFEST, CARD, RECORD, SAMPLE)
             shutil.copytree(
                 target,
                 new,

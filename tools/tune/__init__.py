@@ -1,0 +1,1 @@
+"""`edgesort tune`: from a tolerance to thresholds."""

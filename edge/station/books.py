@@ -85,11 +85,11 @@ class Books:
         limits = self.limits(result["product"], self._history.limits_of(result["lot_id"]))
         if not limits or not result["items"] or limits == result.get("limits"):
             return result
-        items = [item.copy() for item in result["items"]]
+        task, items = self._limited[result["product"]], [item.copy() for item in result["items"]]
+        if not all(task.limited in item["measures"] for item in items):  # graded by an earlier pack of that name
+            return result
         for item in items:
-            item["label"], item["score"], item["unsure"] = self._limited[result["product"]].regrade(
-                item["measures"], limits
-            )
+            item["label"], item["score"], item["unsure"] = task.regrade(item["measures"], limits)
         return {**result, "items": items, "limits": limits}
 
     def set_limits(

@@ -256,8 +256,11 @@ class History:
         return [(place, kind, lot_id, from_json(text)) for place, kind, lot_id, text in rows]
 
     def clear_outbox(self, up_to: int) -> None:
-        with self._using(), self._db:
-            self._db.execute("DELETE FROM outbox WHERE place <= ?", [up_to])
+        with self._using():
+            with self._db:
+                self._db.execute("DELETE FROM outbox WHERE place <= ?", [up_to])
+            if not self._unsaved:
+                self._tell("rows", None)
 
     # The file
 

@@ -26,8 +26,13 @@ CHUNK_BYTES = 1 << 18
 MAX_BY = 60
 
 
+def _printable(name: str) -> str:
+    """PostgreSQL, for one, would refuse a whole correction for a NUL in its maker's name."""
+    return " ".join("".join(each if each.isprintable() else " " for each in name).split())
+
+
 class Signed(Table):
-    by: Annotated[str, Field(max_length=MAX_BY), AfterValidator(lambda name: " ".join(name.split()))] = ""
+    by: Annotated[str, Field(max_length=MAX_BY), AfterValidator(_printable)] = ""
 
     def signer(self, request: Request) -> str | None:
         """Whoever gives no name is known by their address."""

@@ -35,17 +35,6 @@ def _template() -> "Template":
     return template
 
 
-def shares(counts: list[int]) -> list[float]:
-    """Percentages to one decimal that sum to 100: the largest remainders are rounded up."""
-    total = sum(counts) or 1
-    tenths = [1000 * count // total for count in counts]
-    for index in sorted(range(len(counts)), key=lambda i: -(1000 * counts[i] % total))[
-        : (1000 - sum(tenths)) * any(counts)
-    ]:
-        tenths[index] += 1
-    return [each / 10 for each in tenths]
-
-
 def sheet_html(history: History, lot_id: str, unit: str, reader: SheetReader, query: str | None) -> str:
     """With `query`, it has buttons whose links carry that. Without, it needs no other file, and can be sent."""
     with history.lock:  # so that the rows are those that the totals count
@@ -137,7 +126,9 @@ def _totals(lot: Lot, reader: SheetReader) -> dict[str, list[tuple[str, int, flo
     totals = {}
     for product in dict.fromkeys(product or "" for product, _, _ in counts):
         rows = _in_order(counts, product, reader)
-        totals[product] = [(*row, share) for row, share in zip(rows, shares([count for _, count in rows]), strict=True)]
+        total = sum(count for _, count in rows)
+        # Halves go up, as on the page.
+        totals[product] = [(grade, count, math.floor(1000 * count / total + 0.5) / 10) for grade, count in rows]
     return totals
 
 

@@ -12,6 +12,23 @@ from edge.packs.grades import Grade, Graded
 from tests.web.browser import DESKTOP, MISFITS, double_tap, lose_reply, press
 from tests.web.rig import HEIC, HOSTILE, TABLE, beans, encoded, fruit, steak, table
 
+NO_SHIELDS = """const sheet = new CSSStyleSheet();
+sheet.insertRule(".shield { display: none !important; }");
+document.adoptedStyleSheets = [sheet];"""
+
+
+@pytest.fixture
+def hurry(visit):
+    """A page whose taps need not wait out the guard against double taps."""
+
+    def opened(*where, **how):
+        page = visit(*where, **how)
+        page.add_init_script(NO_SHIELDS)
+        page.evaluate(NO_SHIELDS)
+        return page
+
+    return opened
+
 
 def choose(page, product):
     press(page, product)
@@ -92,10 +109,10 @@ def test_double_taps_start_correct_and_end_nothing_unasked(open_station, visit):
     assert (page.locator("img[src=x]").count(), page.evaluate(MISFITS)) == (0, [])
 
 
-def test_two_phones_keep_to_their_own_lots_and_see_each_others_work(open_station, visit):
+def test_two_phones_keep_to_their_own_lots_and_see_each_others_work(open_station, hurry):
     unit = open_station()
     wang, _ = unit.start("Wang"), unit.start("Li")
-    ann, bo = visit(unit.url), visit(unit.url)
+    ann, bo = hurry(unit.url), hurry(unit.url)
     give(ann, beans("red"))  # it is asked for a lot, and the photo waits
     ann.get_by_label("Your name").fill("Ann")
     press(ann, "Wang")
@@ -114,7 +131,7 @@ def test_two_phones_keep_to_their_own_lots_and_see_each_others_work(open_station
     press(bo, "green")
     expect(bo.locator("dialog .problem")).to_contain_text("Ann has just changed this photo")
     expect(bo.locator("dialog .verdict")).to_have_text("blue")
-    press(bo, "Move to a lot")
+    press(bo, "Move")
     press(bo, "Li")
     expect(ann.locator(".place")).to_contain_text("Lot: Li")
     press(bo, "Close")
@@ -136,10 +153,10 @@ def test_two_phones_keep_to_their_own_lots_and_see_each_others_work(open_station
     assert unit.totals == {"Wang": {}, "Li": {"green": 1}, "Zhao": {}}
 
 
-def test_on_a_bad_link_each_photo_counts_once_and_the_last_correction_stands(open_station, visit):
+def test_on_a_bad_link_each_photo_counts_once_and_the_last_correction_stands(open_station, hurry):
     unit = open_station()
     lot, _ = unit.start("a"), unit.start("b")
-    page = visit(unit.url)
+    page = hurry(unit.url)
     verdict = page.locator(".verdict")
     work_in(page, "a")
     page.route("**/api/sent/*", lambda route: route.abort(), times=1)
@@ -168,6 +185,14 @@ def test_on_a_bad_link_each_photo_counts_once_and_the_last_correction_stands(ope
     expect(verdict).to_have_text("blue")
     assert [change["now"] for change in unit.history[0]["changes"]] == ["red", "blue"]
 
+    for name in ("Correct this grade", "green"):
+        press(page, name)
+    page.click("[href='#lots']")
+    until(lambda: page.title() and held).pop().abort()
+    expect(page.locator("dialog h2")).to_have_text("Your change to No. 2 may not be saved")
+    press(page, "Close")
+    page.click("[href='#grade']")
+
     held = hold_requests(page, "/api/grade")
     give(page, beans("red", "red"))
     until(lambda: page.title() and held)
@@ -180,10 +205,10 @@ def test_on_a_bad_link_each_photo_counts_once_and_the_last_correction_stands(ope
     expect(page.locator("#my-lot")).to_contain_text("2 in all")
 
 
-def test_a_fruits_sides_stay_paired_and_its_limits_are_the_buyers(open_station, visit):
+def test_a_fruits_sides_stay_paired_and_its_limits_are_the_buyers(open_station, hurry):
     unit = open_station()
     unit.start("a")
-    page = visit(unit.url)
+    page = hurry(unit.url)
     reason, hint = page.locator(".reason"), page.locator(".hint")
     work_in(page, "a")
     choose(page, "fruit")
@@ -233,22 +258,25 @@ def test_a_bad_drag_costs_no_photo_and_a_grade_comes_with_its_scale(open_station
     press(page, "Grade")
     expect(page.locator(".hint")).to_contain_text("Drag over the meat")
     drag(page, 0.52, 0.05, 1.01, 0.95)
-    press(page, "Grade")
+    slow = {"offline": False, "latency": 200, "downloadThroughput": 50_000, "uploadThroughput": 10_000}
+    page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", slow)
+    double_tap(page, "Grade")
     expect(page.locator(".verdict")).to_have_text("Lean")
     expect(page.locator(".scale small")).to_have_text("Fat, from least to most")
     expect(page.locator(".scale [aria-current=true]")).to_have_text("1")
     expect(page.locator(".found")).to_have_count(1)
     expect(page.locator(".figure")).to_have_count(5)
     assert in_view(page, ".scale")
+    assert [len(entry["items"]) for entry in unit.history] == [1, 0]
 
 
-def test_a_tray_shows_its_counts_and_a_tap_picks_the_item_that_was_meant(open_station, visit, monkeypatch):
+def test_a_tray_shows_its_counts_and_a_tap_picks_the_item_that_was_meant(open_station, hurry, monkeypatch):
     boxes = [[130, 90, 170, 130], [20, 20, 120, 120], [70, 20, 170, 70], [100, 60, 300, 220]]
     items = [Graded(label, 0.9, box, False) for label, box in zip(["blue", "red", "red", "red"], boxes, strict=True)]
     items[2] = Graded("red", 0.04, boxes[2], True)
     unit = open_station()
     monkeypatch.setattr(unit.station, "grade", lambda *_: Grade(items))
-    page = visit(unit.url)
+    page = hurry(unit.url)
     give(page, table())
     expect(page.locator(".counts li")).to_have_text(["blue1", "red2", "Unsure1"])
     assert in_view(page, ".counts") and not page.locator(".verdict").count()
@@ -265,9 +293,9 @@ def test_a_tray_shows_its_counts_and_a_tap_picks_the_item_that_was_meant(open_st
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-def test_in_chinese_a_refusal_replaces_the_last_grade_and_has_no_english(open_station, visit):
+def test_in_chinese_a_refusal_replaces_the_last_grade_and_has_no_english(open_station, hurry):
     unit = open_station()
-    page = visit(unit.url, locale="zh-CN")
+    page = hurry(unit.url, locale="zh-CN")
     give(page, beans("red"))
     expect(page.locator(".verdict")).to_have_text("红豆")
     huge = encoded(table(), ".jpg").replace(b"\x08\x00\xf0\x01\x40", b"\x08\x27\x10\x27\x10", 1)
@@ -278,12 +306,12 @@ def test_in_chinese_a_refusal_replaces_the_last_grade_and_has_no_english(open_st
         assert not re.search("[a-z]", page.inner_text(".result"))
 
 
-def test_old_lots_are_found_and_the_list_comes_back_after_a_restart(open_station, visit):
+def test_old_lots_are_found_and_the_list_comes_back_after_a_restart(open_station, hurry):
     unit = open_station()
     with unit.station.history.writing():
         for number in range(57):
             unit.station.books.end_lot(unit.station.books.start_lot(f"Farm {number}")["id"])
-    page = visit(unit.url)
+    page = hurry(unit.url)
     expect(page.locator(".chips")).to_be_visible()
     unit.close()
     page.click("[href='#lots']")
@@ -302,9 +330,9 @@ def test_old_lots_are_found_and_the_list_comes_back_after_a_restart(open_station
     expect(page.locator(".open .bar span")).to_have_text(["red", "Unsure"])
 
 
-def test_the_units_camera_in_chinese(open_station, visit):
+def test_the_units_camera_in_chinese(open_station, hurry):
     unit = open_station(camera=True, trigger={"pin": "0"}, gpio={"driver": "mock"})
-    page = visit(unit.url, DESKTOP, locale="zh-CN")
+    page = hurry(unit.url, DESKTOP, locale="zh-CN")
     press(page, "用设备相机分级")
     expect(page.locator(".verdict")).to_have_text("无法分级")
     unit.scene.content, _, _ = steak(), unit.start("Wang"), unit.start("Li")
@@ -319,9 +347,9 @@ def test_the_units_camera_in_chinese(open_station, visit):
     assert (page.evaluate(MISFITS), unit.totals) == ([], {"Wang": {}, "Li": {"a": 1}})
 
 
-def test_the_token_signs_a_phone_in(open_station, visit):
+def test_the_token_signs_a_phone_in(open_station, hurry):
     unit = open_station(web={"host": "0.0.0.0", "port": 0})
-    page = visit(unit.url)
+    page = hurry(unit.url)
     page.fill("#token", "wrong")
     press(page, "Sign in")
     expect(page.locator("#toast")).to_contain_text("not this unit's token")

@@ -18,9 +18,10 @@ export function changeList(entry) {
 
 /**
  * `hear` gets the entry after each change, or nothing if it must be fetched. `redraw` is to call `nodes` again.
+ * `lose` gets the reason why a change was not saved.
  * Changes go in the order of the taps, each with the revision that its maker saw, so none undoes another's unseen.
  */
-export function changer(hear, redraw) {
+export function changer(hear, redraw, lose) {
   let panel = null; // {kind, item, seen}
   let problem = null;
   const queue = [];
@@ -46,6 +47,7 @@ export function changer(hear, redraw) {
       } catch (error) {
         [queue.length, problem] = [0, error.message];
         if (error.status === 409) (panel = null), hear();
+        lose(problem);
       }
       redraw();
     }

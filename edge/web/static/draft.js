@@ -1,8 +1,6 @@
 // Photos that are not graded yet. One from the phone's camera exists nowhere else, and a phone may reload the page
 // while its camera is open, so they are kept in the browser's database. Where that is denied, they last until a reload.
 
-const FIRST_SIDE_MS = 600_000; // after which the fruit has surely gone
-
 const database = new Promise((resolve, reject) => {
   const opening = indexedDB.open("edgesort");
   opening.onupgradeneeded = () => opening.result.createObjectStore("drafts");
@@ -21,7 +19,4 @@ async function inStore(mode, use) {
 export const keepDraft = (draft) =>
   inStore("readwrite", (store) => store.put(draft && { ...draft, keptMs: Date.now() }, "draft")).catch(() => {});
 
-export async function keptDraft() {
-  const draft = await inStore("readonly", (store) => store.get("draft")).catch(() => null);
-  return draft && (draft.key || Date.now() - draft.keptMs < FIRST_SIDE_MS) ? draft : null;
-}
+export const keptDraft = () => inStore("readonly", (store) => store.get("draft")).catch(() => null);

@@ -11,6 +11,7 @@ import { notice, refusalNotice, showResult } from "./result.js";
 import { cause, t } from "./text.js";
 
 const OVERLAY_MS = 3000; // for which a result takes the live picture's place
+const FIRST_SIDE_MS = 600_000; // after which a reload drops it, since that fruit has surely gone
 const FILES_FAULT = [400, 413];
 
 export function gradeView(about, state) {
@@ -116,16 +117,12 @@ export function gradeView(about, state) {
     await preview();
   }
 
-  /** Whether the unit got it after all, which spares a slow link the photo. */
-  async function recover() {
-    const { key } = draft;
-    const entry = await get(`sent/${key}`);
-    if (entry && draft?.key === key) await answered(entry);
-    return entry;
-  }
+  /** The result, if the unit got the photo after all, which spares a slow link a second upload. */
+  const lookFor = (key) => get(`sent/${key}`);
 
   async function send() {
-    if (draft.key && (await recover())) return;
+    const found = draft.key && (await lookFor(draft.key));
+    if (found) return answered(found);
     const lot = myLot();
     if (lot === null) return chooseLot(sendDraft), preview();
     show(null);
@@ -144,6 +141,7 @@ export function gradeView(about, state) {
 
   const addPhoto = work(async (file) => {
     const files = [...(product.two_sides && draft ? draft.files.slice(0, 1) : []), file];
+    scrollTo(0, 0);
     show(null);
     if (files.reduce((sum, each) => sum + each.size, 0) > 0.999 * about.max_upload_bytes) {
       const reason = cause({ cause_code: "too_large", values: { mb: about.max_upload_bytes / 1e6 } });
@@ -264,7 +262,9 @@ export function gradeView(about, state) {
     if (busy) return bar.draw();
     if (draft?.key && soughtAt !== state.version) {
       soughtAt = state.version;
-      recover().then(draw, () => (soughtAt = null));
+      const { key } = draft;
+      const use = (found) => found && draft?.key === key && (busy ? (soughtAt = null) : work(answered)(found));
+      lookFor(key).then(use, () => (soughtAt = null));
     }
     if (camera) {
       if (state.camera.has_first_side && !camera.has_first_side) show(null); // it was another fruit's
@@ -280,8 +280,9 @@ export function gradeView(about, state) {
   /** After a reload, which a change of language is too. */
   const resume = work(async () => {
     const kept = await keptDraft();
-    if (productCalled(kept?.product)) {
-      [draft, product] = [kept, productCalled(kept.product)];
+    const its = productCalled(kept?.product);
+    if (its && !(its.two_sides && kept.files.length === 1 && !kept.key && Date.now() - kept.keptMs > FIRST_SIDE_MS)) {
+      [draft, product] = [kept, its];
       if (kept.key) complain(notice(t("unanswered"), t("unansweredAdvice")));
       await preview().catch(() => {});
     } else if (sessionStorage.result) {

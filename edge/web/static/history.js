@@ -25,7 +25,7 @@ export function historyView() {
 
   const onchange = () => filter((lot = lots[select.selectedIndex]));
   const select = el("select", { "aria-label": t("lot"), onchange });
-  const toggle = button(t("unsure"), () => filter((unsureOnly = !unsureOnly)));
+  const toggle = button(t("onlyUnsure"), () => filter((unsureOnly = !unsureOnly)));
 
   const open = action(async (id) => {
     const entry = await get(`history/${id}`);
@@ -39,6 +39,7 @@ export function historyView() {
     const [items, unsure] = [rows.reduce((sum, each) => sum + each.count, 0), entry.counts.some((each) => each.unsure)];
     const title = items > 1 ? t("items", { count: items }) : (rows[0]?.name ?? t(entry.reason_code ? "cantGrade" : "voided"));
     const tag = (text, kind = "") => el("span", { class: `tag ${kind}` }, text);
+    const mark = unsure ? items > 1 && tag(t("unsure"), "doubt") : items > 0 && entry.corrected && tag(t("corrected"));
     return el(
       "button",
       { type: "button", class: `card entry ${items ? "" : "uncounted"}`, onclick: () => open(entry.id) },
@@ -46,11 +47,10 @@ export function historyView() {
       el(
         "span",
         { class: "about" },
-        el("b", {}, title),
+        el("span", { class: "row" }, el("b", {}, title), mark),
         el("small", {}, entry.reason_code ? refusal(entry) : `${productName(entry.product)} · ${entry.lot ?? t("noLotName")}`),
         el("small", {}, `${numbered(entry)} · ${when(entry.time)}`),
       ),
-      unsure ? items > 1 && tag(t("unsure"), "doubt") : items > 0 && entry.corrected && tag(t("corrected")),
     );
   }
 

@@ -9,9 +9,13 @@ const NEWS_LAG_MS = 3000; // a state that was already on its way may lack a lot 
 
 let chosen = JSON.parse(localStorage.lot ?? "null"); // {id, name}
 let chosenMs = -Infinity;
+let drawChoices; // of the latest dialog, which may be waiting for a lot that another phone is starting
 export let openLots = [];
 
-export const hearLots = (state) => (openLots = state.open_lots);
+export function hearLots(state) {
+  openLots = state.open_lots;
+  drawChoices?.();
+}
 
 export function workIn(lot) {
   [chosen, chosenMs] = [lot && { id: lot.id, name: lot.name }, performance.now()];
@@ -63,7 +67,12 @@ export function newLotForm(onStarted) {
 export function chooseLot(onChosen) {
   const done = () => (closeDialog(), onChosen());
   const choice = (lot) => button(lot.name, () => (workIn(lot), done()), { "aria-pressed": lot.id === chosen?.id });
-  const choices = [...openLots, { id: NO_LOT, name: t("noLotName") }].map(choice);
+  const choices = el("div", { class: "stack" });
+  drawChoices = () => {
+    const lots = [...openLots.map(({ id, name }) => ({ id, name })), { id: NO_LOT, name: t("noLotName") }];
+    refill(choices, lots, () => lots.map(choice));
+  };
+  drawChoices();
   const ended = chosen && myLot() === null && el("p", { class: "problem" }, t("myLotEnded", { name: chosen.name }));
   openDialog(t("whichLot"), t("close"), el("div", { class: "stack form" }, ended, choices, newLotForm(done), nameInput()));
 }

@@ -23,7 +23,7 @@ export function gradeName(product, label) {
 }
 
 /** `counts` are {label, unsure, items}. An unsure item has no grade yet, so they come last, and together. */
-export function tally(product, counts) {
+export function tally(product, counts, colourOf = colour) {
   const [labels, merged] = [labelsOf(product), new Map()];
   for (const { label, unsure, items } of counts) {
     const key = unsure ? null : label;
@@ -35,13 +35,13 @@ export function tally(product, counts) {
     .map(([label, count]) =>
       label === null
         ? { name: t("unsure"), count, colour: "var(--doubt)" }
-        : { name: gradeName(product, label), count, colour: colour(labels, label) },
+        : { name: gradeName(product, label), count, colour: colourOf(labels, label) },
     );
 }
 
-/** Each product's shares are of that product. */
+/** Each product's shares are of that product. With no picture to key them to, grades need no colours of their own. */
 export const totalsByProduct = (totals, heading) =>
   [...new Set(totals.map((total) => total.product))].map((product) => [
     heading(productName(product)),
-    bars(tally(product, totals.filter((total) => total.product === product))),
+    bars(tally(product, totals.filter((total) => total.product === product), () => "var(--lead)")),
   ]);

@@ -2,7 +2,7 @@
 
 import { get, keptFresh } from "./api.js";
 import { changeList, changer } from "./changes.js";
-import { button, el, empty, figure, fill, icon } from "./dom.js";
+import { button, el, empty, figure, fill, icon, openDialog } from "./dom.js";
 import { band } from "./limits.js";
 import { Picture } from "./picture.js";
 import { gradeName, isCode, labelsOf, productName, scaleOf, tally } from "./products.js";
@@ -93,10 +93,18 @@ export function showResult(entry) {
   }
 
   const load = async () => hear(await get(`history/${entry.id}`));
-  const changes = changer(hear, (opened) => {
+
+  function redraw(opened) {
     draw();
     if (opened) card.querySelector(".panel")?.scrollIntoView({ block: "nearest" });
-  });
+  }
+
+  /** On a slow link its maker may have gone on to the next photo, so this stays until it is dismissed. */
+  function lose(reason) {
+    if (!card.offsetParent) openDialog(t("changeLost", { photo: numbered(entry) }), t("close"), el("p", {}, reason));
+  }
+
+  const changes = changer(hear, redraw, lose);
 
   function choose(index) {
     if (changes.busy()) return;

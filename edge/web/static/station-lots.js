@@ -8,7 +8,13 @@ import { myLot, newLotForm, workIn } from "./phone.js";
 import { totalsByProduct } from "./products.js";
 import { language, t } from "./text.js";
 
-const dated = (time) => new Date(time).toLocaleString(language, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+const DATES = new Intl.DateTimeFormat(language, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
+
+/** A unit with no network may have set its clock back in between. */
+const span = (started, ended) =>
+  ended >= started
+    ? DATES.formatRange(new Date(started), new Date(ended))
+    : `${DATES.format(new Date(started))} – ${ended ? DATES.format(new Date(ended)) : t("open")}`;
 
 export function stationLotsView() {
   const [open, ended, none, tools] = ["lots open", "lots ended", "", "toolbar"].map((name) => el("div", { class: name }));
@@ -44,7 +50,7 @@ export function stationLotsView() {
       "section",
       { class: "card lot", "data-id": id },
       el("div", { class: "row" }, el("h2", {}, name), el("b", { class: "count" })),
-      el("p", { class: "muted" }, `${dated(started)} – ${ended ? dated(ended) : t("open")}`),
+      el("p", { class: "muted" }, span(started, ended)),
       mine && el("span", { class: "tag" }, t("myLot")),
       el("div", { class: "stack totals" }),
       el(

@@ -106,6 +106,10 @@ class LineUnit(Unit):
         self._line.pause()
         self._save_pause()
 
+    def check_again(self) -> None:
+        """Let go of the faults that an empty belt can't disprove, as resuming does. It never ends a pause."""
+        self._line.feed.forgive = True
+
     def resume(self) -> None:
         self._line.resume()
         self._save_pause()

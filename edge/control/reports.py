@@ -181,5 +181,5 @@ def _add_time_stopped(output: Output, from_s: float) -> None:
 
 
 def _count_of(total: Any) -> Count:
-    way = total["ejector"] or "", total.get("outcome", "")
+    way = total["ejector"] or "", total.get("outcome", ""), ""
     return Count(total["product"] or "", total["label"], total["unsure"], None, *way, total["items"], 0)

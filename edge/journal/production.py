@@ -12,17 +12,18 @@ from typing import Any, NamedTuple
 
 from ..clock import utc_text
 
+KIND = "product, label, unsure, reject, ejector, outcome, why"
 PRODUCTION_TABLES = [
     "CREATE TABLE counts (replay INTEGER, period TEXT, product TEXT, label TEXT, unsure INTEGER, reject INTEGER, "
-    "ejector TEXT, outcome TEXT, items INTEGER, area_mm2 REAL, "
-    "PRIMARY KEY (replay, period, product, label, unsure, reject, ejector, outcome)) WITHOUT ROWID",
+    "ejector TEXT, outcome TEXT, why TEXT, items INTEGER, area_mm2 REAL, "
+    f"PRIMARY KEY (replay, period, {KIND})) WITHOUT ROWID",
     "CREATE TABLE spells (replay INTEGER, period TEXT, activity TEXT, seconds REAL, uninspected_mm REAL, "
     "PRIMARY KEY (replay, period, activity)) WITHOUT ROWID",
     "CREATE TABLE samples (replay INTEGER, time TEXT, product TEXT, items INTEGER, grams REAL, area_mm2 REAL)",
 ]
 ADD_COUNT = (
-    "INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
-    "ON CONFLICT (replay, period, product, label, unsure, reject, ejector, outcome) "
+    "INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+    f"ON CONFLICT (replay, period, {KIND}) "
     "DO UPDATE SET items = items + excluded.items, area_mm2 = area_mm2 + excluded.area_mm2"
 )
 ADD_SPELL = (
@@ -33,7 +34,7 @@ RUNNING = "running"
 LOT = "lot "  # before a lot's id, as a period. It sorts after every minute
 MINUTE_CHARACTERS = len("2027-01-02T03:04")
 IDLE_WRITE_S = 10  # time alone is not worth an SD card's wear twice a second
-CAP_BYTES_A_MINUTE = 10_000  # a minute takes about a tenth of this
+CAP_BYTES_A_MINUTE, CAP_BYTES_A_COUNT = 10_000, 1000  # so that minutes take at most a seventh of the cap
 TRIM_EVERY_S = 3600
 SAMPLE_MINUTES = 10
 Sums = defaultdict[tuple[Any, ...], list[float]]
@@ -47,6 +48,7 @@ class Count(NamedTuple):
     reject: bool | None  # None if it was not recorded
     ejector: str
     outcome: str
+    why: str  # the reason for doubt, or the name of the rule that decided
     items: int
     area_mm2: float
 
@@ -94,7 +96,8 @@ class Production:
         counts = self._new.counts
         for each in records:
             kind = each.get("product", ""), each["label"], each["unsure"], each.get("reject", False)
-            key = each["time"][:MINUTE_CHARACTERS], lot_id, *kind, each["ejector"] or "", each.get("outcome", "")
+            why = each.get("reason" if each["unsure"] else "rule", "")
+            key = each["time"][:MINUTE_CHARACTERS], lot_id, *kind, each["ejector"] or "", each.get("outcome", ""), why
             sums = counts[key]
             sums[0] += 1
             sums[1] += area_mm2 if math.isfinite(area_mm2 := each.get("area_mm2") or 0) else 0
@@ -132,7 +135,7 @@ class ProductionTables:
     """A replay has rows of its own."""
 
     def __init__(self, db: sqlite3.Connection, max_bytes: int) -> None:
-        self._db, self._kept_minutes, self._trim_s = db, max_bytes // CAP_BYTES_A_MINUTE, 0.0
+        self._db, self._max_bytes, self._trim_s = db, max_bytes, 0.0
 
     def add(self, replay: bool, new: Increments) -> None:
         """Within the caller's transaction."""
@@ -145,8 +148,7 @@ class ProductionTables:
             self._trim(replay)
 
     def counts(self, replay: bool, periods: Periods) -> list[Count]:
-        kind = "product, label, unsure, reject, ejector, outcome"
-        rows = self._within(replay, periods, f"{kind}, sum(items), sum(area_mm2) FROM counts", f"GROUP BY {kind}")
+        rows = self._within(replay, periods, f"{KIND}, sum(items), sum(area_mm2) FROM counts", f"GROUP BY {KIND}")
         return [Count(*row) for row in rows]
 
     def spells(self, replay: bool, periods: Periods) -> list[Spell]:
@@ -190,7 +192,9 @@ class ProductionTables:
         return self._db.execute(query, (replay, *periods)).fetchall()
 
     def _trim(self, replay: bool) -> None:
-        ending = f"ORDER BY period DESC LIMIT 1 OFFSET {self._kept_minutes}"
-        for (minute,) in self._within(replay, ("", LOT), "DISTINCT period FROM spells", ending):
-            for table in ("counts", "spells"):
-                self._db.execute(f"DELETE FROM {table} WHERE replay = ? AND period <= ?", (replay, minute))
+        limits = {"DISTINCT period FROM spells": CAP_BYTES_A_MINUTE, "period FROM counts": CAP_BYTES_A_COUNT}
+        for rows, cap_bytes in limits.items():
+            ending = f"ORDER BY period DESC LIMIT 1 OFFSET {self._max_bytes // cap_bytes}"
+            for (minute,) in self._within(replay, ("", LOT), rows, ending):
+                for table in ("counts", "spells"):
+                    self._db.execute(f"DELETE FROM {table} WHERE replay = ? AND period <= ?", (replay, minute))

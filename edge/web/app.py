@@ -18,6 +18,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from .. import __version__
 from ..capture.frame import CameraError
 from ..control.unit import Unit
 from ..errors import Conflict, EdgesortError
@@ -124,7 +125,7 @@ def make_app(page: Website, token: str | None, url: str) -> Starlette:
 
     async def about(request: Request) -> Response:
         """A page that brought the token gets it as a cookie, which pictures and downloads can carry."""
-        response = JSONResponse({"shared": token is not None} | page.introduction())
+        response = JSONResponse({"shared": token is not None, "version": __version__} | page.introduction())
         if token:
             response.set_cookie(cookie_name(request.scope), token, SIGNED_IN_S, httponly=True, samesite="strict")
         return response

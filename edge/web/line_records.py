@@ -1,6 +1,7 @@
 """A line's lots, shifts and reports, as the page asks for them."""
 
 import time
+from collections.abc import Callable, Mapping
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from ..control.unit import Unit
 from ..errors import EdgesortError
 from ..journal.lots import LOT_ID, MAX_NAME, lots_csv
 from ..journal.shifts import day_span, shift_at, shifts_of
+from ..packs.pack import Words
 from ..strict import Table
 from .app import attachment, csv_response, read_body
 from .asking import LocalQuery, LotToEnd, LotToStart, read_query
@@ -51,7 +53,9 @@ class WeighedSample(Table):
 
 
 class LineRecords:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, pack_words: Callable[[], Mapping[str, Mapping[str, Words]]]) -> None:
+        """`pack_words` are by pack, and then by language."""
+        self._pack_words = pack_words
         self._unit, self._reports = unit, Reports(unit.journal, unit.replay)
         self._shifts = unit.settings.journal.shifts
 
@@ -109,7 +113,8 @@ class LineRecords:
         output = self._reports.of_lot(query.lot) if query.lot else self._reports.of_span(query.start, query.end)
         name = settings.unit if settings.site == "default" else f"{settings.site} / {settings.unit}"
         is_shift = not query.lot and shift_at(query.start, self._shifts, query.tzinfo) == (query.start, query.end)
-        writer = ReportWriter(output, name, line_words(query.language), query.tzinfo)
+        own = {pack: words[query.language] for pack, words in self._pack_words().items() if query.language in words}
+        writer = ReportWriter(output, name, line_words(query.language), query.tzinfo, own)
         sheet = writer.sheet("shiftTitle" if is_shift else "spanTitle")
         if any(alarm["code"] == "journal" for alarm in self._unit.alarms):
             sheet.warnings.append(line_words(query.language)("unsaved"))

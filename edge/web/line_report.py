@@ -2,20 +2,24 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime, tzinfo
 from typing import Any
 
 from ..control.reports import Amount, Output, astray, epoch_s, kept, rejected
 from ..journal.lots import Lot
 from ..journal.production import RUNNING, Count
+from ..packs.pack import Words
 from .sheet import Cell, Quantity, Sheet, SheetPart, text_of
-from .words import PageWords
+from .words import PageWords, own_words
 
 
 class ReportWriter:
-    def __init__(self, output: Output, unit: str, words: PageWords, zone: tzinfo | None) -> None:
-        """With no `zone`, times are this machine's."""
+    def __init__(
+        self, output: Output, unit: str, words: PageWords, zone: tzinfo | None, own: Mapping[str, Words]
+    ) -> None:
+        """With no `zone`, times are this machine's. `own` has packs' own words, by their names."""
+        self._own = own
         self._output, self._unit, self._words, self._zone = output, unit, words, zone
         self._whole = output.amount()
         self._mixed = len({count.product for count in output.counts}) > 1
@@ -87,8 +91,11 @@ class ReportWriter:
         return self._output.amount(lambda count: names.get(count) == name)
 
     def _class_name(self, count: Count) -> str:
-        """An unsure item has no class yet. What is kept is told apart by its bin too."""
-        name = self._words("unsure") if count.unsure else self._name(count.label)
+        """An unsure item has no class. Others are told apart by the rule that took them, and by their bin."""
+        if count.unsure:
+            name = self._words.tables["doubts"].get(count.why) or self._words("unsure")
+        else:
+            name = self._label(count) + (f" ({count.why})" if count.why else "")
         name += f" → {count.ejector}" if count.ejector and not count.reject else ""
         return f"{self._name(count.product)} · {name}" if self._mixed else name
 
@@ -167,7 +174,10 @@ class ReportWriter:
         return ", ".join(self._name(name) for name in dict.fromkeys(names) if name)
 
     def _name(self, name: str) -> str:
-        return self._words.find(name, "names")
+        return own.product if (own := self._own.get(name)) else self._words.find(name, "names")
+
+    def _label(self, count: Count) -> str:
+        return own_words(count.label, self._own.get(count.product)) or self._words.find(count.label, "names")
 
     def _cause(self, cause: str) -> str:
         return self._words.find(cause, "lapses", "alarms")

@@ -8,6 +8,7 @@ from typing import Any
 
 from prometheus_client import Metric
 from pydantic import Field
+from pydantic_core import to_jsonable_python
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -17,6 +18,7 @@ from ..control.line_unit import LineUnit
 from ..errors import Cause, Conflict
 from ..journal.events import Listener
 from ..journal.home import unit_folder
+from ..packs.pack import Words
 from ..strict import Table
 from ..unit_settings import Web
 from .app import Page, read_body
@@ -58,15 +60,20 @@ class AlarmsQuery(LocalQuery):
 class LinePage(Page):
     unit: LineUnit
 
+    def __init__(self, unit: LineUnit) -> None:
+        super().__init__(unit)
+        self._words: dict[str, dict[str, Words]] = {}
+
     def routes(self) -> list[Route]:
         return [
             Route("/api/picture", LivePicture(self.unit.latest).answer),
             Route("/api/pause", partial(self._obey, self.unit.pause), methods=["POST"]),
             Route("/api/resume", partial(self._obey, self.unit.resume), methods=["POST"]),
+            Route("/api/recheck", partial(self._obey, self.unit.check_again), methods=["POST"]),
             Route("/api/recipe", self._choose_recipe, methods=["POST"]),
             Route("/api/alarms", self._alarm_history),
             Route("/api/alarms/acknowledge", self._acknowledge, methods=["POST"]),
-            *LineRecords(self.unit).routes(),
+            *LineRecords(self.unit, self._pack_words).routes(),
         ]
 
     def about(self) -> dict[str, Any]:
@@ -80,6 +87,7 @@ class LinePage(Page):
             "loading_recipe": unit.loading_recipe,
             "product": unit.about()["pack"],
             "labels": unit.labels,
+            "words": to_jsonable_python(self._pack_words()),
             "stats": unit.stats,
             "rates": unit.rates(),
             "standing": [alarm for alarm in history if not alarm["cleared"]],
@@ -92,6 +100,12 @@ class LinePage(Page):
 
     def healthy(self) -> bool:
         return self.unit.state in ("running", "paused")
+
+    def _pack_words(self) -> dict[str, dict[str, Words]]:
+        """Of the pack in use, and of those that the page has seen in use."""
+        pack = self.unit.pack
+        self._words = self._words | {pack.name: pack.manifest.words}
+        return self._words
 
     async def _obey(self, deed: Callable[[], None], request: Request) -> Response:
         (await read_body(request, Order)).check_age()

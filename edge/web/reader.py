@@ -1,6 +1,5 @@
 """Whoever reads a sheet: the page's words in their language, and times in their zone."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
@@ -10,9 +9,7 @@ from starlette.requests import Request
 
 from ..packs.pack import Pack, Words
 from .asking import LocalQuery, read_query
-from .words import PageWords
-
-CODE = re.compile(r"[A-Z\d]{1,3}")  # such as L7: people know the grade by it, so it is shown beside the words
+from .words import PageWords, own_words
 
 
 class SheetQuery(LocalQuery):
@@ -51,9 +48,7 @@ class SheetReader:
         return (words and words.product) or self._tables["names"].get(product, product)
 
     def grade(self, product: str, label: str) -> str:
-        if (words := self._words(product)) and label in words.labels:
-            return f"{label} " * bool(CODE.fullmatch(label)) + words.labels[label]
-        return self._tables["names"].get(label, label)
+        return own_words(label, self._words(product)) or self._tables["names"].get(label, label)
 
     def scale(self, product: str) -> str | None:
         return words.scale if (words := self._words(product)) else None

@@ -1,9 +1,13 @@
 """The page's words, for what the server writes out itself."""
 
 import json
+import re
 from functools import cache
 
+from ..packs.pack import Words
 from .app import STATIC
+
+CODE = re.compile(r"[A-Z\d]{1,3}")  # such as L7: people know the grade by it, so it is shown beside the words
 
 
 class PageWords:
@@ -19,6 +23,13 @@ class PageWords:
     def find(self, key: str, *tables: str) -> str:
         """A user's own products and grades keep their names."""
         return next((self.tables[name][key] for name in tables if key in self.tables[name]), key)
+
+
+def own_words(label: str, words: Words | None) -> str | None:
+    """What its pack calls a label."""
+    if not words or label not in words.labels:
+        return None
+    return f"{label} " * bool(CODE.fullmatch(label)) + words.labels[label]
 
 
 @cache

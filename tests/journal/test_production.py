@@ -24,8 +24,11 @@ from edge.journal import journal, lots, production
 from edge.journal.events import alarm_of
 from edge.journal.home import JOURNAL
 from edge.journal.shifts import day_span, shift_at, shifts_of
+from edge.packs.pack import Words
 from edge.strict import validated
 from edge.unit_settings import UnitSettings
+from edge.web.line_report import ReportWriter
+from edge.web.words import line_words
 
 START_S = 1_800_000_000  # a whole hour
 HOUR = (START_S, START_S + 3600)
@@ -59,11 +62,11 @@ class Plant:
             self.unit.on_stats({"speed_mm_s": speed_mm_s})
             self.now_s = round(self.now_s)
 
-    def feed(self, count, label="good", outcome=None, area_mm2=100, product="nut", unsure=False):
+    def feed(self, count, label="good", outcome=None, area_mm2=100, product="nut", unsure=False, **others):
         reject = label != "good" or unsure
         record = {"time": utc_text(self.now_s), "product": product, "label": label, "unsure": unsure, "reject": reject}
         record |= {"ejector": "reject" if reject else None, "outcome": outcome or ("ejected" if reject else "passed")}
-        record |= {"length_mm": 12, "area_mm2": area_mm2, "replay": self.unit.replay}
+        record |= {"length_mm": 12, "area_mm2": area_mm2, "replay": self.unit.replay, **others}
         self.unit.on_items([record | {"id": str(self.made + index)} for index in range(count)])
         self.made += count
 
@@ -186,6 +189,20 @@ def test_a_lot_from_before_these_sums_gives_its_counts_and_claims_no_more(plant)
     plant.feed(2, "split")
     output = plant.reports.of_lot(lot)
     assert (output.amount(), output.yield_share) == ((7, None), None)
+
+
+def test_a_report_tells_foreign_things_and_rules_from_classes(plant):
+    lot = plant.unit.start_lot("a")["id"]
+    plant.feed(5)
+    plant.feed(4, unsure=True, reason="foreign")
+    plant.feed(3, unsure=True, reason="low_score")
+    plant.feed(2, "L7", rule="small")
+    plant.feed(1, outcome="swept")
+    own = {"nut": Words(product="Nut", labels={"L7": "Lean"})}
+    sheet = ReportWriter(plant.reports.of_lot(lot), "one", line_words("en"), None, own).sheet("shiftTitle").as_json()
+    totals, defects, grades = ({name: int(items) for name, items, *_ in part["rows"]} for part in sheet["parts"][:3])
+    assert (list(totals.values()), grades) == ([15, 5, 9, 1], {"good": 5})
+    assert defects == {"Foreign things": 4, "Unsure": 3, "L7 Lean (small)": 2}
 
 
 def test_the_night_on_which_clocks_go_back_is_an_hour_longer():

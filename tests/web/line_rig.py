@@ -53,6 +53,8 @@ class LiveLine(Client):
             {"name": "Almonds", "pack": "almond", "reject": "reject", "ejector": takes},
         ]
         shutil.copytree(load_pack("demo").folder, folder / "almond", dirs_exist_ok=True)
+        with (folder / "almond/pack.toml").open("a") as manifest:
+            manifest.write('[words.zh]\nproduct = "杏仁"\nlabels.intact = "整仁"\n')
         self.camera, own = PluggedCamera(), stack.enter_context(ExitStack())
         settings = validated(LineSettings, values, "line")
         self.line = line = own.enter_context(open_line(settings, folder / "line.toml", Options(), [self.camera]))

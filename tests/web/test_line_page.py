@@ -11,13 +11,16 @@ from playwright.sync_api import expect
 
 from benchmarks.mosquitto import until
 from edge.errors import Cause
+from edge.journal.events import alarm_of
+from edge.web.words import line_words
 from tests.web.browser import DESKTOP, MISFITS, PHONE, double_tap, lose_reply, press
 from tests.web.line_rig import UNPLUGGED, LiveLine
 from tests.web.rig import HOSTILE
 
 ZONE = "Asia/Kathmandu"
 SPACED = "王记\u3000香蕉\u00a0A"
-NAMES = {"intact": "Intact", "broken": "Broken", "skin_damaged": "Skin damaged"}
+NAMES = {"intact": "Intact", "broken": "Broken", "skin_damaged": "Skin damaged", "low_score": "Unsure"}
+NAMES |= line_words("en").tables["doubts"]
 
 
 def rows(page, part):
@@ -51,12 +54,14 @@ def test_a_shift_is_worked_on_the_page_alone(live_line, visit):
 
     live_line.camera.trouble = UNPLUGGED
     expect(state).to_have_text("Fault")
-    expect(alarm.locator(".advice")).to_contain_text("cable")
+    expect(alarm.locator(".advice")).to_contain_text("sends no pictures")
     expect(page.locator(".view.old")).to_be_visible()
     assert "gst-launch" not in page.inner_text("body") and "gst-launch" in alarm.text_content()
     alarm.get_by_role("button", name="Acknowledge").click()
     expect(alarm).to_contain_text("Acknowledged")
     expect(page.locator("#lot .tag")).to_contain_text("m of belt")
+    live_line.camera.trouble = Cause("camera_black", "black")
+    expect(alarm.locator(".advice")).to_contain_text("The picture is black")
     live_line.camera.trouble = None
     expect(state).to_have_text("Running")
     expect(page.locator(".view.old")).to_have_count(0)
@@ -91,7 +96,7 @@ def test_a_shift_is_worked_on_the_page_alone(live_line, visit):
     assert [number(totals[key][0]) for key in ("In", "Out, as product", "Rejected")] == [
         *map(len, (items, passed, ejected))
     ]
-    defects = Counter("Unsure" if item["unsure"] else NAMES[item["label"]] for item in items if item["reject"])
+    defects = Counter(NAMES[item["reason" if item["unsure"] else "label"]] for item in items if item["reject"])
     assert {name: number(row[0]) for name, row in rows(page, "defects").items()} == defects
     unseen_m = sum(number(row[1]) for row in rows(page, "lapses").values() if row[1] != "-")
     assert unseen_m == pytest.approx(first["uninspected_mm"] / 1000, abs=0.006)
@@ -148,6 +153,9 @@ def test_two_phones_double_taps_lost_replies_and_a_restart(live_line, visit, tmp
     assert page.evaluate(MISFITS) == []
 
     page.click("[href='#line']")
+    unit.choose_recipe("Almonds")
+    expect(page.locator(".classes")).to_contain_text("整仁")
+    expect(page.locator("#recipe h3")).to_contain_text("杏仁")
     unit.report("belt_speed", Cause("belt_speed_differs", HOSTILE[0], measured=412, set=400), fault=True)
     expect(page.locator(".alarm.fault .advice").first).to_contain_text("实测带速为 412 mm/s")
     held = []
@@ -170,3 +178,22 @@ def test_two_phones_double_taps_lost_replies_and_a_restart(live_line, visit, tmp
     expect(page.locator("#state")).to_have_text("Running")
     until(lambda: page.locator(".headline h2").evaluate("(word) => word.scrollWidth <= word.clientWidth"))
     assert page.locator("img[src=x]").count() == 0
+
+
+def test_a_sudden_change_shows_at_once_and_a_stuck_line_does_not_read_as_running(live_line, visit):
+    state = until(lambda: (now := live_line.state)["stats"] and now)
+    live_line.line.pause()
+    first = {"running_s": 30, "items": 3000, "unsure": 0, "outcomes": {"passed": 2700, "ejected": 300}}
+    state |= {"state": "running", "alarms": [], "stats": state["stats"] | first}
+    page = visit(live_line.url, DESKTOP)
+    page.route("**/api/state", lambda route: route.fulfill(json=state))
+    state["at_s"] += 100
+    expect(page.locator(".since")).to_contain_text("3,000")
+    state["stats"] |= {"running_s": 32, "items": 3200, "outcomes": {"passed": 2700, "ejected": 500}}
+    expect(page.locator(".figure.ejected small")).to_have_text("Just now: 100.0%")
+    state["at_s"] += 6
+    expect(page.locator("#state")).to_have_text("Not responding")
+    state |= {"at_s": live_line.state["at_s"], "alarms": [alarm_of("t", "focus", "soft", True, True)]}
+    with page.expect_response("**/api/recheck") as reply:
+        press(page, "Check again")
+    assert reply.value.ok and live_line.unit.paused

@@ -15,12 +15,12 @@ from edge.web.words import PageWords
 RAISERS = {"report", "_report", "_fault", "Failed", "Trouble"}  # whose first argument is a code
 
 
-def codes_in_source():
+def codes_in_source(raisers=RAISERS):
     for path in Path(edge.__file__).parent.rglob("*.py"):
         for call in ast.walk(ast.parse(path.read_text())):
             if isinstance(call, ast.Call) and len(call.args) > 1:
                 name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
-                if name in RAISERS and isinstance(code := getattr(call.args[0], "value", None), str):
+                if name in raisers and isinstance(code := getattr(call.args[0], "value", None), str):
                     yield code
 
 
@@ -45,3 +45,8 @@ def test_no_alarm_lacks_a_title():
     assert {"stalled", "camera", "journal_damaged", "rollout"} <= codes
     assert codes - english["alarms"].keys() == set()
     assert english["advice"].keys() <= english["alarms"].keys()
+
+
+def test_no_cause_lacks_words():
+    causes = set(codes_in_source({"Cause"}))
+    assert "camera_silent" in causes and causes - words("en")["causes"].keys() == set()

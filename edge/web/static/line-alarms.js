@@ -6,6 +6,7 @@ import { button, el, empty, icon, refill } from "./dom.js";
 import { duration, t, when } from "./text.js";
 
 const PAGE_ALARMS = 50;
+const LATCHED = ["focus", "unknown_product"]; // the feed stops, and an empty belt can't show that they are mended
 
 const acknowledger = (refresh) =>
   action(async (body) => {
@@ -13,7 +14,7 @@ const acknowledger = (refresh) =>
     await refresh();
   });
 
-function card(alarm, acknowledge) {
+function card(alarm, acknowledge, recheck) {
   const { id, raised, cleared, acknowledged, fault } = alarm;
   const lasted = cleared && t("lasted", { time: duration((Date.parse(cleared) - Date.parse(raised)) / 1000) });
   const facts = [t(fault ? "fault" : "warning"), raised && when(raised), lasted || t("stands")];
@@ -25,24 +26,31 @@ function card(alarm, acknowledge) {
     acknowledged
       ? el("small", { class: "acknowledged" }, t("acknowledged", { time: when(acknowledged) }))
       : id && button(t("acknowledge"), () => acknowledge({ id })),
+    recheck && fault && LATCHED.includes(alarm.code) && button(t("recheck"), recheck),
   );
 }
 
 /** Each keeps its node until it changes, so that another's new figures take no button from under a finger. */
-function cardList(node, acknowledge) {
+function cardList(node, acknowledge, recheck) {
   let holders = new Map();
   return (alarms, ...after) => {
     holders = new Map(alarms.map(({ id, code }) => [id ?? code, holders.get(id ?? code) ?? el("div")]));
-    for (const alarm of alarms) refill(holders.get(alarm.id ?? alarm.code), alarm, () => card(alarm, acknowledge));
+    for (const alarm of alarms) refill(holders.get(alarm.id ?? alarm.code), alarm, () => card(alarm, acknowledge, recheck));
     refill(node, [[...holders.keys()], after.map((each) => each?.textContent)], () => [...holders.values(), ...after]);
   };
 }
 
 export function standingAlarms(refresh) {
   const node = el("div", { class: "alarms" });
-  const draw = cardList(node, acknowledger(refresh));
+  let heardS;
+  const recheck = action(async () => {
+    await post("recheck", { as_of_s: heardS }, { once: false });
+    await refresh();
+  });
+  const draw = cardList(node, acknowledger(refresh), recheck);
 
-  function update({ alarms, standing, unacknowledged }) {
+  function update({ alarms, standing, unacknowledged, at_s: atS }) {
+    heardS = atS;
     const entries = alarms.map((alarm) => {
       const { id, raised, acknowledged } = standing.find((each) => each.code === alarm.code) ?? {};
       return { ...alarm, time: null, id, raised, acknowledged };

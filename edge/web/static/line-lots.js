@@ -2,7 +2,8 @@
 
 import { action, get, keptFresh, newId, post } from "./api.js";
 import { button, closeDialog, download, el, empty, figure, openDialog, refill } from "./dom.js";
-import { duration, named, percent, t, when, whole, word } from "./text.js";
+import { productName } from "./products.js";
+import { duration, percent, t, when, whole, word } from "./text.js";
 
 const PAGE_LOTS = 20;
 const OPEN_LOT_EVERY_S = 3;
@@ -75,7 +76,7 @@ function summary(lot) {
   const span = `${when(lot.started)} – ${lot.ended ? when(lot.ended) : t("open")}`;
   return [
     el("h2", {}, lot.name),
-    el("p", { class: "muted" }, [span, ...[...recipes].map(named)].join(" · ")),
+    el("p", { class: "muted" }, [span, ...[...recipes].map(productName)].join(" · ")),
     lot.replay && el("span", { class: "tag plain" }, t("replay")),
     el(
       "div",

@@ -2,7 +2,8 @@
 
 import { action, post } from "./api.js";
 import { button, closeDialog, el, openDialog, refill, toast } from "./dom.js";
-import { named, t } from "./text.js";
+import { productName } from "./products.js";
+import { t } from "./text.js";
 
 const SAMPLE_ITEMS = 100;
 
@@ -17,7 +18,7 @@ function askForSample(product) {
     toast(t("sampleSaved", { grams: Number((grams / items).toPrecision(3)) }));
   });
   const onsubmit = (event) => (event.preventDefault(), save());
-  const help = el("p", {}, t("sampleHelp", { product: named(product) }));
+  const help = el("p", {}, t("sampleHelp", { product: productName(product) }));
   const form = el("form", { class: "stack ask", onsubmit }, help, fields, el("button", { class: "lead" }, t("save")));
   openDialog(t("weighTitle"), t("close"), form);
 }
@@ -43,11 +44,11 @@ export function recipeCard({ recipes }, refresh) {
         ]
       : button(t("changeNow"), () => change(name), { class: "lead" });
     const body = el("div", { class: "stack ask" }, el("p", {}, t("clearBelt")), choices, button(t("cancel"), closeDialog));
-    openDialog(t("changeTo", { name: named(name) }), t("close"), body);
+    openDialog(t("changeTo", { name: productName(name) }), t("close"), body);
   }
 
   function choose() {
-    const choice = (name) => button(named(name), () => confirm(name), { "aria-pressed": name === now.recipe });
+    const choice = (name) => button(productName(name), () => confirm(name), { "aria-pressed": name === now.recipe });
     openDialog(t("chooseRecipe"), t("close"), el("div", { class: "stack ask" }, recipes.map(choice)));
   }
 
@@ -57,8 +58,8 @@ export function recipeCard({ recipes }, refresh) {
       el(
         "div",
         { class: "what" },
-        el("h3", {}, loading ? t("loadingRecipe", { name: named(loading) }) : t(recipe === product ? "recipe" : "recipeFor", { product: named(product) })),
-        el("h2", {}, named(recipe)),
+        el("h3", {}, loading ? t("loadingRecipe", { name: productName(loading) }) : t(recipe === product ? "recipe" : "recipeFor", { product: productName(product) })),
+        el("h2", {}, productName(recipe)),
       ),
       el(
         "div",

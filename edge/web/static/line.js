@@ -8,8 +8,9 @@ import { reportView, shiftsView } from "./line-reports.js";
 import { trendCharts } from "./line-trend.js";
 import { lotControl, lotsView } from "./line-lots.js";
 import { livePicture } from "./picture.js";
+import { gradeName, products } from "./products.js";
 import { rates, tallied } from "./rates.js";
-import { named, t, whole, word, zone } from "./text.js";
+import { t, whole, word, zone } from "./text.js";
 
 const JUST_NOW_S = 5; // on a slow belt, most seconds have no item
 const STUCK_S = 5; // without new statistics, which come every second
@@ -58,7 +59,7 @@ function lineView(about, now, refresh) {
     ]);
   }
 
-  function drawFigures({ stats, rates: minute, labels }) {
+  function drawFigures({ stats, rates: minute, labels, product }) {
     const [over, latest] = [rates(tallied(minute, minute.seconds)), recent.at(-1)];
     const justNow = rates(latest?.map((value, index) => value - recent[0][index]) ?? []);
     refill(figures, [over, justNow], () =>
@@ -69,7 +70,7 @@ function lineView(about, now, refresh) {
       }),
     );
     const counted = new Map(Object.entries(minute.labels));
-    const row = (label) => ({ name: named(label), count: counted.get(label) ?? 0, colour: colour(labels, label) });
+    const row = (label) => ({ name: gradeName(product, label), count: counted.get(label) ?? 0, colour: colour(labels, label) });
     const rows = [...new Set([...labels, ...counted.keys()])].map(row);
     refill(classes, rows, () => [el("h3", {}, t("byGrade")), bars(rows)]);
     const late = stats && stats.late_pulses + stats.missed_pulses;
@@ -84,6 +85,7 @@ function lineView(about, now, refresh) {
 
   function update(state) {
     const { stats, paused } = (now = state);
+    products.splice(0, Infinity, ...Object.entries(state.words).map(([name, words]) => ({ name, words })));
     if (stats && stats.running_s !== recent.at(-1)?.[0]) {
       const kept = recent.filter(([atS]) => atS < stats.running_s && stats.running_s - atS < JUST_NOW_S + 0.5);
       [recent, movedS] = [[...kept, tallied(stats, stats.running_s)], state.at_s];

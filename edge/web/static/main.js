@@ -16,6 +16,7 @@ const [main, tabs, tools, alarms, unit] = ["main", "#tabs", "#tools", "#alarms",
 const views = {};
 let heardMs; // when the state last came
 let now;
+let began = false;
 
 function showState(state) {
   // An answer may be overtaken by a later one. A time that is far back is that of a unit which has restarted.
@@ -98,7 +99,10 @@ function askForToken() {
 
 async function signIn(token) {
   try {
-    await start(await get("about", token ? { headers: { authorization: `Bearer ${encodeURIComponent(token)}` } } : {}));
+    const about = await get("about", token ? { headers: { authorization: `Bearer ${encodeURIComponent(token)}` } } : {});
+    if (began) return location.reload(); // a browser never tries again for a script that it failed to get
+    began = true;
+    await start(about);
   } catch (error) {
     if (error.status !== 401) return showLoss(error), setTimeout(() => signIn(token), RETRY_MS);
     if (token) toast(t("wrongToken"));

@@ -1,13 +1,21 @@
 """The project's shape: what is loaded when, and an install that works away from the checkout."""
 
+import ast
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def test_no_two_classes_share_a_name():
+    trees = [ast.parse(path.read_text()) for folder in ("edge", "tools") for path in (ROOT / folder).rglob("*.py")]
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_pulse_process_stays_small():

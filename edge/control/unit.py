@@ -12,7 +12,7 @@ from pathlib import Path
 from .. import __version__
 from ..clock import utc_text
 from ..journal.alarm_history import PastAlarm
-from ..journal.events import Alarm, BeltFix, ItemRecord, Listener, Pick, Record, State, Stats, alarm_of
+from ..journal.events import Alarm, BeltReading, ItemRecord, Listener, Pick, Record, State, Stats, alarm_of
 from ..journal.home import JOURNAL, InUse, Role, claim, unit_folder
 from ..journal.journal import Journal, Report
 from ..journal.lots import Lot
@@ -155,9 +155,9 @@ class Unit(Listener):
     def on_pick(self, pick: Pick, due_monotonic_s: float) -> bool:
         return True in [interface.on_pick(pick, due_monotonic_s) for interface in self.interfaces]
 
-    def on_belt(self, fix: BeltFix) -> None:
+    def on_belt(self, reading: BeltReading) -> None:
         for interface in self.interfaces:
-            interface.on_belt(fix)
+            interface.on_belt(reading)
 
     def on_stats(self, stats: Stats) -> None:
         self._belt_stands = not stats["speed_mm_s"]

@@ -10,7 +10,7 @@ from .odometer import Step
 KERNEL_EVENTS = 1024  # the most that it will hold
 
 
-class Edges:
+class EdgeReader:
     def __init__(self, names: list[str]) -> None:
         """Claims channel A and, if it is named, channel B."""
         lines = [find_line(name) for name in names]

@@ -11,7 +11,7 @@ from .odometer import Odometer
 from .settings import Encoder
 
 if TYPE_CHECKING:
-    from .edges import Edges
+    from .edges import EdgeReader
 
 BATCH_S = 0.002
 IDLE_S = 0.02
@@ -35,7 +35,7 @@ class EncoderBelt(TrackedBelt):
         self._names, self._clock = [encoder.pin, *filter(None, [encoder.pin_b])], clock
         self._odometer = Odometer(encoder.mm_per_pulse, quadrature=encoder.pin_b is not None)
         self._furthest_mm = 0.0
-        self._edges: Edges | None = None
+        self._edges: EdgeReader | None = None
         self._claim()
         self._wanted, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_reading, name="encoder", daemon=True)
@@ -58,9 +58,9 @@ class EncoderBelt(TrackedBelt):
             edges.close()
 
     def _claim(self) -> None:
-        from .edges import Edges  # a line with mock pins needs no gpiod
+        from .edges import EdgeReader  # a line with mock pins needs no gpiod
 
-        self._edges = Edges(self._names)
+        self._edges = EdgeReader(self._names)
         self._odometer.new_request()
 
     def _keep_reading(self) -> None:

@@ -67,7 +67,7 @@ class Pick(TypedDict):
     replay: NotRequired[bool]
 
 
-class BeltFix(TypedDict):
+class BeltReading(TypedDict):
     time: str
     travel_mm: float
     speed_mm_s: float
@@ -132,7 +132,7 @@ class Listener:
     def on_pick(self, pick: Pick, due_monotonic_s: float) -> bool | None:
         """The pick is worthless after `due_monotonic_s`. Returns False if it could not be sent to the robot."""
 
-    def on_belt(self, fix: BeltFix) -> None:
+    def on_belt(self, reading: BeltReading) -> None:
         """Ten times a second, on a line with a robot."""
 
     def on_stats(self, stats: Stats) -> None:

@@ -6,7 +6,7 @@ from pydantic_core import to_json
 from typing_extensions import NotRequired, TypedDict
 
 from .corrections import Correction
-from .events import Alarm, BeltFix, Pick, Record, State, Stats
+from .events import Alarm, BeltReading, Pick, Record, State, Stats
 from .lots import Lot
 
 SCHEMA = 1
@@ -72,7 +72,7 @@ class PickMessage(Message, Pick):
     pass
 
 
-class BeltMessage(Message, BeltFix):
+class BeltMessage(Message, BeltReading):
     replay: NotRequired[bool]
 
 

@@ -65,7 +65,7 @@ class Batch(NamedTuple):
     payload: bytes
 
 
-class Marks(NamedTuple):
+class Bookmarks(NamedTuple):
     journal: str
     next_seq: dict[str, int]
     delivered: int = 0  # the last row that the broker has taken
@@ -104,7 +104,7 @@ class Store:
                 _upgrade_from_1(self._db)
             self._saved = _marks(self._db)
             new: dict[str, Any] = {"journal": secrets.token_hex(8), "next_seq": {}}
-            self.marks = Marks(**new | self._saved)
+            self.marks = Bookmarks(**new | self._saved)
         except BaseException:
             self._db.close()
             raise

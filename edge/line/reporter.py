@@ -5,7 +5,7 @@ import secrets
 from collections import Counter
 
 from ..clock import Clock, utc_text
-from ..journal.events import Alarm, BeltFix, ItemOutcome, ItemRecord, Listener, Pick, State, Stats
+from ..journal.events import Alarm, BeltReading, ItemOutcome, ItemRecord, Listener, Pick, State, Stats
 from ..sorting.belt import Position
 from ..sorting.item import Item
 from ..sorting.outcomes import InFlight, Misses
@@ -60,15 +60,15 @@ class Reporter:
             self.alarms.report("valve_limit", "a valve reached its longest pulse or its duty limit")
 
     def items(
-        self, items: list[Item], shots: list[list[Shot]], for_robot: list[bool], capture_s: float, fix: Position
+        self, items: list[Item], shots: list[list[Shot]], for_robot: list[bool], capture_s: float, position: Position
     ) -> None:
         """`shots` and `for_robot` have an entry for each item. Those that pass a nozzle wait for `air`."""
-        self._latency_s = max(self._latency_s, fix.at_s - capture_s)
+        self._latency_s = max(self._latency_s, position.at_s - capture_s)
         time, records, known = self._utc(capture_s), [], []
         for item, aimed, wanted in zip(items, shots, for_robot, strict=True):
             records.append(record := self._record(item, time))
             if wanted and self._robot_mm is not None:
-                sent = self._pick(record, item.angle_deg, item.along_mm + self._robot_mm, fix)
+                sent = self._pick(record, item.angle_deg, item.along_mm + self._robot_mm, position)
                 record["outcome"] = "offered" if sent else "missed"
             if aimed:
                 record["outcome"] = "unknown"
@@ -88,22 +88,22 @@ class Reporter:
         """The line has stopped, so no more air will come."""
         self._judge(self._waiting.settle([], math.inf), "cancelled")
 
-    def tick(self, fix: Position) -> None:
-        if self._robot_mm is not None and fix.at_s >= self._belt_s:
-            self._belt_s = fix.at_s + BELT_EVERY_S
-            travel_mm, speed = round(fix.travel_mm, 2), round(fix.speed_mm_s, 2)
+    def tick(self, position: Position) -> None:
+        if self._robot_mm is not None and position.at_s >= self._belt_s:
+            self._belt_s = position.at_s + BELT_EVERY_S
+            travel_mm, speed = round(position.travel_mm, 2), round(position.speed_mm_s, 2)
             for listener in self.listeners:
-                listener.on_belt(BeltFix(time=self._utc(fix.at_s), travel_mm=travel_mm, speed_mm_s=speed))
-        if fix.at_s - self._stats_s >= STATS_EVERY_S:
-            self.send_stats(fix)
+                listener.on_belt(BeltReading(time=self._utc(position.at_s), travel_mm=travel_mm, speed_mm_s=speed))
+        if position.at_s - self._stats_s >= STATS_EVERY_S:
+            self.send_stats(position)
 
-    def send_stats(self, fix: Position) -> Stats:
+    def send_stats(self, position: Position) -> Stats:
         self.stats = stats = Stats(
-            time=self._utc(fix.at_s),
+            time=self._utc(position.at_s),
             state=self.state,
-            running_s=round(fix.at_s, 3),
+            running_s=round(position.at_s, 3),
             items=self._items,
-            items_per_s=round((self._items - self._items_before) / max(fix.at_s - self._stats_s, 1e-3), 1),
+            items_per_s=round((self._items - self._items_before) / max(position.at_s - self._stats_s, 1e-3), 1),
             labels=dict(self._labels),
             ejected=dict(self._ejected),
             outcomes=dict(self._outcomes),
@@ -118,14 +118,14 @@ class Reporter:
             unseen_mm=round(self.unseen_mm, 1),
             bad_frames=self.bad_frames,
             dropped_views=self.dropped_views,
-            speed_mm_s=round(fix.speed_mm_s, 1),
+            speed_mm_s=round(position.speed_mm_s, 1),
             replay=self._replay,
         )
         if self.tolerances:
             stats["tolerances"] = self.tolerances
         if unmet := [shortfall(name, state) for name, state in self.tolerances.items() if not state["held"]]:
             self.alarms.report("tolerance", unmet[0], hold_s=TOLERANCE_HOLD_S)
-        self._stats_s, self._items_before, self._latency_s = fix.at_s, self._items, 0
+        self._stats_s, self._items_before, self._latency_s = position.at_s, self._items, 0
         for listener in self.listeners:
             listener.on_stats(stats)
         return stats
@@ -189,10 +189,10 @@ class Reporter:
             record["replay"] = True
         return record
 
-    def _pick(self, record: ItemRecord, angle_deg: float, travel_mm: float, fix: Position) -> bool:
-        if travel_mm <= fix.travel_mm:
+    def _pick(self, record: ItemRecord, angle_deg: float, travel_mm: float, position: Position) -> bool:
+        if travel_mm <= position.travel_mm:
             return False
-        due_s = fix.time_at(travel_mm)
+        due_s = position.time_at(travel_mm)
         pick = Pick(
             id=record["id"],
             label=record["label"],

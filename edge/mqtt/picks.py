@@ -12,11 +12,11 @@ from contextlib import suppress
 
 import paho.mqtt.client as paho
 
-from ..journal.events import BeltFix, Pick
+from ..journal.events import BeltReading, Pick
 from ..journal.messages import encoded
 from .link import Link
 
-LOOK_AHEAD_S = 0.12  # to the belt's next fix
+LOOK_AHEAD_S = 0.12  # to the belt's next reading
 
 
 class Picks:
@@ -27,7 +27,7 @@ class Picks:
         self.dropped = 0
         self._topic, self._marks = topic, {"replay": True} if replay else {}
         self._client: paho.Client | None = None
-        self._due_s = math.inf  # the soonest of the picks since the last fix
+        self._due_s = math.inf  # the soonest of the picks since the last reading
         self._unconfirmed: list[tuple[float, float]] = []  # when due, and the bytes that TCP must have delivered
         link.start()
 
@@ -39,12 +39,12 @@ class Picks:
         self.dropped += 1
         return False
 
-    def send_belt(self, fix: BeltFix) -> None:
+    def send_belt(self, reading: BeltReading) -> None:
         if client := self._connection():
             if sys.platform == "linux" and isinstance(stream := client.socket(), socket.socket):
                 with suppress(OSError, ValueError, struct.error):  # it has just closed, or the kernel is too old
                     self._end_if_stalled(stream, all_written=not client.want_write())
-            client.publish(self._topic("belt"), encoded(fix, self._marks))
+            client.publish(self._topic("belt"), encoded(reading, self._marks))
 
     def _connection(self) -> paho.Client | None:
         if (client := self.link.client) is not self._client:

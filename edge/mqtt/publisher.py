@@ -16,7 +16,7 @@ from ..control.actions import Resend
 from ..control.answer import Answer
 from ..control.unit import Interface, Unit
 from ..errors import EdgesortError
-from ..journal.events import Alarm, BeltFix, Pick, State, Stats
+from ..journal.events import Alarm, BeltReading, Pick, State, Stats
 from ..journal.messages import encoded, topic
 from .commands import Commands
 from .endpoint import Endpoint
@@ -75,9 +75,9 @@ class Publisher(Interface):
     def on_pick(self, pick: Pick, due_monotonic_s: float) -> bool:
         return self.picks is not None and self.picks.send_pick(pick, due_monotonic_s)
 
-    def on_belt(self, fix: BeltFix) -> None:
+    def on_belt(self, reading: BeltReading) -> None:
         if self.picks:
-            self.picks.send_belt(fix)
+            self.picks.send_belt(reading)
 
     def on_stats(self, stats: Stats) -> None:
         self._stats = stats

@@ -7,6 +7,7 @@ import tomli
 from benchmarks.mosquitto import until
 from edge.control import line_unit
 from edge.errors import EdgesortError
+from edge.packs.pack import load_pack
 from edge.settings import LineSettings
 from edge.sorting.item import Item
 from edge.sorting.rules import Rules
@@ -163,3 +164,16 @@ def test_two_sides_are_never_joined_across_a_change():
     assert (mixed.ejector, mixed.reason, mixed.label) == ("reject", "changeover", "ok")
     late = new.worse(side(old, 1, 0), side(old, 1, 0))
     assert (late.unsure, new.for_robot(late)) == (False, True)
+
+
+def test_views_are_laid_out_for_the_longest_recipe_and_each_keeps_its_own_sizes(start):
+    running = start([{"name": "long", "pack": "demo", "item": {"min_length_mm": 30, "max_length_mm": 45}}])
+    assert running.line.inspector.geometries[0].max_length_mm == load_pack("demo").manifest.item.max_length_mm < 45
+    until(lambda: running.collected.items)
+    running.unit.choose_recipe("long")
+    assert running.line.inspector.geometries[0].max_length_mm == 45
+
+
+def test_a_recipe_with_a_label_that_its_pack_lacks_is_refused_at_the_start(start):
+    with pytest.raises(EdgesortError, match=r"recipe 'b': .* no label 'brokn'"):
+        start([{"name": "b", "pack": "demo", "ejector": {"reject": {"takes": ["brokn"]}}}])

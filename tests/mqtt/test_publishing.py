@@ -22,7 +22,7 @@ def pick(name, travel_mm=100.0):
     return {"id": name, "label": "clam", "score": 0.9, **sizes, "pick_travel_mm": travel_mm, "pick_time": None}
 
 
-def fix(travel_mm, speed_mm_s, at_s):
+def reading(travel_mm, speed_mm_s, at_s):
     return {"time": utc_text(at_s), "travel_mm": travel_mm, "speed_mm_s": speed_mm_s}
 
 
@@ -131,7 +131,7 @@ def test_picks_and_status_pass_a_stuck_backlog(open_unit, broker, heard):
     with unit.journal.store():  # neither the disk nor the outbox can move
         unit.on_items(records(5000))
         unit.on_pick(pick("a"), time.monotonic() + 600)
-        unit.on_belt(fix(5.0, 300.0, 0))
+        unit.on_belt(reading(5.0, 300.0, 0))
         unit.on_state("running")
         until(lambda: heard.of("belt"))
         heard.status(state="running")
@@ -172,7 +172,7 @@ def test_a_pick_that_the_network_holds_up_is_taken_back(open_unit, broker, heard
     until(lambda: jam_bytes or heard.of("picks"))
     for now_s in (0.1, 0.2, 9.9):
         clock.monotonic = lambda now_s=now_s: now_s
-        unit.on_belt(fix(0, 0, 0))
+        unit.on_belt(reading(0, 0, 0))
         if not jam_bytes:
             own.publish("ping", b"", qos=1).wait_for_publish()  # the answer carries TCP's acknowledgement too
         assert unit.publisher.picks.dropped == bool(jam_bytes and now_s > 9)
@@ -186,13 +186,13 @@ def test_a_pick_that_the_network_holds_up_is_taken_back(open_unit, broker, heard
 
 def test_the_example_robot_follows_a_belt_that_slows():
     robot = import_module("examples.robot").Robot()
-    robot.hear("belt", fix(0, 1000, at_s=100))
+    robot.hear("belt", reading(0, 1000, at_s=100))
     robot.hear("picks", pick("near", 300))
     robot.hear("picks", pick("missed", 400))
     robot.hear("picks", pick("stale", 900))
-    robot.hear("belt", fix(200, 250, at_s=100.2))
+    robot.hear("belt", reading(200, 250, at_s=100.2))
     assert [ids(robot.due(now_s)) for now_s in (100.3, 100.59, 100.61, 100.62)] == [[], [], ["near"], []]
-    robot.hear("belt", fix(500, 1000, at_s=101))
+    robot.hear("belt", reading(500, 1000, at_s=101))
     assert (robot.due(101), ids(robot.picks)) == ([], ["stale"])
     assert (robot.due(102), robot.picks) == ([], [])
 
@@ -205,7 +205,7 @@ def test_the_example_robot_runs(open_unit, broker, stack, tmp_path):
         stack.callback(stack.enter_context(subprocess.Popen(command, stdout=file)).kill)
 
     def picked():
-        unit.on_belt(fix(100, 0, time.time()))
+        unit.on_belt(reading(100, 0, time.time()))
         unit.on_pick(pick("a"), float("inf"))
         return said.read_text()
 

@@ -37,9 +37,9 @@ class Collector:
         problem = client = None
         try:
             while not self.stopping.is_set():
-                news = self._feed.take(0.2, BATCH_MESSAGES)
-                if self._store([(heard.place, heard.kind, body) for heard in news if (body := heard.parsed())]):
-                    for heard in news:
+                messages = self._feed.take(0.2, BATCH_MESSAGES)
+                if self._store([(heard.place, heard.kind, body) for heard in messages if (body := heard.parsed())]):
+                    for heard in messages:
                         heard.client.ack(heard.message.mid, heard.message.qos)
                 if problem != (problem := self._feed.link.problem):
                     log.warning("%s", problem or "connected again")

@@ -63,8 +63,8 @@ class Roster:
             while (left_s := deadline_s - time.monotonic()) > 0:
                 self.hear(feed.take(left_s))
 
-    def hear(self, news: list[Heard]) -> None:
-        for heard in news:
+    def hear(self, messages: list[Heard]) -> None:
+        for heard in messages:
             self._has_retained |= heard.message.retain
             if heard.kind == "status" and not heard.message.payload:
                 self.units.pop(heard.place, None)

@@ -57,9 +57,9 @@ class Sender:
             self._feed.link.publish(topic(*place, "command"), payload, qos=1)
             waiting[place, command_id] = began_s + min(wait_s, FIRST_REPLY_S)
         while waiting:
-            news = self._feed.take(0.2)
-            self.roster.hear(news)
-            for heard in news:
+            messages = self._feed.take(0.2)
+            self.roster.hear(messages)
+            for heard in messages:
                 if heard.kind != "reply" or not (reply := heard.parsed()):
                     continue
                 # A refusal after work has begun is of a second copy of the command.

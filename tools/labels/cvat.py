@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from .photo import Shape, Sheet, named_in, stated_size
+from .photo import Annotations, Shape, named_in, stated_size
 
 
-def cvat_sheets(path: Path, root: Element) -> list[Sheet]:
+def cvat_sheets(path: Path, root: Element) -> list[Annotations]:
     sheets = [
-        Sheet(
+        Annotations(
             named_in(path, image.attrib["name"]),
             [_shape(drawn, drawn.attrib["label"]) for drawn in image if drawn.tag != "tag"],
             stated_size(image.get("width"), image.get("height")),
@@ -24,7 +24,9 @@ def cvat_sheets(path: Path, root: Element) -> list[Sheet]:
             if drawn.get("outside") != "1":
                 shapes.append(_shape(drawn, track.attrib["label"]))
     size_px = stated_size(*(root.findtext(f"meta//original_size/{side}") for side in ("width", "height")))
-    return sheets + [Sheet(named_in(path, f"frame_{number:06}"), each, size_px) for number, each in frames.items()]
+    return sheets + [
+        Annotations(named_in(path, f"frame_{number:06}"), each, size_px) for number, each in frames.items()
+    ]
 
 
 def _shape(drawn: Element, label: str) -> Shape:

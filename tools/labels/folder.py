@@ -14,7 +14,7 @@ from edge.images import list_images
 
 from ..datasets import TRAIN_NAMES, VAL_NAMES, hold_out
 from .formats import blaming, read_json, read_xml, read_yolo, yolo_names
-from .photo import LabelledPhoto, Sheet
+from .photo import Annotations, LabelledPhoto
 from .placing import Claim, place_labels, sizes_of
 from .table import Sizes, read_table
 
@@ -88,7 +88,7 @@ def _claims(data: Path, pictures: list[Path]) -> Iterator[Claim]:
     _warn(orphans, "labels whose photo is missing")
 
 
-def _from_table(source: Path, sizes: Sizes, is_spare: bool) -> list[Sheet]:
+def _from_table(source: Path, sizes: Sizes, is_spare: bool) -> list[Annotations]:
     """Beside label files of other kinds, a table that makes no sense as boxes is likely about something else."""
     try:
         return read_table(source, sizes)
@@ -119,7 +119,7 @@ def _words(path: Path) -> set[str]:
     return set(re.findall(r"[^\W_]+", str(path).casefold()))
 
 
-def _nearest(sheet: Sheet, candidates: list[Path], data: Path) -> Path:
+def _nearest(sheet: Annotations, candidates: list[Path], data: Path) -> Path:
     """Of photos with one name, the one beside the label file, or whose path is most like its path."""
     hint, words = sheet.picture, _words(sheet.picture.relative_to(data))
     likeness = {path: (path.parent == hint.parent, len(_words(path.relative_to(data)) & words)) for path in candidates}

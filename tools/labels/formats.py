@@ -15,7 +15,7 @@ import yaml
 from edge.errors import EdgesortError
 
 from .cvat import cvat_sheets
-from .photo import Shape, Sheet, named_in, stated_size
+from .photo import Annotations, Shape, named_in, stated_size
 
 CLASS_LISTS = ("classes.txt", "*.names", "*.yaml", "*.yml")
 CLASS_LIST_REACH = 3  # folders: from labels/train up to the data set's own
@@ -39,7 +39,7 @@ def blaming(place: Path | str) -> Iterator[None]:
         raise EdgesortError(f"{place}: {error}") from error
 
 
-def read_xml(path: Path) -> list[Sheet]:
+def read_xml(path: Path) -> list[Annotations]:
     root = ElementTree.fromstring(path.read_bytes())
     if root.tag == "annotations":
         return cvat_sheets(path, root)
@@ -47,7 +47,7 @@ def read_xml(path: Path) -> list[Sheet]:
         return []
     shapes = [_voc_shape(item) for item in root.findall("object")]
     size_px = stated_size(root.findtext("size/width"), root.findtext("size/height"))
-    return [Sheet(path, shapes, size_px, usually_upright=False)]  # older LabelImg ignores EXIF
+    return [Annotations(path, shapes, size_px, usually_upright=False)]  # older LabelImg ignores EXIF
 
 
 def _voc_shape(item: ElementTree.Element) -> Shape:
@@ -65,13 +65,13 @@ def _field(item: ElementTree.Element, name: str) -> str:
     return text
 
 
-def read_json(path: Path) -> list[Sheet]:
+def read_json(path: Path) -> list[Annotations]:
     content = json.loads(path.read_bytes())
     if not isinstance(content, dict):
         return []
     if "shapes" in content:
         shapes = [_labelme_shape(shape) for shape in content["shapes"]]
-        return [Sheet(path, shapes, stated_size(content.get("imageWidth"), content.get("imageHeight")))]
+        return [Annotations(path, shapes, stated_size(content.get("imageWidth"), content.get("imageHeight")))]
     return _coco_sheets(path, content) if "annotations" in content else []
 
 
@@ -86,7 +86,7 @@ def _labelme_shape(shape: dict[str, Any]) -> Shape:
     raise ValueError(f"a {label!r} has the shape_type {kind!r}, which is no known area; draw a polygon or a rectangle")
 
 
-def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:
+def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Annotations]:
     names = {category["id"]: str(category["name"] or "") for category in content["categories"]}
     image_ids = {image["id"] for image in content["images"]}
     shapes = defaultdict(list)
@@ -97,7 +97,7 @@ def _coco_sheets(path: Path, content: dict[str, Any]) -> list[Sheet]:
         if str(note.get("iscrowd")).lower() not in ("1", "1.0", "true"):  # a region of many items, not an item
             shapes[note["image_id"]].append(_coco_shape(names[note["category_id"]], note))
     return [
-        Sheet(
+        Annotations(
             named_in(path, image["file_name"]),
             shapes[image["id"]],
             stated_size(image.get("width"), image.get("height")),
@@ -121,13 +121,13 @@ def _coco_shape(label: str, note: dict[str, Any]) -> Shape:
     return box
 
 
-def read_yolo(path: Path, names: Mapping[int, str]) -> list[Sheet]:
+def read_yolo(path: Path, names: Mapping[int, str]) -> list[Annotations]:
     shapes = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
         if line.strip():
             with blaming(f"{path}, line {number}"):
                 shapes.append(_yolo_shape([float(word) for word in line.split()], names))
-    return [Sheet(path, shapes, relative=True)]
+    return [Annotations(path, shapes, relative=True)]
 
 
 def _yolo_shape(numbers: list[float], names: Mapping[int, str]) -> Shape:

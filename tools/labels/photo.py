@@ -55,7 +55,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Annotations:
     """What a label file says of one picture."""
 
     picture: Path  # a hint: its stem is the picture's, and its folders tell namesakes apart

@@ -11,7 +11,7 @@ import PIL.Image
 from PIL.ExifTags import Base
 
 from .formats import blaming
-from .photo import LabelledPhoto, Shape, Sheet
+from .photo import Annotations, LabelledPhoto, Shape
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ HALF_TURNS = (2, 3, 4)
 class Claim(NamedTuple):
     picture: Path
     source: Path  # the label file
-    sheet: Sheet
+    sheet: Annotations
 
 
 class _Header(NamedTuple):

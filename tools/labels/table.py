@@ -11,7 +11,7 @@ import numpy as np
 
 from ..spreadsheet import Row, ways_to_split
 from .formats import blaming
-from .photo import Shape, Sheet, named_in, stated_size
+from .photo import Annotations, Shape, named_in, stated_size
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class _Columns(NamedTuple):
     cells: int  # in a whole row
 
 
-def read_table(path: Path, sizes: Sizes) -> list[Sheet]:
+def read_table(path: Path, sizes: Sizes) -> list[Annotations]:
     """No sheet, unless rows hold a photo's name and four numbers."""
     for delimiter, rows in ways_to_split(path):
         table = _Table(path, rows, delimiter != ",", sizes)
@@ -98,7 +98,7 @@ class _Table:
             return _Columns(named, numbers, [CORNERS, SIDES, UNSAID], len(cells)), rows
         return None
 
-    def sheets(self, columns: _Columns, rows: list[Row]) -> list[Sheet]:
+    def sheets(self, columns: _Columns, rows: list[Row]) -> list[Annotations]:
         cells = [{name: _cell(row, index) for name, index in columns.named.items()} for row in rows]
         values = np.full((len(rows), 4), np.nan)
         for row, named, box in zip(rows, cells, values, strict=True):
@@ -117,7 +117,9 @@ class _Table:
                 stated = [self._number(named.get(side) or "0") for side in ("width", "height")]
                 # Beside corners, `width` and `height` are the photo's in some tools, and the box's in others.
                 size_px = None if np.allclose(stated, abs(box[2:] - box[:2]), atol=1.01) else stated_size(*stated)
-                sheets[picture] = Sheet(picture, shapes[picture], size_px, relative, subset=named.get("subset", ""))
+                sheets[picture] = Annotations(
+                    picture, shapes[picture], size_px, relative, subset=named.get("subset", "")
+                )
         return list(sheets.values())
 
     def _box(self, row: Row, named: dict[str, str], columns: _Columns) -> list[float]:

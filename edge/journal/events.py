@@ -6,7 +6,7 @@ from typing import Literal
 from typing_extensions import NotRequired, TypedDict
 
 from ..errors import cause_fields
-from ..sorting.to_grade import ToleranceState
+from ..sorting.tolerance_state import ToleranceState
 from ..sorting.valves import Pulse
 
 State = Literal["starting", "running", "paused", "fault", "stopped"]

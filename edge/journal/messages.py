@@ -11,6 +11,7 @@ from .lots import Lot
 
 SCHEMA = 1
 ROOT = "edgesort"
+STATUS_EVERY_S = 10  # a broker that restarts while a unit is dead has no will to send
 Outcome = Literal["done", "working", "failed", "refused"]
 
 

@@ -9,7 +9,8 @@ from ..journal.events import Alarm, BeltReading, ItemOutcome, ItemRecord, Listen
 from ..sorting.belt import Position
 from ..sorting.item import Item
 from ..sorting.outcomes import InFlight, Misses
-from ..sorting.to_grade import ToleranceState, shortfall
+from ..sorting.to_grade import shortfall
+from ..sorting.tolerance_state import ToleranceState
 from ..sorting.valves import Air, Pulse, Shot, Tally
 from .alarms import Alarms
 

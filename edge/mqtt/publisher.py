@@ -17,7 +17,7 @@ from ..control.answer import Answer
 from ..control.unit import Interface, Unit
 from ..errors import EdgesortError
 from ..journal.events import Alarm, BeltReading, Pick, State, Stats
-from ..journal.messages import encoded, topic
+from ..journal.messages import STATUS_EVERY_S, encoded, topic
 from .commands import Commands
 from .endpoint import Endpoint
 from .handlers import handlers_for
@@ -26,7 +26,6 @@ from .outbox import Outbox
 from .picks import Picks
 
 TICK_S = 0.5
-STATUS_EVERY_S = 10  # a broker that restarts while a unit is dead has no will to send
 GRACE_S = 3  # an outage shorter than this raises no alarm
 EXIT_WAIT_S = 3
 MAX_REPLIES = 100

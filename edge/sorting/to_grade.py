@@ -3,12 +3,12 @@
 import math
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from ..errors import Cause
 from .item import Item
 from .rules import Rules
 from .thresholds import Scores, Thresholds
+from .tolerance_state import ToleranceState
 from .tradeoff import Outlook, TradeOff, is_held
 
 # In items. The worse of the two counts, so a rise is met soon, and a lucky run loosens nothing.
@@ -18,17 +18,6 @@ STEPS = 20  # of each estimate, which starts from the last
 AT_START, START_ITEMS = 0.25, 30  # a run begins as if it had seen that many items, with that share defective
 SETTLED_ITEMS = 200  # before which nothing is reported
 MAX_GOOD_LOST_PCT = 30  # by default
-
-
-class ToleranceState(TypedDict):
-    """Percentages of the items that are being kept, estimated from the last few hundred."""
-
-    tolerance_pct: float
-    left_pct: float
-    at_most_pct: float  # nine times in ten
-    good_lost_pct: float  # of the good product, to all the tolerances together
-    threshold: float
-    held: bool
 
 
 def shortfall(name: str, state: ToleranceState) -> Cause:

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -82,3 +84,8 @@ def test_there_the_table_waits_for_every_unit_to_speak(open_unit, broker, heard,
         open_unit(broker.port, unit=name)
         until(lambda name=name: heard.of("status", name))
     assert fleet("units").stdout.splitlines()[0] == "3 units, 3 starting"
+
+
+def test_fleet_commands_start_without_the_lines_libraries():
+    code = "import sys, edge_tools.fleet.collecting, edge_tools.fleet.watching; print(*sys.modules)"
+    assert not {"numpy", "cv2"} & set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -10,8 +10,7 @@ from rich.text import Text
 
 from edge.control.answer import printable
 from edge.errors import EdgesortError
-from edge.journal.messages import StatsMessage, StatusMessage, topic
-from edge.mqtt.publisher import STATUS_EVERY_S
+from edge.journal.messages import STATUS_EVERY_S, StatsMessage, StatusMessage, topic
 from edge.unit_settings import topic_name
 
 from .feed import MAX_WAITING, Heard, Subscription

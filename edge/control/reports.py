@@ -13,7 +13,7 @@ from ..errors import Cause, EdgesortError
 from ..journal.events import UNSORTED
 from ..journal.journal import Journal
 from ..journal.lots import Lot
-from ..journal.production import RUNNING, Count, Periods, Spell, Weighing, lot_periods, minute_of
+from ..journal.production import RUNNING, ItemSum, Periods, Spell, Weighing, lot_periods, minute_of
 from ..journal.store import Store
 
 MIN_STOPPED_S = 3  # less time than this that no record covers is the rounding at a period's ends
@@ -40,14 +40,14 @@ class Output:
     start_s: float
     end_s: float  # or the present, while it lasts
     replay: bool
-    counts: list[Count]
+    counts: list[ItemSum]
     spells: list[Spell]  # the longest first
     weighings: dict[str, Weighing]  # by product
     lot: Lot | None = None  # whose report it is
     lots: list[Lot] = field(default_factory=list)  # that were open in a stretch of time
     recorded_from_s: float | None = None  # if the records start after `start_s`
 
-    def amount(self, chosen: Callable[[Count], Any] = bool) -> Amount:
+    def amount(self, chosen: Callable[[ItemSum], Any] = bool) -> Amount:
         counts = [each for each in self.counts if chosen(each)]
         items = sum(each.items for each in counts)
         if not self.counts or any(each.product not in self.weighings for each in self.counts):
@@ -80,15 +80,15 @@ class Output:
         return found
 
 
-def astray(count: Count) -> bool:
+def astray(count: ItemSum) -> bool:
     return count.outcome in UNSORTED or (count.outcome == "swept" and bool(count.reject))
 
 
-def kept(count: Count) -> bool:
+def kept(count: ItemSum) -> bool:
     return not rejected(count) and not astray(count)
 
 
-def rejected(count: Count) -> bool:
+def rejected(count: ItemSum) -> bool:
     """Good product that a neighbour's air blew off is lost too."""
     return (bool(count.reject) or count.outcome == "swept") and not astray(count)
 
@@ -180,6 +180,6 @@ def _add_time_stopped(output: Output, from_s: float) -> None:
         output.spells = sorted([*others, Spell("stopped", stopped_s, unsorted_mm)], key=lambda spell: -spell.seconds)
 
 
-def _count_of(total: Any) -> Count:
+def _count_of(total: Any) -> ItemSum:
     way = total["ejector"] or "", total.get("outcome", ""), ""
-    return Count(total["product"] or "", total["label"], total["unsure"], None, *way, total["items"], 0)
+    return ItemSum(total["product"] or "", total["label"], total["unsure"], None, *way, total["items"], 0)

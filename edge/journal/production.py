@@ -41,7 +41,7 @@ Sums = defaultdict[tuple[Any, ...], list[float]]
 Periods = tuple[str, str]  # from the first, and short of the second
 
 
-class Count(NamedTuple):
+class ItemSum(NamedTuple):
     product: str
     label: str
     unsure: bool
@@ -147,9 +147,9 @@ class ProductionTables:
             self._trim_s = time.monotonic() + TRIM_EVERY_S
             self._trim(replay)
 
-    def counts(self, replay: bool, periods: Periods) -> list[Count]:
+    def counts(self, replay: bool, periods: Periods) -> list[ItemSum]:
         rows = self._within(replay, periods, f"{KIND}, sum(items), sum(area_mm2) FROM counts", f"GROUP BY {KIND}")
-        return [Count(*row) for row in rows]
+        return [ItemSum(*row) for row in rows]
 
     def spells(self, replay: bool, periods: Periods) -> list[Spell]:
         columns = "activity, sum(seconds), sum(uninspected_mm) FROM spells"

@@ -21,7 +21,7 @@ from ..strict import Table
 from .app import attachment, csv_response, read_body
 from .asking import LocalQuery, LotToEnd, LotToStart, read_query
 from .line_report import ReportWriter
-from .sheet import Sheet
+from .sheet import ReportSheet
 from .words import line_words
 
 PAGE_LOTS = 20
@@ -106,7 +106,7 @@ class LineRecords:
         ]
         return JSONResponse({"day": day.isoformat(), "span_s": day_span(day, zone), "shifts": shifts})
 
-    def _sheet(self, request: Request) -> Sheet:
+    def _sheet(self, request: Request) -> ReportSheet:
         query, settings = read_query(request, ReportQuery), self._unit.settings
         if not query.lot and not 0 < query.end - query.start <= MAX_SPAN_S:
             raise EdgesortError(f"give a lot, or a start and an end that are at most {MAX_SPAN_S // 86_400} days apart")

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..control.reports import Amount, Output, astray, epoch_s, kept, rejected
 from ..journal.lots import Lot
-from ..journal.production import RUNNING, Count
+from ..journal.production import RUNNING, ItemSum
 from ..packs.pack import Words
-from .sheet import Cell, Quantity, Sheet, SheetPart, text_of
+from .sheet import Cell, Quantity, ReportSheet, SheetPart, text_of
 from .words import PageWords, own_words
 
 
@@ -24,7 +24,7 @@ class ReportWriter:
         self._whole = output.amount()
         self._mixed = len({count.product for count in output.counts}) > 1
 
-    def sheet(self, span_title: str) -> Sheet:
+    def sheet(self, span_title: str) -> ReportSheet:
         output, words, lot = self._output, self._words, self._output.lot
         start, end = self._local(output.start_s), self._local(output.end_s)
         unfinished = not lot["ended"] if lot else time.time() - output.end_s < 1
@@ -46,7 +46,7 @@ class ReportWriter:
         parts = [*amounts, self._downtime(), self._lapses(), *(self._changes(lot) if lot else self._lots())]
         parts = parts if output.spells or lot else parts[-1:]  # no record is not the same as no items
         title = words("lotTitle", name=lot["name"]) if lot else words(span_title, time=f"{start:%Y-%m-%d %H:%M}")
-        return Sheet(title, facts, self._headline(), parts, warnings)
+        return ReportSheet(title, facts, self._headline(), parts, warnings)
 
     def _headline(self) -> list[list[Cell]]:
         output, words, whole = self._output, self._words, self._whole
@@ -64,7 +64,7 @@ class ReportWriter:
 
     def _in_and_out(self) -> SheetPart:
         output, words = self._output, self._words
-        kinds: dict[str, Callable[[Count], Any]] = {"in": bool, "out": kept}
+        kinds: dict[str, Callable[[ItemSum], Any]] = {"in": bool, "out": kept}
         kinds["rejected"] = lambda count: rejected(count) and count.reject
         kinds["swept"] = lambda count: rejected(count) and not count.reject
         kinds["astray"] = astray
@@ -81,16 +81,16 @@ class ReportWriter:
                 notes.append(words("notWeighed", product=self._name(product)))
         return SheetPart("totals", words("totals"), self._heading(""), rows, " ".join(notes))
 
-    def _classes(self, key: str, chosen: Callable[[Count], Any]) -> SheetPart:
+    def _classes(self, key: str, chosen: Callable[[ItemSum], Any]) -> SheetPart:
         names = {count: self._class_name(count) for count in self._output.counts if chosen(count)}
         amounts = {name: self._amount_named(names, name) for name in sorted(set(names.values()))}
         rows = [self._row(*each) for each in sorted(amounts.items(), key=lambda each: -each[1].items)]
         return self._part(key, self._heading(self._words("class")), rows)
 
-    def _amount_named(self, names: dict[Count, str], name: str) -> Amount:
+    def _amount_named(self, names: dict[ItemSum, str], name: str) -> Amount:
         return self._output.amount(lambda count: names.get(count) == name)
 
-    def _class_name(self, count: Count) -> str:
+    def _class_name(self, count: ItemSum) -> str:
         """An unsure item has no class. Others are told apart by the rule that took them, and by their bin."""
         if count.unsure:
             name = self._words.tables["doubts"].get(count.why) or self._words("unsure")
@@ -176,7 +176,7 @@ class ReportWriter:
     def _name(self, name: str) -> str:
         return own.product if (own := self._own.get(name)) else self._words.find(name, "names")
 
-    def _label(self, count: Count) -> str:
+    def _label(self, count: ItemSum) -> str:
         return own_words(count.label, self._own.get(count.product)) or self._words.find(count.label, "names")
 
     def _cause(self, cause: str) -> str:

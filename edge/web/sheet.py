@@ -29,7 +29,7 @@ class SheetPart(NamedTuple):
 
 
 @dataclass
-class Sheet:
+class ReportSheet:
     title: str
     facts: list[list[Cell]]  # each a name and a value
     headline: list[list[Cell]]

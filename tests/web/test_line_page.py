@@ -191,6 +191,8 @@ def test_a_sudden_change_shows_at_once_and_a_stuck_line_does_not_read_as_running
     expect(page.locator(".since")).to_contain_text("3,000")
     state["stats"] |= {"running_s": 32, "items": 3200, "outcomes": {"passed": 2700, "ejected": 500}}
     expect(page.locator(".figure.ejected small")).to_have_text("Just now: 100.0%")
+    state["stats"]["tolerances"] = {"broken": {"left_pct": 0.5, "tolerance_pct": 0.2, "held": False}}
+    expect(page.locator(".tolerances .doubt")).to_have_text(re.compile(r"^Broken left.*limit 0.2%\)0.50%"))
     state["at_s"] += 6
     expect(page.locator("#state")).to_have_text("Not responding")
     state |= {"at_s": live_line.state["at_s"], "alarms": [alarm_of("t", "focus", "soft", True, True)]}

@@ -25,12 +25,12 @@ function lineView(about, now, refresh) {
   let movedS = now.at_s; // when they last changed
   const [headline, order] = ["headline", "order"].map((name) => el("div", { class: name }));
   const panel = el("section", { class: "state-panel" }, headline, order);
-  const [figures, since] = [el("div", { class: "figures big" }), el("div", { class: "figures since" })];
+  const [figures, tolerances, since] = ["big", "tolerances", "since"].map((name) => el("div", { class: `figures ${name}` }));
   const [trend, classes] = ["trend", "classes"].map((name) => el("section", { class: `card ${name}` }));
   const view = el("div", { class: "view" }, livePicture(() => now.labels).node);
   const parts = [standingAlarms(refresh), recipeCard(about, refresh), lotControl(refresh)];
   const [alarms, recipe, lot] = parts.map((part) => part.node);
-  const node = el("div", { class: "line" }, panel, alarms, figures, recipe, lot, trend, classes, view, since);
+  const node = el("div", { class: "line" }, panel, alarms, figures, tolerances, recipe, lot, trend, classes, view, since);
 
   const [pause, resume] = ["pause", "resume"].map((name) =>
     action(async () => {
@@ -73,6 +73,11 @@ function lineView(about, now, refresh) {
     const row = (label) => ({ name: gradeName(product, label), count: counted.get(label) ?? 0, colour: colour(labels, label) });
     const rows = [...new Set([...labels, ...counted.keys()])].map(row);
     refill(classes, rows, () => [el("h3", {}, t("byGrade")), bars(rows)]);
+    const left = ([defects, { left_pct: leftPct, tolerance_pct: allowed, held }]) => {
+      const name = defects === "total" ? t("allDefects") : defects.split("+").map((label) => gradeName(product, label)).join(" + ");
+      return figure(t("leftIn", { name, allowed }), `${leftPct.toFixed(2)}%`, held ? "" : "doubt");
+    };
+    refill(tolerances, stats?.tolerances, () => Object.entries(stats?.tolerances ?? {}).map(left));
     const late = stats && stats.late_pulses + stats.missed_pulses;
     refill(since, stats, () => stats && [
       figure(t("speed"), whole(stats.speed_mm_s)),

@@ -66,6 +66,7 @@ class Recipe(Product):
     """With the product's pack it states only what differs. With another, none of the product's settings apply."""
 
     name: RecipeName
+    pack: str = Field(default="", min_length=1)  # the product's, if it is left out
     number: int | None = Field(default=None, ge=1, le=65535)  # for a PLC
     ejector: dict[str, RecipeEjector] = {}
     rule: list[Rule] | None = None
@@ -78,10 +79,11 @@ class Recipe(Product):
             raise ValueError(f"ejector: there is no ejector {unknown[0]!r}; {suggest(unknown[0], names)}")
         if self.robot and not robot:
             raise ValueError("robot: this line has no [robot]")
-        if self.pack != product.pack:
-            if ejectors and not self.rule and not self.robot and all(e.takes is None for e in self.ejector.values()):
+        if self.pack not in ("", product.pack):
+            if key := self._missing_route(ejectors, rules, robot):
                 raise ValueError(
-                    f"ejector: missing, so nothing would be ejected; add ejector.{names[0]}.takes = [its labels]"
+                    f"{key}: missing. Its pack is not spelt as product.pack is, so it keeps none of the product's "
+                    "routes, and everything would ride on; state its own, or leave its pack out"
                 )
             product, rules = Product(pack=self.pack, backend=product.backend), []
             ejectors = [ejector.model_copy(update={"takes": []}) for ejector in ejectors]
@@ -93,3 +95,11 @@ class Recipe(Product):
             "rule": rules if self.rule is None else self.rule,
             "robot": robot.model_copy(update={"takes": self.robot.takes}) if robot and self.robot else robot,
         }
+
+    def _missing_route(self, ejectors: list[Ejector], rules: list[Rule], robot: Robot | None) -> str | None:
+        taker = next((ejector.name for ejector in ejectors if ejector.takes), None)
+        if taker and all(each.takes is None for each in self.ejector.values()):
+            return f"ejector.{taker}.takes"
+        if robot and robot.takes and not self.robot:
+            return "robot.takes"
+        return "rule" if rules and not taker and self.rule is None else None

@@ -25,6 +25,7 @@ class BeltSettings(Table):
 class Checks(Table):
     max_softness: float = Field(default=0.42, ge=0.3, le=1)
     max_cover: float = Field(default=0.6, ge=0.05, le=1)
+    max_clipped: float = Field(default=0.6, ge=0.05, le=1)
     unknown_things: bool = True
 
 

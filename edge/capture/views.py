@@ -150,7 +150,7 @@ class AreaViewer(Viewer):
             yield from self._glance(frame)
 
     def finish(self) -> Iterator[ViewerEvent]:
-        if self._used is None and self._first:
+        if self._used is None and self._first and self.motion.position(self._first.capture_s).speed_mm_s:
             yield Began(self._edge_mm(self._first))
             yield self._view(self._first, None, last=True)
         elif self._latest and not self._spare:  # what it left for a next view must be decided now

@@ -129,9 +129,8 @@ def _open_feed(
     reaches_mm = [each.distance_mm - speed * each.valve_delay_ms / 1000 for each in settings.ejector]
     reaches_mm += [settings.robot.distance_mm] if settings.robot else []
     # With nothing to hit, belt counts as unseen once it is a few frames overdue.
-    return kind(
-        rigs, inspector, min(reaches_mm, default=speed * (1 + 2 * rigs[0].source.period_s) + rigs[0].geometry.step_mm)
-    )
+    overdue_mm = speed * (1 + 2 * rigs[0].source.period_s) + rigs[0].geometry.step_mm
+    return kind(rigs, inspector, min(reaches_mm, default=overdue_mm), settings.checks)
 
 
 def _open_belt(settings: LineSettings, source: Source, clock: Clock, stack: ExitStack) -> tuple[Belt, Follower | None]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..capture.frame import SLOW, CameraError, Frame, Source
 from ..capture.views import Began, Health, View, Viewer
 from ..clock import Clock
+from ..settings import Checks
 from ..sorting.belt import Belt
 from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
@@ -58,7 +59,7 @@ Notify = Callable[[float, int, FeedEvent], None]  # the time on a virtual clock,
 
 
 class Feed:
-    def __init__(self, rigs: list[CameraRig], inspector: Inspector, nearest_mm: float) -> None:
+    def __init__(self, rigs: list[CameraRig], inspector: Inspector, nearest_mm: float, checks: Checks) -> None:
         """`nearest_mm` is the distance to the first nozzles or robot: belt past them is not worth a look."""
         self.rigs = rigs
         self.inspector = inspector  # may be replaced at any time; it is read once a view
@@ -69,7 +70,7 @@ class Feed:
         self.nearest_mm = nearest_mm
         self._counters = [ItemCounter(rig.geometry) for rig in rigs]
         self.forgive = False  # set it once the operator has seen to a fault of the picture
-        self._lights = [LightCheck(rig.geometry.sideways) for rig in rigs]
+        self._lights = [LightCheck(rig.geometry.sideways, checks.max_clipped) for rig in rigs]
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._waiting: queue.Queue[tuple[float, int, View | FeedEvent] | None] = queue.Queue()

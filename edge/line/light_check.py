@@ -22,19 +22,21 @@ ITEMS, ENOUGH_ITEMS = 31, 5
 HARMLESS, DIMMEST, BRIGHTEST, WORST_CAST = 0.1, math.log(0.4), math.log(1.45), math.log(2)
 TINT = 1.45
 DARK_LEVEL, DARK_ITEMS = 105, 10  # a well-lit picture is not darker throughout for so many items running
+MISTED_CLEARNESS = 0.75
 GREY = 0.25  # the most by which a colourless picture's channels differ, as a share
 HIDDEN_SHARE, UNSEEN_ITEMS, PATCH = 0.4, 8, np.ones((3, 3), np.uint8)
 COVERED = Trouble("lens", Cause("lens_covered", "the camera sees no belt; uncover the lens, and clean the window"))
 HIDDEN = Trouble("lens", Cause("lens_hidden", "part of the belt is hidden; clear the view, and clean the window"))
+MISTED = Trouble("lens", Cause("lens_misted", "the window has misted over; wipe it, and keep it warm or dry"))
 DARK = Trouble("light", Cause("too_dark", "the picture is too dark; check the lamp, and clean the window"))
 BRIGHT = Trouble("light", Cause("too_bright", "the picture is too bright; shade the belt, or shorten the exposure"))
 CAST = Trouble("light", Cause("colour_cast", "the light's colour has changed; check the lamp, and shade the belt"))
 
 
 class LightCheck:
-    def __init__(self, sideways: bool) -> None:
+    def __init__(self, sideways: bool, max_clipped: float) -> None:
         self.trouble: Trouble | None = None
-        self._sideways = sideways
+        self._sideways, self._max_clipped = sideways, max_clipped
         self._product = ""
         self._forget()
 
@@ -57,7 +59,9 @@ class LightCheck:
         self._blank, self._blank_s = False, -math.inf
         self._bare_s: NDArray[np.float64] | None = None  # when each sample last showed the belt
         self._unseen = 0.0  # things that would have been seen where it no longer shows
-        self._dark_items, self._clipped = 0, False
+        self._clear_s = -math.inf
+        self._dark_items = 0
+        self._clipped: deque[bool] = deque(maxlen=ITEMS)
 
     def prepare(self, view: View) -> View:
         """The view as it would be in the usual light."""
@@ -110,11 +114,11 @@ class LightCheck:
             self._confirm()
         else:
             self._belt_changed = False
-        peaks = colours.max(1) * math.exp(self._correction.max())
+        peaks = (colours * np.exp(self._correction)).max(1)
         # A lamp that was seen to dim is corrected for, and has its own limit.
         dark = max(peaks.max(), self._samples.max()) < DARK_LEVEL * min(1, float(self._light.gains.max()))
         self._dark_items = self._dark_items + len(colours) if dark else 0
-        self._clipped = bool(peaks.min() > CLIPPED - 15)
+        self._clipped.extend((peaks > CLIPPED).tolist())
 
     def _confirm(self) -> None:
         """A belt gets wet or dusty and a batch may be darker, but only the light changes both alike."""
@@ -135,13 +139,22 @@ class LightCheck:
             high < DIMMEST and not self._belt_changed
         ):
             return DARK
+        if self._samples.max() > CLIPPED and sum(self._clipped) > self._max_clipped * max(
+            len(self._clipped), ITEMS / 2
+        ):
+            return BRIGHT
         if low > BRIGHTEST and not self._belt_changed:
-            if self._clipped or not places:
+            if not places and self._samples.mean() > CLIPPED:
                 return BRIGHT
-            if self._correction.min() > BRIGHTEST:  # the lamp was poor, and has been put right
+            if self._correction.min() > BRIGHTEST and not any(self._clipped):  # a poor lamp has been put right
                 self._forget()
-        if np.ptp(self._correction) > WORST_CAST:
+                return None
+        if self._correction.any() and np.ptp(self._correction) > WORST_CAST:
             return CAST
+        if at_s - self._clear_s >= BLANK_EVERY_S and self._card:
+            if self._card.clearness(self._samples, self._light.bare) < MISTED_CLEARNESS:
+                return MISTED
+            self._clear_s = at_s
         return HIDDEN if self._is_hidden(at_s, self._light, places) else None
 
     def _is_hidden(self, at_s: float, light: Light, places: list[tuple[float, float]]) -> bool:

@@ -29,7 +29,7 @@ HIDDEN = 0.35  # of an item's box, behind fixed parts: too much to judge the res
 SAMPLED = 6  # things in a view
 GLANCED = 0.6  # the worth of a thing seen at a glance, since it may be seen at several
 PATTERN_EVERY_S = 0.5
-STAINED_SHARE = 0.03  # of the picture
+STAINED_SHARE, SIDES = 0.01, 0.08  # of the picture; at its sides, what is fixed is the machine's own
 STAIN = Cause("stain", "there is a stain on the window; clean it at the next stop")
 STAINED = Cause("lens_stained", "stains on the window hide too much of the belt; clean it")
 
@@ -123,8 +123,8 @@ class Scene:
         return real
 
     def _is_no_thing(self, view: View, blob: Blob) -> bool:
-        """Glare is none, and nor is a stain that has only just landed."""
-        if self._segmenter.is_glare(view.picture, blob):
+        """Glare is none, and nor is what moves beside the belt, or a stain that has only just landed."""
+        if self._segmenter.is_glare(view.picture, blob) or self._segmenter.is_beside_belt(blob):
             return True
         try:
             return view.later is not None and self._fixed.take([blob], view.picture, view.later.load())[0]
@@ -132,7 +132,7 @@ class Scene:
             return False
 
     def _watch_stains(self, area_px: int) -> None:
-        stains_px = sum(part.area_px for part in self._fixed.showing if not self._segmenter.is_beside_belt(part))
+        stains_px = sum(part.area_px for part in self._fixed.showing if not self._segmenter.is_beside_belt(part, SIDES))
         if stains_px > STAINED_SHARE * area_px:
             self._stain = Trouble("lens", STAINED)
         else:

@@ -10,11 +10,12 @@ import numpy as np
 from ..images import Image
 from .backdrop import Backdrop, Floats, estimate_belt, rails_in
 from .blob import Blob
-from .segment import MIN_LENGTH_CELLS, RELEARN_EVERY, Segmenter
+from .segment import MIN_LENGTH_CELLS, RELEARN_EVERY, SPECK, Segmenter
 
 # Items that stand out from the belt by less than FAINT times the threshold would come apart, so it is lowered.
-FAINT, WANTED_CONTRAST, MAX_KEENNESS = 2.2, 3.0, 2.0
-NOISE_ROOM = 1.5  # the threshold stays this far above the belt's own variation
+FAINT, WANTED_CONTRAST, KEENNESS = 2.2, 3.0, (0.4, 2.0)
+NOISE_ROOM = 2.7  # the threshold stays this far above the belt's usual variation
+SPECKLED = 0.02  # of the picture, in specks
 SAME_LIGHT = 0.02
 FADES = 0.25  # of a glare's brightness is still there just beyond its ends
 
@@ -27,6 +28,7 @@ class BeltSegmenter(Segmenter):
         self.cover = 0.0  # the share of the latest picture that is not belt
         self.contrast: float | None = None  # of the usual item, in thresholds
         self._contrasts: deque[float] = deque(maxlen=5)
+        self._marked, self._speckled = 0.0, False
 
     def find(self, picture: Image, gains: Sequence[float] = (1, 1, 1), ignored: Sequence[Blob] = ()) -> list[Blob]:
         """`gains` say how much brighter than usual each channel is on the belt."""
@@ -38,12 +40,14 @@ class BeltSegmenter(Segmenter):
             outline = (blob.outline / self.cell_px).astype(np.int32)
             cv2.polylines(cv2.fillPoly(mask, [outline], 0), [outline], True, 0, 2)
         self.cover = cv2.countNonZero(mask) / mask.size
+        self._speckled = not ignored and self._marked - self.cover > SPECKLED
         return self._blobs(mask)
 
-    def is_beside_belt(self, blob: Blob) -> bool:
-        """Whether it is on a rail."""
+    def is_beside_belt(self, blob: Blob, margin: float = 0) -> bool:
+        """Whether it is on a rail, or within this share of the picture from a side."""
         rails = rails_in(self._belt)
-        return bool(rails[min(int(blob.middle[self._sideways] / self.cell_px), len(rails) - 1)])
+        lane = min(int(blob.middle[self._sideways] / self.cell_px), len(rails) - 1)
+        return bool(rails[lane]) or min(lane, len(rails) - lane) < margin * len(rails)
 
     def is_glare(self, picture: Image, blob: Blob) -> bool:
         """Whether a blob is the belt itself, catching the lamp: of its hue, and fading away along it."""
@@ -72,25 +76,28 @@ class BeltSegmenter(Segmenter):
     def _mask(self, small: Image) -> Image:
         mask = super()._mask(small)
         settling = self._pictures <= RELEARN_EVERY and (self.contrast or 0) < WANTED_CONTRAST
-        if settling or not self.contrast or not self._pictures % RELEARN_EVERY:
-            return self._suit_contrast(small, mask)
+        if settling or self._speckled or not self._pictures % RELEARN_EVERY or (not self.contrast and mask.any()):
+            mask = self._suit_threshold(small, mask)
+        self._marked = cv2.countNonZero(mask) / mask.size
         return mask
 
-    def _suit_contrast(self, small: Image, mask: Image) -> Image:
+    def _suit_threshold(self, small: Image, mask: Image) -> Image:
+        """Lower for faint items, and higher for a noisy picture."""
         assert self._backdrop
-        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        contours, _ = cv2.findContours(
+            cv2.morphologyEx(mask, cv2.MORPH_OPEN, SPECK), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
         hulls = [hull for hull in map(cv2.convexHull, contours) if cv2.contourArea(hull) > MIN_LENGTH_CELLS**2 / 2]
-        if not hulls:
-            return mask
         items = cv2.drawContours(np.zeros_like(mask), hulls, -1, 1, -1)
         contrasts = self._backdrop.contrast(small)[::2, ::2] / self._keenness
-        self._contrasts.append(float(np.median(contrasts[items[::2, ::2] > 0])))
-        contrast, keenness = median(self._contrasts), 1.0
-        if contrast < FAINT and (belt := cv2.dilate(items | mask, None, iterations=2)[::2, ::2] == 0).any():
-            noise = float(np.percentile(contrasts[belt], 99))
-            keenness = max(1, min(WANTED_CONTRAST / contrast, MAX_KEENNESS, 1 / max(NOISE_ROOM * noise, 1e-3)))
-        self.contrast = contrast * keenness
-        if abs(keenness - self._keenness) < 0.1:
+        if hulls:
+            self._contrasts.append(float(np.median(contrasts[items[::2, ::2] > 0])))
+        contrast = median(self._contrasts) if self._contrasts else None
+        keenness = min(WANTED_CONTRAST / contrast, KEENNESS[1]) if contrast and contrast < FAINT else 1
+        if len(belt := contrasts[cv2.dilate(items, None, iterations=2)[::2, ::2] == 0]):
+            keenness = max(KEENNESS[0], min(keenness, 1 / max(NOISE_ROOM * float(np.median(belt)), 1e-3)))
+        self.contrast = contrast and contrast * keenness
+        if abs(keenness / self._keenness - 1) < 0.07:
             return mask
         self._keenness, self._backdrop = keenness, Backdrop(self._belt, keenness)
         return self._backdrop.items_mask(small)

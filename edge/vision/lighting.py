@@ -15,6 +15,8 @@ CLIPPED = 245
 EXACT_LEVELS, EXACT_SHARE = 2.0, 0.03  # a channel that is this near to the others' gain is given theirs
 ADAPTS_EVERY, ADAPTS = 16, 0.25  # pictures; the share by which the card then follows the belt's wear and dirt
 BLANK_LEVELS = 0.25
+VIGNETTE = 0.08  # the least fall-off that can be followed
+OUTWARDS = np.tile(np.linspace(-1, 1, LANES) ** 2, ROWS)
 ONES = np.ones(3, np.float32)
 
 
@@ -60,6 +62,17 @@ class GreyCard:
         if not self._reads % ADAPTS_EVERY and gains.min() > 0.5 and gains.max() < 1.1:
             self._use(self._belt + ADAPTS * bare[:, None] * _without_mean(seen / gains - self._belt, weights))
         return Light(gains, (sum(now) + 1) / (sum(usual) + 1), bare)
+
+    def clearness(self, samples: Image, bare: NDArray[np.bool_]) -> float:
+        """How much of the fall-off towards the picture's sides is left. Mist lays an even veil over it."""
+        if np.count_nonzero(bare) < len(bare) / 3 or np.count_nonzero(samples > CLIPPED) > samples.size / 10:
+            return 1
+        outwards = OUTWARDS[bare] - OUTWARDS[bare].mean()
+        now, usual = (
+            float(outwards @ levels / (outwards @ outwards) / levels.mean())
+            for levels in (colours[bare] @ ONES for colours in (samples.reshape(-1, 3), self._belt))
+        )
+        return now / usual if usual < -VIGNETTE else 1
 
     def _use(self, belt: Floats) -> None:
         self._belt = belt.astype(np.float32)

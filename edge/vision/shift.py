@@ -16,7 +16,7 @@ RIM = len(SLOPE) // 2
 NOISE_FLOOR = (1.5, 8.0)  # grey levels a row: the least and the most that is taken for noise
 ENOUGH = 150.0  # about what one end of a faint item gives
 MIN_OVERLAP = 0.12  # of the rows
-NEAR_ROWS = 2
+NEAR_ROWS, CUT_ROWS = 2, 4
 SURE, GOOD, SAME, PATTERN = 0.85, 0.65, 0.98, 0.35  # correlations
 # So that a repeating belt is not misread, a match loses this for not being the expected one, and for each picture's
 # length from it.
@@ -106,7 +106,7 @@ def _best(before: Marks, after: Marks, expected_rows: float, reach_rows: float) 
     limit = int((1 - MIN_OVERLAP) * rows)
     first, last = (round(min(max(expected_rows + side * (reach_rows + 1), -limit), limit)) for side in (-1, 1))
     scores = [_correlation(before, after, shift) for shift in range(first, last + 1)]
-    peaks = [i for i in range(1, len(scores) - 1) if scores[i - 1] < scores[i] >= scores[i + 1]]
+    peaks = [i for i in range(1, len(scores) - 1) if 0 != scores[i - 1] < scores[i] >= scores[i + 1] != 0]
     if not peaks:
         return None
     matches = [_peak(first + i, *scores[i - 1 : i + 2]) for i in peaks]
@@ -130,7 +130,8 @@ def _correlation(before: Marks, after: Marks, shift: int) -> float:
         return _correlation(after, before, -shift)
     overlap = len(before.slopes) - shift
     energies = float(before.energy[-1] - before.energy[shift]), float(after.energy[overlap])
-    if min(energies) < ENOUGH:
+    # A mark that an end of the picture cuts is not where it seems, so it is not enough by itself.
+    if min(before.energy[-CUT_ROWS] - before.energy[shift], after.energy[overlap] - after.energy[CUT_ROWS]) < ENOUGH:
         return 0
     # Not BLAS, which would wake its threads for each of these.
     product = np.einsum("i,i", before.slopes[shift:].ravel(), after.slopes[:overlap].ravel())

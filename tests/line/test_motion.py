@@ -144,3 +144,9 @@ def test_under_a_line_scan_camera_the_feeder_waits_while_the_encoder_stands(tmp_
     scan = {"source": "frames", "kind": "line-scan", "travel": None, "fps": None}
     run = sort(None, TrackedBelt(samples), before=watch, folder=tmp_path, camera=scan, ejector={"distance_mm": 600})
     assert (ready[:2], faults(run), run.alarms[0]["message"].code) == ([True, False], [], "encoder_stands")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_items_that_come_one_at_a_time_are_hit(seed):
+    belt, camera = filmed(steady, 3, seed=seed, per_mm=0.005)
+    assert_followed(belt, sort([camera], ejector=EVERY_LABEL), steady, 1)

@@ -4,7 +4,7 @@ import math
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -18,22 +18,22 @@ from edge.packs.marbling import MarblingTask
 from edge.packs.pack import load_pack
 from edge.packs.task import Task
 from edge.packs.tasks import open_task
-from edge.vision.fit import fit_picture
-from edge.vision.marbling import meat_region
 from edge.vision.masks import disc
-from tools.datasets import read_classes
-from tools.train.produce.fat import FAT, paler_than_lean
+from tools.datasets import Classes, class_photos, read_classes
+from tools.train.produce.fat import fat_overlap, paler_than_lean
 from tools.train.produce.fruit import lift_mango
-from tools.train.produce.mango import read_mangoes, score_mangoes
+from tools.train.produce.mango import read_mangoes
 from tools.train.produce.masked import read_masked
 from tools.train.produce.paper_defects import paper_ratio
+from tools.train.produce.sources import calibration_error
 from tools.train.produce.stages import score_stages
-from tools.train.scenes.camera import filmed
+from tools.train.scenes.camera import filmed, relit
 from tools.train.scenes.drawing import draw_backdrop
 
 Graders = dict[str, Task]
 
 SAMPLE = 100  # photos of each kind, for the refusals
+UNSPLIT = ("banana-phone", "banana-web", "mango-diseased", "labelimg-samples", "peanut-line-scan", "fruit-rot/images")
 PATCH_SHARES = (0.02, 0.05, 0.1, 0.2, 0.35)
 PATCH_BGR = (25, 30, 45)
 PHONE_PX = (4000, 3000)
@@ -42,34 +42,22 @@ TIMINGS = 30
 
 def _stages(data: Path, graders: Graders) -> Iterator[str]:
     for name in ("banana", "beef"):
-        yield f"{name}:\n{score_stages(graders[name].pack, read_classes(data / name))}\n"
+        labels = graders[name].pack.labels
+        val = [photo for photos in class_photos(data / name / "val").values() for photo in photos]
+        yield f"{name}:\n{score_stages(graders[name].pack, Classes(labels, read_classes(data / name).train, val))}\n"
 
 
 def _fat(data: Path, graders: Graders) -> Iterator[str]:
-    """Within the region that `grade` takes, at the photo's own resolution, pooled over the held-out loins."""
-    pack = (beef := graders["beef"]).pack
-    if not isinstance(beef, MarblingTask):
-        raise EdgesortError(f"the pack {pack.name} does not measure fat")
-    methods: dict[str, Callable[[Image], np.ndarray]] = {
-        "the network": lambda fitted: beef.more[0].run(fitted[None])["masks"][0, 0],
-        "a threshold": lambda fitted: (paler_than_lean(fitted) == FAT).astype(np.float32),
-    }
+    if not isinstance(beef := graders["beef"], MarblingTask):
+        raise EdgesortError(f"the pack {beef.pack.name} does not measure fat")
     held_out = read_masked(data / "pork-marbling")[1]
-    for name, find in methods.items():
-        counts = np.zeros((2, 2))
-        for photo, _, marked in held_out:
-            x1, y1, x2, y2 = meat_region(photo)
-            found = cv2.resize(find(fit_picture(photo[y1:y2, x1:x2], pack.manifest.input)[0]), (x2 - x1, y2 - y1)) > 0.5
-            counts += np.bincount((2 * marked[y1:y2, x1:x2] + found).ravel(), minlength=4).reshape(2, 2)
-        wrong = counts[0, 1] + counts[1, 0]
-        lean, fat = counts.diagonal() / (counts.diagonal() + wrong)
-        yield f"{name}: fat IoU {fat:.1%}, mean with the lean's {(fat + lean) / 2:.1%}, on {len(held_out)} loins"
+    for name, find in (("the network", beef.fat), ("a threshold", lambda meat: paler_than_lean(meat)[..., 0] // 255)):
+        yield f"{name}: {fat_overlap(find, held_out)}, on {len(held_out)} loins"
 
 
 def _defects(data: Path, graders: Graders) -> Iterator[str]:
     grader = graders["mango"]
-    train, held_out = read_mangoes(data / "mango-graded", ["P", "1", "2"])
-    yield score_mangoes(grader.pack, train, held_out)
+    held_out = read_mangoes(data / "mango-graded", ["P", "1", "2"])[1]
     every = [(mango.grade, read_image(path)) for mango in held_out for path in mango.sides]
     sound = [photo for grade, photo in every if grade == 0]
     diseased = [read_image(path) for path in list_images(data / "mango-diseased")]
@@ -99,6 +87,22 @@ def _defects(data: Path, graders: Graders) -> Iterator[str]:
         yield f"  fruit-rot: {_errors(rot, [each.marked.sum() / each.item.sum() for each in rotten])}"
 
 
+def _retakes(data: Path, graders: Graders) -> Iterator[str]:
+    """Whether a mango's score is the chance that another photo of it gets the same grade. The retakes are drawn."""
+    rng, answers = np.random.default_rng(0), []
+    samples = _samples(data)
+    for photo in samples["mango"] + samples["mango-diseased"]:
+        scale = rng.uniform(0.8, 1.25)
+        again = cv2.resize(np.ascontiguousarray(np.rot90(photo, int(rng.integers(1, 4)))), None, fx=scale, fy=scale)
+        first, second = (graders["mango"].grade(each).items for each in (photo, filmed(rng, relit(rng, again, 0.5))))
+        answers += [(first[0].score, first[0].label == second[0].label)] if first and second else []
+    scores, same = np.array(answers, float).T
+    yield (
+        f"of {len(same)} retakes, {same.mean():.1%} keep their grade; the mean score is {scores.mean():.1%}, "
+        f"and the calibration error {calibration_error(scores, same):.1%}"
+    )
+
+
 def _errors(measured: np.ndarray, true: np.ndarray | list[float]) -> str:
     errors = np.nan_to_num(np.abs(measured - true), nan=1)
     return f"mean error {errors.mean():.4f}, worst {errors.max():.4f}, on {len(errors)}"
@@ -121,24 +125,25 @@ def _shaded(photo: Image) -> Image:
     return (photo * (0.75 + 0.25 * np.tanh(30 * across))[:, None]).astype(np.uint8)
 
 
-def _samples(data: Path, graders: Graders) -> dict[str, list[Image]]:
-    """Photos that no pack was trained on, except that `mango` is among the other two packs' negatives."""
+def _samples(data: Path) -> dict[str, list[Image]]:
+    """Photos that their own product's pack was not trained on, but for `banana-phone` and `banana-web`."""
     held_out = read_mangoes(data / "mango-graded", ["P", "1", "2"])[1]
     paths = {
         name: list_images(data / name / "val", recursive=True) for name in ("banana", "beef", "peanut", "shellfish")
     }
     paths["mango"] = [path for mango in held_out for path in mango.sides]
-    paths |= {name: list_images(data / name, recursive=True) for name in ("mango-diseased", "labelimg-samples")}
+    paths |= {name: list_images(data / name, recursive=True) for name in UNSPLIT}
     return {name: [read_image(path) for path in found[:: -(-len(found) // SAMPLE)]] for name, found in paths.items()}
 
 
 def _refusals(data: Path, graders: Graders) -> Iterator[str]:
-    samples, rng = _samples(data, graders), np.random.default_rng(2**31)
+    samples, rng = _samples(data), np.random.default_rng(2**31)
     samples["drawn tables"] = [filmed(rng, draw_backdrop(rng, (224, 224))) for _ in range(SAMPLE)]
     for name, grader in graders.items():
+        own = samples[name]
         spoilt = {
-            "at an eighth of the light": [photo // 8 for photo in samples[name]],
-            "blurred by 2% of its side": [cv2.GaussianBlur(p, (0, 0), min(p.shape[:2]) / 50) for p in samples[name]],
+            "at a tenth of the light": [photo // 10 for photo in own],
+            "blurred by 2% of its side": [cv2.GaussianBlur(p, (0, 0), min(p.shape[:2]) / 50) for p in own],
         }
         yield f"{name} refuses:"
         for kind, photos in (samples | spoilt).items():
@@ -148,8 +153,9 @@ def _refusals(data: Path, graders: Graders) -> Iterator[str]:
 
 def _speed(data: Path, graders: Graders) -> Iterator[str]:
     """On a photo of the product, enlarged to 12 megapixels and given a sensor's grain."""
-    samples, grain = _samples(data, graders), np.random.default_rng(0).integers(0, 9, (*PHONE_PX[::-1], 1), np.uint8)
-    for name, grader in graders.items():
+    samples, grain = _samples(data), np.random.default_rng(0).integers(0, 9, (*PHONE_PX[::-1], 1), np.uint8)
+    for name in ("banana", "beef", "mango"):
+        grader = graders[name]
         phone = cv2.add(cv2.resize(samples[name][0], PHONE_PX, interpolation=cv2.INTER_CUBIC), grain.repeat(3, 2))
         jpeg = cv2.imencode(".jpg", phone, [cv2.IMWRITE_JPEG_QUALITY, 92])[1].tobytes()
         times_ms = []
@@ -164,7 +170,14 @@ def _speed(data: Path, graders: Graders) -> Iterator[str]:
         yield f"{name}: {len(jpeg) / 1e6:.1f} MB decoded in {decoding:.1f} ms, graded in {grading:.1f} ms ({answer})"
 
 
-PARTS = {"stages": _stages, "fat": _fat, "defects": _defects, "refusals": _refusals, "speed": _speed}
+PARTS = {
+    "stages": _stages,
+    "fat": _fat,
+    "defects": _defects,
+    "retakes": _retakes,
+    "refusals": _refusals,
+    "speed": _speed,
+}
 
 
 @click.command()
@@ -173,6 +186,8 @@ PARTS = {"stages": _stages, "fat": _fat, "defects": _defects, "refusals": _refus
 @click.option("--banana", default="banana", metavar="PACK")
 @click.option("--beef", default="beef", metavar="PACK")
 @click.option("--mango", default="mango", metavar="PACK")
+@click.option("--peanut", default="peanut", metavar="PACK")
+@click.option("--shellfish", default="shellfish-fast", metavar="PACK")
 def field(data: Path, only: tuple[str, ...], **names: str) -> None:
     """Score the hand-fed packs on the CPU. DATA holds the public sets that docs/field-packs.md lists."""
     with ExitStack() as stack:

@@ -14,15 +14,15 @@ from ..images import Image
 from ..inference.batching import Outputs
 from ..inference.runner import Runner
 from ..vision.blemishes import dark_spots, diameter_px, patches
-from ..vision.fit import BOX_MARGIN
-from ..vision.masks import disc, largest_part, outlines_of
+from ..vision.masks import box_around, disc, large_parts, largest_part, outlines_of
 from .grades import Grade
-from .hand_fed import Box, HandFedTask, Side
+from .hand_fed import HandFedTask, Part, Side, part_of
 from .pack import Manifest, Pack
 from .task import Graph
 
 # The doubt that a score allows a ratio: this much of it, and this much more. A choice, not a calibration.
 DOUBT_SHARE, DOUBT_FLOOR = 0.15, 0.0002
+LEAST_OF_LARGEST = 0.3  # a smaller part of the mask is not another fruit
 
 
 class Skin(NamedTuple):
@@ -35,10 +35,6 @@ class Skin(NamedTuple):
 def defect_ratio(sides: Sequence[Skin]) -> float:
     """The defects' area over the skin's. Both sides have one outline, so they weigh alike however near each was."""
     return float(np.mean([cv2.countNonZero(side.defects) / max(1, cv2.countNonZero(side.fruit)) for side in sides]))
-
-
-def _largest_fruit(masks: NDArray[np.float32]) -> Image:
-    return largest_part((masks.sum(0) > 0.5).astype(np.uint8))
 
 
 def _open_curve(path: Path) -> Callable[[float], float]:
@@ -80,7 +76,7 @@ class DefectTask(HandFedTask):
         """For each input, its largest fruit and the defects on that which are more than specks."""
         skins = []
         for image, masks in zip(images, self.more[0].run(images)["masks"], strict=True):
-            fruit = _largest_fruit(masks)
+            fruit = self._fruit(masks)[0]
             marks = patches(image, fruit, masks[1]) | dark_spots(image, fruit)
             speck = disc(self._settings.speck * diameter_px(fruit))
             skins.append(Skin(fruit, cv2.morphologyEx(marks, cv2.MORPH_OPEN, speck)))
@@ -111,19 +107,20 @@ class DefectTask(HandFedTask):
         weights = np.exp(-np.maximum(past - past.min(), 0) / (DOUBT_SHARE * graded + DOUBT_FLOOR))
         return (weights / weights.sum()).astype(np.float32)
 
-    def _place(self, photo: Image, fitted: Image, chosen: bool) -> Box:
-        """The fruit with a margin, as a line crops it."""
-        fruit, sides = _largest_fruit(self.more[0].run(fitted[None])["masks"][0]), photo.shape[1::-1]
-        if not fruit.any():
-            return super()._place(photo, fitted, chosen)
-        corner, size = np.reshape(cv2.boundingRect(fruit), (2, 2)) / fruit.shape[::-1]
-        x1, y1 = np.floor((corner - BOX_MARGIN * size).clip(0) * sides).astype(int).tolist()
-        x2, y2 = np.ceil((corner + (1 + BOX_MARGIN) * size).clip(0, 1) * sides).astype(int).tolist()
-        return x1, y1, x2, y2
+    def _fruit(self, masks: NDArray[np.float32]) -> list[Image]:
+        """Largest first. If there is none, there is one empty mask."""
+        skin = (masks.sum(0) > 0.5).astype(np.uint8)
+        return large_parts(skin, LEAST_OF_LARGEST) if self._by_hand.several else [largest_part(skin)]
 
-    def _scores(self, part: Image, whole: Image) -> NDArray[np.float32]:
+    def _places(self, photo: Image, fitted: Image, chosen: bool) -> tuple[Part, list[Part]]:
+        fruit = self._fruit(self.more[0].run(fitted[None])["masks"][0])
+        parts = [part_of(photo, box_around(each if each.any() else 1 - each, photo)) for each in fruit]
+        return parts[0], parts
+
+    def _scores(self, parts: Image, whole: Image) -> NDArray[np.float32]:
         """A crop around the most fruit-like part of anything can pass for a fruit, so the whole photo has a say too."""
-        return self.runner.run(np.stack([part, whole]))["scores"].mean(0)
+        scores = self.runner.run(np.concatenate([parts, whole[None]]))["scores"]
+        return (scores[:-1] + scores[-1]) / 2
 
     def _grade_sides(self, sides: list[Side]) -> Grade:
         skins = self.skins(np.stack([side.fitted for side in sides]))

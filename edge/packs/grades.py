@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 
 Polygon = list[list[float]]  # x, y of each corner
-ReasonCode = Literal["no_item", "dark", "blurred", "wrong_product", "unreadable"]
+ReasonCode = Literal["no_item", "dark", "glare", "blurred", "wrong_product", "unreadable"]
 
 REASONS: dict[ReasonCode, str] = {
     "no_item": "no item found",
     "dark": "the picture is too dark",
+    "glare": "the picture is washed out",
     "blurred": "the picture is blurred",
     "wrong_product": "this does not look like {product}",
 }

@@ -1,4 +1,4 @@
-"""Grading a photo of one item that someone has put under a camera, or saying why that can't be done."""
+"""Grading a photo of produce that someone has put under a camera, or saying why that can't be done."""
 
 import math
 from dataclasses import dataclass
@@ -8,18 +8,18 @@ from numpy.typing import NDArray
 
 from ..images import Image
 from ..inference.runner import Runner
+from ..vision.apart import things_apart
 from ..vision.fit import fit_picture, resized
-from ..vision.quality import is_blank, is_blurred, is_dark
-from ..vision.segment import find_in_photo
+from ..vision.masks import Box
+from ..vision.quality import is_blank, is_blurred
 from .grades import Grade, ReasonCode
 from .pack import Pack
+from .refusals import IS_PRODUCT, bad_light, why_nothing
 from .task import Task
 
-Box = tuple[int, int, int, int]
+Part = tuple[Box, Image]
 
-IS_PRODUCT = 0.5  # the least sum of scores
 DETAIL = 3  # a part of a photo, such as one fruit, still fills the input if it spans one in this many of its sides
-GLANCE_PX = 128  # enough to tell an empty table from something else
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Side:
     """The part of a photo that the model was shown, and its answer."""
 
     box: Box
+    pixels: Image
     fitted: Image
     scores: NDArray[np.float32]
 
@@ -36,53 +37,68 @@ class Side:
         return (x2 - x1) / self.fitted.shape[1], (y2 - y1) / self.fitted.shape[0]
 
 
+def part_of(photo: Image, box: Box) -> Part:
+    return box, photo[box[1] : box[3], box[0] : box[2]]
+
+
 class HandFedTask(Task):
     def __init__(self, pack: Pack, runner: Runner, *more: Runner) -> None:
         super().__init__(pack, runner, *more)
         assert pack.manifest.hand_fed
-        self._product = pack.manifest.hand_fed.product
+        self._by_hand = pack.manifest.hand_fed
         self.short_side_px: int = max(self.spec.width_px, self.spec.height_px) * DETAIL
 
     def _grade(self, photos: list[Image], chosen: bool) -> Grade:
-        sides: list[Side] = []
+        seen: list[list[Side]] = []
         for photo in photos:
-            side = self._look(photo, chosen)
-            if isinstance(side, str):
-                grade = Grade.refused(side, self._product)
-                return Grade([], f"the other side: {grade.reason}", side, 1) if sides else grade
-            sides.append(side)
-        return self._grade_sides(sides).moved(sides[0].scale, sides[0].box[:2])
+            sides = self._look(photo, chosen and not seen)
+            if isinstance(sides, str):
+                grade = Grade.refused(sides, self._by_hand.product)
+                return Grade([], f"the other side: {grade.reason}", sides, 1) if seen else grade
+            seen.append(sides)
+        # Nothing says which fruit in one photo is which in another, so two photos are of the largest.
+        things = [[side] for side in seen[0]] if len(seen) == 1 else [[sides[0] for sides in seen]]
+        grades = [self._grade_sides(sides).moved(sides[0].scale, sides[0].box[:2]) for sides in things]
+        items = [item for grade in grades for item in grade.items]
+        return Grade(items) if items else Grade.refused("no_item")
 
-    def _look(self, photo: Image, chosen: bool) -> Side | ReasonCode:
+    def _look(self, photo: Image, chosen: bool) -> list[Side] | ReasonCode:
+        """One side of each item, largest first."""
         height, width = photo.shape[:2]
         # Halved as a JPEG's decoder would have, so that a full and a reduced decoding give the same answer.
         shrink = 2 ** max(0, math.floor(math.log2(min(height, width) / self.short_side_px)))
         small = resized(photo, width // shrink, height // shrink) if shrink > 1 else photo
         whole = fit_picture(small, self.spec)[0]
-        if is_dark(whole):
-            return "dark"
-        x1, y1, x2, y2 = self._place(small, whole, chosen)
-        part = small[y1:y2, x1:x2]
-        fitted = whole if part.shape == small.shape else fit_picture(part, self.spec)[0]
-        scores = self._scores(fitted, whole)
-        if not scores.sum() >= IS_PRODUCT or is_blank(part):
-            if not find_in_photo(resized(whole, GLANCE_PX, GLANCE_PX)):
-                return "no_item"
-            return "blurred" if is_blurred(small) else "wrong_product"
+        if code := bad_light(whole):
+            return code
+
+        def accepted(parts: list[Part]) -> list[Side]:
+            fitted = [whole if each.shape == small.shape else fit_picture(each, self.spec)[0] for _, each in parts]
+            scores = self._scores(np.stack(fitted), whole)
+            sides = []
+            for (box, pixels), shown, row in zip(parts, fitted, scores, strict=True):
+                x1, y1, x2, y2 = map(round, np.multiply(box, (width / small.shape[1], height / small.shape[0]) * 2))
+                if row.sum() >= IS_PRODUCT and not is_blank(pixels):
+                    sides.append(Side((x1, y1, x2, y2), pixels, shown, row))
+            return sides
+
+        alone, several = self._places(small, whole, chosen)
+        sides = accepted(several) if len(several) > 1 else []
+        if len(sides) < 2 and not (sides := accepted([alone])):
+            return why_nothing(small)
         # A small part looks soft when it is enlarged, and a plain table around a sharp item has no edges to judge.
-        if is_blurred(small) and is_blurred(part):
-            return "blurred"
-        across, down = width / small.shape[1], height / small.shape[0]
-        return Side((round(x1 * across), round(y1 * down), round(x2 * across), round(y2 * down)), fitted, scores)
+        blurred = all(is_blurred(each, self._by_hand.min_sharpness) for each in (small, sides[0].pixels))
+        return "blurred" if blurred else sides
 
-    def _place(self, photo: Image, fitted: Image, chosen: bool) -> Box:
-        """The part of the photo to grade. `fitted` is all of it, as an input."""
-        return 0, 0, photo.shape[1], photo.shape[0]
+    def _places(self, photo: Image, fitted: Image, chosen: bool) -> tuple[Part, list[Part]]:
+        """What to grade if the photo holds one item, and what may be several. `fitted` is all of it, as an input."""
+        whole = (0, 0, photo.shape[1], photo.shape[0]), photo
+        return whole, things_apart(photo) if self._by_hand.several else []
 
-    def _scores(self, part: Image, whole: Image) -> NDArray[np.float32]:
-        """The main graph's answer, whose sum says whether this is the product. Both pictures are fitted."""
-        return self.runner.run(part[None])["scores"][0]
+    def _scores(self, parts: Image, whole: Image) -> NDArray[np.float32]:
+        """The main graph's answers, whose sums say whether each part is the product. All are fitted."""
+        return self.runner.run(parts)["scores"]
 
     def _grade_sides(self, sides: list[Side]) -> Grade:
-        """In the pixels of the first side's input."""
+        """One item, in the pixels of its first side's input."""
         return self._graded(sides[0].scores[None], [(0, 0, self.spec.width_px, self.spec.height_px)])

@@ -57,15 +57,28 @@ class Words(Table):
 
 
 class HandFed(Table):
-    """A photo shows one item, and is refused if it is dark, blurred or not of `product`."""
+    """A photo is refused if it is badly lit, blurred or not of `product`. It shows one item, unless `several`."""
 
     product: str = Field(min_length=1)
+    several: bool | None = None
+    min_sharpness: float | None = Field(None, gt=0, le=3)
 
 
 class Marbling(Table):
     """Find the meat, and measure its fat."""
 
     graph: GraphName = "fat.onnx"
+    input: Input | None = None  # that graph's, where it is not the pack's; a picture is turned to suit its shape
+
+
+class Recogniser(Table):
+    """For photos of trays: a graph whose `scores`, float32 [batch, 1], say whether each item is `product`.
+
+    A line never uses it. It runs as it is, on the CPU.
+    """
+
+    product: str = Field(min_length=1)
+    graph: GraphName = "product.onnx"
 
 
 def _rising(limits: list[float]) -> list[float]:
@@ -105,6 +118,7 @@ class Manifest(Table):
     hand_fed: HandFed | None = None
     marbling: Marbling | None = None
     defects: Defects | None = None
+    recogniser: Recogniser | None = None
     graphs: Graphs = Graphs()
     words: dict[str, Words] = {}  # by language: en, zh
 
@@ -142,7 +156,9 @@ class Manifest(Table):
         """A pack is saved in the oldest format that holds it, so that units on an older release can still take it."""
         rule = self.suppression or Suppression()
         is_old = self.input.is_plain and rule.method != "none" and rule.per_class is None and not self.graphs.more_cpu
-        return 1 if is_old and not self.words else 2
+        hand_fed, marbling = self.hand_fed, self.marbling
+        added = hand_fed and (hand_fed.several, hand_fed.min_sharpness) != (None, None), marbling and marbling.input
+        return 1 if is_old and not (self.words or self.recogniser or any(added)) else 2
 
     @property
     def graph_files(self) -> list[str]:

@@ -9,16 +9,16 @@ from ..inference.runner import Backend, Runner, uses_tensorrt
 from ..strict import suggest
 from . import store
 from .defects import DefectTask
-from .detector import DetectorTask
 from .engines import engine_key, load_engine
 from .hand_fed import HandFedTask
 from .marbling import MarblingTask
 from .pack import MANIFEST, Manifest, Pack
 from .task import Graph, Task
+from .trays import DetectedTrayTask, TrayTask
 
 TASKS: dict[str, type[Task]] = {
-    "classify": Task,
-    "detect": DetectorTask,
+    "classify": TrayTask,
+    "detect": DetectedTrayTask,
     "hand_fed": HandFedTask,
     "marbling": MarblingTask,
     "defects": DefectTask,

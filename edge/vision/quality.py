@@ -8,23 +8,31 @@ from .fit import resized
 
 SIDE_PX = 128  # judged this small, so that only blur which a model would see counts, whatever the camera
 DARKEST = 48  # of 255, in the brightest channel of the brightest parts
+PALEST = 185  # of 255, in the dimmest channel of the darkest parts
 MIN_SHARPNESS = 1.3
 MIN_PATTERN = 1.0  # in grey levels: noise and uneven light give about half of it, and the leanest meat nearly twice
 GRAIN = 0.25  # in grey levels: about what noise leaves of a step once it is blurred
 
 
-def _small(photo: Image) -> Image:
-    return resized(photo, min(SIDE_PX, photo.shape[1]), min(SIDE_PX, photo.shape[0]))
+def glance(photo: Image, side_px: int = SIDE_PX) -> Image:
+    return resized(photo, min(side_px, photo.shape[1]), min(side_px, photo.shape[0]))
 
 
 def is_dark(photo: Image) -> bool:
     """The highlights decide, so a small item on a black table is not dark."""
-    return bool(np.percentile(_small(photo).max(2), 99) < DARKEST)
+    return bool(np.percentile(glance(photo).max(2), 99) < DARKEST)
+
+
+def is_washed_out(photo: Image) -> bool:
+    """Most of it is white, and even what shows has lost its colour. An item on a white ground has not."""
+    dimmest = glance(photo).min(2)
+    darkest, usual = np.percentile(dimmest, (0.2, 50))
+    return bool(darkest > PALEST and usual >= 250 and not is_blank(cv2.merge([dimmest] * 3)))
 
 
 def is_blank(photo: Image) -> bool:
     """A plain table of the product's colour would pass for a close-up of it."""
-    grey = _small(photo)[..., 1].astype(np.float32)
+    grey = glance(photo)[..., 1].astype(np.float32)
     return bool((cv2.GaussianBlur(grey, (0, 0), 1.5) - cv2.GaussianBlur(grey, (0, 0), 5)).std() < MIN_PATTERN)
 
 
@@ -33,7 +41,7 @@ def sharpness(photo: Image) -> float:
 
     The worst of four directions counts, since a shaking hand blurs only one.
     """
-    grey = cv2.GaussianBlur(_small(photo)[..., 1].astype(np.float32), (0, 0), 0.5)  # or noise would pass for detail
+    grey = cv2.GaussianBlur(glance(photo)[..., 1].astype(np.float32), (0, 0), 0.5)  # or noise would pass for detail
     if min(grey.shape) < 3:
         return 1
     return float(np.min(_steepness(grey) / (_steepness(cv2.GaussianBlur(grey, (0, 0), 1.5)) + GRAIN)))
@@ -45,5 +53,5 @@ def _steepness(grey: Image) -> np.ndarray:
     return np.square(np.square(steps)).mean((1, 2)) ** 0.25
 
 
-def is_blurred(photo: Image) -> bool:
-    return sharpness(photo) < MIN_SHARPNESS
+def is_blurred(photo: Image, min_sharpness: float | None = None) -> bool:
+    return sharpness(photo) < (min_sharpness or MIN_SHARPNESS)

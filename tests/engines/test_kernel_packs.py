@@ -43,7 +43,7 @@ def shells(folder):
 def unsure_share(photos):
     pack = load_pack("peanut")
     with closing(open_task(pack, "cpu", 1)) as task:
-        items = [grade.items[0] for grade in map(task.grade, photos) if grade.items]
+        items = [grade.items[0] for grade in map(task.unchecked, photos) if grade.items]
     unsure = sum(item.unsure for item in items)
     passed = sum(item.label == "normal" and not item.unsure for item in items)
     print(f"{len(items)} things: {unsure} unsure, {passed} passed as normal")

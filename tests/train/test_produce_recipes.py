@@ -1,5 +1,6 @@
 """The recipes from end to end, for a step or two, on drawn photos and with random weights in place of ImageNet's."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -10,13 +11,13 @@ import torch
 import torchvision
 from edge_tools.train.backbones import check_name
 from edge_tools.train.names import PAPER
-from edge_tools.train.produce import compare, learning
+from edge_tools.train.produce import compare, fat, frozen, learning, mango, recogniser, sources
 from edge_tools.train.produce.fruit import BACKGROUND, DEFECT, draw_fruit, lift_mango
 from edge_tools.train.produce.mango import best_limits
 from edge_tools.train.produce.masked import read_masked
 from edge_tools.train.produce.networks import Transfer
 
-from edge.packs.pack import load_pack
+from edge.packs.pack import Pack, load_pack
 from tests.engines.produce import drawn_mango, patch_share, save
 
 TINY = "test_resnet"
@@ -28,6 +29,14 @@ def offline_and_quick(monkeypatch):
     monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **options: create(name, **options))
     monkeypatch.setattr(torchvision.models, "get_model", lambda name, weights: get(name))
     monkeypatch.setattr(learning, "fit", lambda *args: fit(*args[:-1], replace(args[-1], batch=2)))
+    for module, name, value in (
+        (sources, "VIEWS", 8),
+        (sources, "VIEWS_A_PHOTO", (1, 1)),
+        (recogniser, "VIEWS", 8),
+        (frozen, "RECOGNISING_STEPS", 20),
+        (fat, "BATCH", 2),
+    ):
+        monkeypatch.setattr(module, name, value)
 
 
 def unreachable(*args, **options):
@@ -80,8 +89,66 @@ def test_mango_makes_a_pack_that_grades(edgesort, tmp_path):
     (tmp_path / "grades.csv").write_text("\n".join(rows))
     train = ("train", "mango", tmp_path, "--out", tmp_path / "pack", "--steps", 1)
     assert "line 2: --grades has no grade 'good'" in edgesort(*train).output
-    assert "Always guessing 'good'" in edgesort(*train, "--grades", "good,bad").stdout
+    assert "the pack names no grade" in edgesort(*train, "--grades", "good,bad").stdout
+    assert load_pack(tmp_path / "pack").labels == ["band_1", "band_2"]
     assert edgesort("grade", tmp_path / "pack", tmp_path / "0.png").exit_code == 0
+
+
+@pytest.mark.parametrize(("follows", "labels"), [(1, ["P", "1", "2"]), (0, ["clean", "marked", "blemished"])])
+def test_grades_are_named_only_if_they_beat_guessing(follows, labels, tmp_path, monkeypatch):
+    monkeypatch.setattr(mango, "measure_mangoes", lambda _, fruit: np.array([each.sides[0] for each in fruit]))
+    fruit = [mango.Mango(n % 3, [0.05 * (n % 3 if follows else n // 3 % 3) + n / 1e4]) for n in range(90)]
+    manifest, figures = mango.named_or_banded(
+        Pack(tmp_path, mango.mango_manifest(["P", "1", "2"])), fruit[:45], fruit[45:]
+    )
+    assert (manifest.labels, bool(manifest.words)) == (labels, not follows)
+    assert "Always guessing" in figures
+
+
+def test_a_coarser_source_is_learnt_from_and_left_out(edgesort, tmp_path):
+    for name in ("early", "stage 10"):
+        save(tmp_path / f"theirs/{name}/0.png", drawn_mango((90, 20 * len(name), 40)))
+    data, out = write_stages(tmp_path / "data", 3), tmp_path / "pack"
+    train = ("train", "banana", data, "--out", out, "--backbone", TINY, "--steps", 2, "--source", tmp_path / "theirs")
+    assert "as in --spans early=stage 8,stage 9" in edgesort(*train).output
+    assert "give a class, then the labels" in edgesort(*train, "--spans", "early").output
+    assert re.search(r"\| theirs +\| 2 ", edgesort(*train, "--spans", "early=stage 8,stage 9").stdout)
+
+
+def test_heads_learn_from_coarse_labels_and_strangers_get_no_votes():
+    torch.manual_seed(0)
+    classes = torch.arange(240) % 3
+    features = torch.randn(240, 8 + frozen.COLOURS) / 4 + 2 * torch.eye(3, 8 + frozen.COLOURS)[classes]
+    exact, coarse = torch.eye(3)[classes], torch.tensor([[1.0, 1, 0], [1, 1, 0], [0, 0, 1]])[classes]
+    head = frozen.Head([frozen.Group(features[:12], exact[:12], 1), frozen.Group(features, coarse, 1)], 150)
+    assert (head(features).argmax(1) == classes).float().mean() > 0.9
+    likeness = frozen.Likeness(features, exact)
+    assert (likeness(features).argmax(1) == classes).all()
+    assert likeness(features + 9).abs().max() < 1e-3
+
+
+def test_overconfidence_is_measured_and_calibrated_away():
+    right = torch.eye(2)[(torch.arange(2000) % 4 == 0).long()]
+    logits = torch.tensor([6.0, 0]).expand(2000, 2)
+    trust = sources.calibrated([torch.stack([logits, 0 * logits, right], 2)])
+    assert (trust[0] * logits[0]).softmax(0)[0] == pytest.approx(0.75, abs=0.02)
+    assert sources.calibration_error(np.full(2000, 0.95), right[:, 0].numpy()) == pytest.approx(0.2)
+
+
+def test_a_fat_finder_is_trained_into_a_copy(edgesort, tmp_path):
+    masks, data = write_masked(tmp_path / "fat", [15, 30, 50]), write_stages(tmp_path / "data", 2)
+    train = ("train", "beef-fat", masks, data, "--out", tmp_path / "pack", "--steps", 1)
+    assert "does not measure fat" in edgesort(*train, "--pack", "banana").output
+    assert "On 1 photos with masks, the fat's IoU is" in edgesort(*train).stdout
+
+
+def test_a_recogniser_is_added_to_a_copy(edgesort, tmp_path):
+    data, out = write_stages(tmp_path / "data", 2), tmp_path / "pack"
+    train = ("train", "recogniser", data / "stage 8", "--others", data / "stage 9", "--product", "nuts", "--out", out)
+    assert "knows its product already" in edgesort(*train, "--pack", "beef").output
+    assert edgesort(*train, "--pack", "demo").exit_code == 0
+    assert "product.onnx" in load_pack(out).manifest.graph_files
+    assert "exists; name a new folder" in edgesort(*train, "--pack", "demo").output
 
 
 def test_the_papers_backbones_exist_and_alexnet_gets_its_narrow_head():

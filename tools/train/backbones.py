@@ -27,15 +27,16 @@ def check_name(name: str) -> None:
         raise EdgesortError(f"neither timm nor torchvision has a backbone {name!r}; {fix}")
 
 
-def load_backbone(name: str) -> tuple[nn.Module, tuple[float, ...], tuple[float, ...]]:
+def load_backbone(name: str, whole: bool = False) -> tuple[nn.Module, tuple[float, ...], tuple[float, ...]]:
     """A network from pictures to feature vectors, and the mean and spread of the RGB that it was trained on.
 
-    A name that both libraries have means timm's, unless it starts with `torchvision/`.
+    A name that both libraries have means timm's, unless it starts with `torchvision/`. Unless `whole`, a MobileNet
+    loses its last layer, which has half of its weights and is of little use once the rest is fine-tuned.
     """
     check_name(name)
     if timm.is_model(name):
         body = from_timm(name, num_classes=0)
-        if isinstance(body, timm.models.MobileNetV3):  # V4 too: half of its weights only serve ImageNet's classes
+        if isinstance(body, timm.models.MobileNetV3) and not whole:  # V4 too
             body.conv_head = body.norm_head = body.act2 = nn.Identity()
         return body, body.pretrained_cfg["mean"], body.pretrained_cfg["std"]
     return _from_torchvision(name), timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD

@@ -41,6 +41,15 @@ def _preset(command: click.Command, name: str, **defaults: Any) -> click.Command
 @click.option("--backbone", default=SMALL_BACKBONE, help="For whole photos: a timm or torchvision name.")
 @click.option("--size", type=BACKBONE_PX, default=SMALL_SIDE_PX, help="The side, in pixels, of the backbone's input.")
 @click.option("--fat-masks", type=PATH, metavar="DIR", help="For beef: images/ and masks/, to train the fat finder.")
+@click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    type=PATH,
+    metavar="DIR",
+    help="For `photo` and `banana`: other people's photos in class folders. Each is also left out in turn, and scored.",
+)
+@click.option("--spans", multiple=True, metavar="CLASS=LABEL,...", help="The labels that a source's class may be.")
 @click.pass_context
 def classifier(context: click.Context, network: str, **given: Any) -> None:
     """Train a classifier. DATA has a folder for each class, named so that any stages sort in order."""
@@ -48,7 +57,7 @@ def classifier(context: click.Context, network: str, **given: Any) -> None:
 
     network = network_for(given["data"]) if network == "auto" else network
     cuts_out = network in ("cutout", "paper")
-    for name in ("others", "backbone", "size", "fat_masks") if cuts_out else ("favour", "batch"):
+    for name in ("others", "backbone", "size", "fat_masks", "sources", "spans") if cuts_out else ("favour", "batch"):
         del given[name]
         if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} is not for --network {network}")
@@ -89,7 +98,9 @@ def detector(**given: Any) -> None:
 
 kernel = _preset(classifier, "kernel", network="cutout")
 kernel_paper = _preset(classifier, "kernel-paper", network="paper", steps=2000)
-banana = _preset(classifier, "banana", network="banana")
+banana = _preset(
+    classifier, "banana", network="banana", steps=1200, size=FULL_SIDE_PX, spans=["unripe=1_green,2_turning"]
+)
 banana_paper = _preset(
     classifier, "banana-paper", network="banana-paper", steps=2500, backbone=ALEXNET_1024, size=FULL_SIDE_PX
 )

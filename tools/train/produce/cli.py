@@ -22,7 +22,7 @@ def banana_compare(data: Path, backbones: tuple[str, ...], size: int) -> None:
 
 @click.command()
 @with_options(*DATA_AND_OUT, OTHERS, SEED)
-@click.option("--steps", type=click.IntRange(1), default=2000, show_default=True)
+@click.option("--steps", type=click.IntRange(0), default=2000, show_default=True, help="0 keeps the bundled finder.")
 @click.option("--grades", default="P,1,2", show_default=True, help="Best first.")
 @click.option("--rot-masks", type=PATH, metavar="DIR", help="Has images/ and masks/: red on sound skin, blue on rot.")
 def mango(grades: str, **options: Any) -> None:
@@ -33,6 +33,29 @@ def mango(grades: str, **options: Any) -> None:
     from .mango import train_mango
 
     train_mango(grades=[grade.strip() for grade in grades.split(",")], **options)
+
+
+@click.command("beef-fat", context_settings={"show_default": True})
+@click.argument("masks", type=PATH)
+@with_options(*DATA_AND_OUT, SEED)
+@click.option("--pack", "base", default="beef", help="The pack to copy.")
+@click.option("--steps", type=click.IntRange(1), default=10000)
+def beef_fat(**options: Any) -> None:
+    """Train the fat finder alone. MASKS has images/ and masks/, white on fat; DATA has a folder for each level."""
+    from .fat import train_fat
+
+    train_fat(**options)
+
+
+@click.command()
+@with_options(*DATA_AND_OUT, OTHERS, SEED)
+@click.option("--pack", "base", required=True, help="The pack to copy.")
+@click.option("--product", required=True, help="Its name in a refusal, such as 'peanut kernels'.")
+def recogniser(**options: Any) -> None:
+    """Teach a copy of a pack to refuse photos of other products. DATA has photos of its own, and needs no labels."""
+    from .recogniser import train_recogniser
+
+    train_recogniser(**options)
 
 
 @click.command("mango-rot")

@@ -11,9 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.images import Image
+from edge.progress import track
 
 from ..augment import relight
-from ..loop import Examples, Regimen, fit, muon, warm_cosine
+from ..loop import Examples, Regimen, fit, warm_cosine
 
 BATCH, MASK_BATCH = 32, 16
 CAST = 0.04  # little, since colour is what ripeness and fat are told by
@@ -22,11 +23,6 @@ MASK_CAST = 0.07
 
 def fine_tuning(steps: int, rate: float = 1e-3, batch: int = BATCH) -> Regimen:
     return Regimen(steps, batch, partial(_adamw, rate=rate), warm_cosine)
-
-
-def close_fitting(steps: int) -> Regimen:
-    """For thousands of photos and classes that differ by little, which AdamW takes several times as long to fit."""
-    return Regimen(steps, BATCH, muon(1.5e-3, 0.05), warm_cosine)
 
 
 def paper_adam(steps: int) -> Regimen:
@@ -38,6 +34,18 @@ def paper_adam(steps: int) -> Regimen:
 
 def _adamw(model: nn.Module, rate: float) -> torch.optim.Optimizer:
     return timm.optim.create_optimizer_v2(model, "adamw", rate, weight_decay=0.05)
+
+
+def descend(model: nn.Module, loss: Callable[[int], Tensor], regimen: Regimen) -> None:
+    """For the small networks whose losses are not the shared loop's. `loss` takes the step's number."""
+    optimiser = regimen.optimiser(model.train())
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: regimen.rate(step / regimen.steps))
+    for step in track(range(regimen.steps), "Training"):
+        optimiser.zero_grad()
+        loss(step).backward()
+        optimiser.step()
+        schedule.step()
+    model.eval()
 
 
 def vary_photos(planes: Tensor, side_px: int, share: float) -> Tensor:

@@ -1,10 +1,9 @@
 """The mango recipe: a network that finds the fruit and its defects, one that knows a mango, and the grades' limits."""
 
 import logging
-from collections import Counter
+import math
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import nn
 
 from edge.errors import EdgesortError
 from edge.images import Image, read_image
-from edge.packs.pack import Defects, HandFed, ItemSize, Manifest, Pack
+from edge.packs.pack import Defects, HandFed, ItemSize, Manifest, Pack, bundled_packs
 from edge.packs.tasks import open_task
 from edge.progress import track
 from edge.strict import suggest
@@ -26,14 +24,17 @@ from ...datasets import hold_out
 from ...spreadsheet import read_columns
 from ..export import check_out
 from ..finish import finish_pack
-from ..names import SMALL_BACKBONE, SMALL_SIDE_PX
+from ..names import SMALL_BACKBONE
 from ..scenes.drawing import draw_many, pick
-from .fruit import BACKGROUND, DEFECT, Fruit, draw_fruit, lift_mango
-from .learning import fine_tuning, learn_classes, learn_masks
+from . import sources
+from .frozen import Alike, Features, Recognising, learn_product
+from .fruit import Fruit, draw_fruit, lift_mango
+from .learning import learn_masks
 from .masked import read_masked
-from .networks import INPUT, MaskNet, Transfer, as_graph
+from .networks import INPUT, MaskNet, as_graph
 from .photos import fitted_others
-from .scenes import not_product
+from .scenes import SIZE, retaken
+from .stages import bundled_words
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ ITEM = ItemSize(min_length_mm=60, max_length_mm=220)
 READ_PX = 2 * INPUT.width_px
 ROTTEN_SHARE = 0.15  # of the scenes
 SCENES_A_STEP = 3
-PLAINLY_BAD = 0.01  # a scene with this share of defects has the worst grade, whatever its fruit had
+BANDS, USUAL_LIMITS = ["clean", "marked", "blemished"], (0.004, 0.03)
 LIMIT_CHOICES = 25
 
 
@@ -69,71 +70,79 @@ def read_mangoes(data: Path, grades: list[str]) -> tuple[list[Mango], list[Mango
 def train_mango(
     data: Path, out: Path, others: Sequence[Path], steps: int, seed: int, grades: list[str], rot_masks: Path | None
 ) -> None:
+    """With no `steps`, the bundled defect finder is kept."""
     check_out(out)
     manifest = mango_manifest(grades)
     train, held_out = read_mangoes(data, grades)
     torch.manual_seed(seed)
-    finder, knower = MaskNet(3, depth=4), Transfer(SMALL_BACKBONE, SMALL_SIDE_PX, len(grades) + 1)
-    scenes = MangoScenes(train, rot_masks, fitted_others(others), len(grades))
-    drawn = draw_many(scenes.draw, SCENES_A_STEP * steps, seed)
-    masks = as_graph(learn_masks(finder, [scene[:2] for scene in drawn], steps), 2, "masks").SerializeToString()
-    graph = as_graph(scenes.learn_product(knower, drawn, steps, seed), len(grades))
-    made_by = f"Made by `edgesort train mango --steps {steps} --seed {seed}` from {len(train)} fruit."
+    features, foreign = Features(SMALL_BACKBONE, INPUT.width_px, INPUT), fitted_others(others)
+    scenes, name = MangoScenes(train, rot_masks, foreign), Defects.model_fields["graph"].default
+    if steps:
+        finder = learn_masks(MaskNet(3, depth=4), draw_many(scenes.draw, SCENES_A_STEP * steps, seed), steps)
+        masks = as_graph(finder, 2, "masks").SerializeToString()
+    else:
+        masks = (bundled_packs()["mango"] / name).read_bytes()
+    mangoes = features.of_views(lambda _, rng: scenes.photograph(rng), sources.VIEWS, seed)
+    product = learn_product([(mangoes, 1)], sources.see_others(features, foreign, foreign, seed))
+    verdict: list[str] = []
+
+    def adjust(pack: Pack) -> Manifest:
+        chosen, figures = named_or_banded(pack, train, held_out)
+        verdict.append(figures)
+        return chosen
+
     finish_pack(
         out,
         manifest,
-        graph,
-        made_by,
+        as_graph(Recognising(features, product, Alike(len(grades))), len(grades)),
+        f"Made by `edgesort train mango --steps {steps} --seed {seed}` from {len(train)} fruit.",
         [(path, grades[mango.grade]) for mango in train for path in mango.sides],
-        files={Defects.model_fields["graph"].default: masks},
-        adjust=partial(with_limits, mangoes=train),
-        score=partial(score_mangoes, train=train, held_out=held_out) if held_out else None,
+        files={name: masks},
+        adjust=adjust,
+        score=lambda _: verdict[0],
     )
 
 
 def mango_manifest(grades: list[str]) -> Manifest:
-    """With evenly spread limits, until they are fitted."""
+    """With the usual limits, until they are fitted."""
     if len(set(grades)) != len(grades) or len(grades) < 2 or not all(grades):
         raise EdgesortError("--grades: name two or more different grades, best first, with commas between")
-    defects = Defects(limits=[index / len(grades) for index in range(1, len(grades))])
-    hand_fed = HandFed(product="a mango")
+    defects = Defects(limits=np.geomspace(*USUAL_LIMITS, len(grades) - 1).round(5).tolist())
+    hand_fed = HandFed(product="a mango", several=True)
     return Manifest(task="classify", labels=grades, input=INPUT, item=ITEM, hand_fed=hand_fed, defects=defects)
 
 
 class MangoScenes:
-    def __init__(self, mangoes: list[Mango], rot_masks: Path | None, others: list[Image], grades: int) -> None:
+    def __init__(self, mangoes: list[Mango], rot_masks: Path | None, others: list[Image]) -> None:
         self._rotten = [Fruit(*each) for each in read_masked(rot_masks)[0] if each.item.any()] if rot_masks else []
-        self._others, self._grades = others, grades
+        self._others = others
         self._sound = []
-        for grade, path in track([(grade, path) for grade, sides in mangoes for path in sides], "Reading"):
+        for path in track([path for mango in mangoes for path in mango.sides], "Reading"):
             photo = read_image(path, short_side_px=READ_PX)
             scale = min(1, READ_PX / min(photo.shape[:2]))
             if fruit := lift_mango(resized(photo, round(scale * photo.shape[1]), round(scale * photo.shape[0]))):
-                self._sound.append((fruit, grade))
+                self._sound.append(fruit)
             else:
                 log.warning("left out %s: found no fruit on a white or grey table", path)
         if not self._sound:
             raise EdgesortError("found no fruit in any photo; photograph each alone, on a white or grey table")
 
-    def draw(self, rng: Generator) -> tuple[Image, Image, int]:
-        """A photo, its pixels' labels and its grade."""
-        real_rot = bool(self._rotten) and rng.random() < ROTTEN_SHARE
-        fruit, grade = pick(rng, self._sound)
-        if real_rot:
-            fruit = pick(rng, self._rotten)
-        photo, labels = draw_fruit(fruit, self._rotten, self._others, rng, paint=not real_rot and rng.random() < 0.85)
-        bad = np.count_nonzero(labels == DEFECT) > PLAINLY_BAD * np.count_nonzero(labels != BACKGROUND)
-        return photo, labels, self._grades - 1 if bad else grade
+    def draw(self, rng: Generator) -> tuple[Image, Image]:
+        """A photo and its pixels' labels. Now and then the fruit is another kind, with real rot."""
+        if self._rotten and rng.random() < ROTTEN_SHARE:
+            return draw_fruit(pick(rng, self._rotten), self._rotten, self._others, rng, paint=False)
+        return self._mango(rng)
 
-    def learn_product(
-        self, network: nn.Module, drawn: list[tuple[Image, Image, int]], steps: int, seed: int
-    ) -> nn.Module:
-        """Only whether it is a mango is used. Its guess at the grade gives `edgesort build` decisions to check."""
-        mangoes = [(photo, grade) for photo, _, grade in drawn]
-        foreign = draw_many(
-            lambda rng: (not_product(self._others, self._others, rng), self._grades), len(drawn), seed + 1
-        )
-        return learn_classes(network, [(mangoes, 0.5), (foreign, 0.5)], fine_tuning(max(1, 2 * steps // 3)))
+    def _mango(self, rng: Generator) -> tuple[Image, Image]:
+        return draw_fruit(pick(rng, self._sound), self._rotten, self._others, rng, paint=rng.random() < 0.85)
+
+    def photograph(self, rng: Generator) -> Image:
+        """Of one mango, or of several side by side."""
+        if (kind := rng.random()) < 0.1:
+            rows, columns = pick(rng, [(1, 2), (2, 1), (2, 2), (2, 3)])
+            grid = np.vstack([np.hstack([self._mango(rng)[0] for _ in range(columns)]) for _ in range(rows)])
+            return resized(grid, *SIZE)
+        return retaken(resized(pick(rng, self._sound).pixels, *SIZE), rng) if kind < 0.25 else self._mango(rng)[0]
 
 
 def measure_mangoes(pack: Pack, mangoes: list[Mango]) -> np.ndarray:
@@ -154,22 +163,24 @@ def best_limits(ratios: np.ndarray, grades: np.ndarray, count: int) -> list[floa
     return max(sets, key=lambda limits: np.sum(np.searchsorted(limits, ratios) == grades), default=None)
 
 
-def with_limits(pack: Pack, mangoes: list[Mango]) -> Manifest:
-    ratios, grades = measure_mangoes(pack, mangoes), np.array([mango.grade for mango in mangoes])
-    seen = ~np.isnan(ratios)
-    if not (seen.any() and (limits := best_limits(ratios[seen], grades[seen], len(pack.labels) - 1))):
-        log.warning("Too few different defect ratios to fit the grades' limits; set them in the pack's pack.toml")
-        return pack.manifest
-    return pack.manifest.model_copy(update={"defects": Defects(limits=limits)})
-
-
-def score_mangoes(pack: Pack, train: list[Mango], held_out: list[Mango]) -> str:
-    ratios, grades = measure_mangoes(pack, held_out), np.array([mango.grade for mango in held_out])
-    limits = pack.manifest.defects.limits if pack.manifest.defects else []
-    right = (np.searchsorted(limits, ratios) == grades) & ~np.isnan(ratios)
-    commonest = Counter(mango.grade for mango in train).most_common(1)[0][0]
-    return (
-        f"With the limits {limits}, {right.mean():.1%} of {len(held_out)} fruit get their grade, and "
-        f"{np.isnan(ratios).sum()} are refused. Always guessing {pack.labels[commonest]!r}, the commonest grade in "
-        f"training, gets {np.mean(grades == commonest):.1%}."
+def named_or_banded(pack: Pack, train: list[Mango], held_out: list[Mango]) -> tuple[Manifest, str]:
+    """The pack keeps the grades' names only if limits fitted to them beat guessing, on held-out fruit. And why."""
+    (ratios, grades), (unseen, truth) = (
+        (measure_mangoes(pack, mangoes), np.array([mango.grade for mango in mangoes], int))
+        for mangoes in (train, held_out)
     )
+    seen, count = ~np.isnan(ratios), len(pack.labels)
+    figures = "There are too few fruit, or their defect ratios are too alike, to fit limits and try them."
+    if held_out and seen.any() and (limits := best_limits(ratios[seen], grades[seen], count - 1)):
+        right = np.mean((np.searchsorted(limits, unseen) == truth) & ~np.isnan(unseen))
+        guessed = np.mean(truth == (commonest := np.bincount(grades).argmax()))
+        figures = (
+            f"With the fitted limits {limits}, {right:.1%} of {len(held_out)} fruit get their grade, and "
+            f"{np.isnan(unseen).sum()} are refused. Always guessing {pack.labels[commonest]!r}, the commonest grade in "
+            f"training, gets {guessed:.1%}."
+        )
+        if right > guessed + math.sqrt(guessed * (1 - guessed) / len(truth)):  # by more than luck usually gives
+            return pack.manifest.model_copy(update={"defects": Defects(limits=limits)}), figures
+    labels = BANDS if count == len(BANDS) else [f"band_{number + 1}" for number in range(count)]
+    banded = pack.manifest.model_copy(update={"labels": labels, "words": bundled_words(labels)})
+    return banded, f"{figures} So the pack names no grade: its labels are bands of the ratio, whose limits you set."

@@ -18,15 +18,19 @@ INPUT = Input(width_px=FULL_SIDE_PX, height_px=FULL_SIDE_PX)
 LEVEL_SPREAD = 0.7  # how far apart, in levels, two looks at the same meat are taken to be
 
 
-def as_graph(model: nn.Module, classes: int, output: str = "scores") -> onnx.ModelProto:
-    """Gives the probabilities of the first `classes` classes. Its weights are stored as FP16, which halves a pack."""
-    return store_weights_as_fp16(simplified(export_graph(Probabilities(model, classes), INPUT, (output,))))
+def as_graph(model: nn.Module, classes: int | None, output: str = "scores", spec: Input = INPUT) -> onnx.ModelProto:
+    """Gives the probabilities of the first `classes` classes or, with None, what the model gives.
+
+    Its weights are stored as FP16, which halves a pack.
+    """
+    graph = export_graph(Probabilities(model, classes) if classes else model, spec, (output,))
+    return store_weights_as_fp16(simplified(graph))
 
 
 class _Pretrained(nn.Module):
-    def __init__(self, backbone: str) -> None:
+    def __init__(self, backbone: str, whole: bool = False) -> None:
         super().__init__()
-        self.body, mean, spread = load_backbone(backbone)
+        self.body, mean, spread = load_backbone(backbone, whole)
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("gain", 1 / torch.tensor(spread).view(3, 1, 1))
 
@@ -37,8 +41,8 @@ class _Pretrained(nn.Module):
 class Transfer(_Pretrained):
     """A backbone, which sees pictures at `side_px`, under a new head. If `frozen`, only the head learns."""
 
-    def __init__(self, backbone: str, side_px: int, outputs: int, *, frozen: bool = False) -> None:
-        super().__init__(backbone)
+    def __init__(self, backbone: str, side_px: int, outputs: int, *, frozen: bool = False, whole: bool = False) -> None:
+        super().__init__(backbone, whole)
         self.side_px, self.frozen = side_px, frozen
         self.body.requires_grad_(not frozen).eval()
         try:

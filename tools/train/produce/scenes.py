@@ -21,6 +21,7 @@ from .networks import INPUT
 
 SIDE_PX = INPUT.width_px
 SIZE = (SIDE_PX, SIDE_PX)
+WARMER_BGR = (-0.12, 0, 0.05)  # how lamps differ, in logarithms
 X, Y = drawing.grid(SIZE)
 noise, slope = partial(drawing.noise, size=SIZE), partial(drawing.slope, size=SIZE)
 
@@ -52,6 +53,22 @@ def stage(thing: Thing, backgrounds: Sequence[Image], rng: Generator) -> Image:
     canvas = Canvas(draw_backdrop(rng, SIZE, backgrounds), Lighting.drawn(rng, 0.8 * SIDE_PX))
     canvas.paste(thing, framing(thing.outline, 0.4, rng))
     return filmed(rng, canvas.pixels)
+
+
+def retaken(photo: Image, rng: Generator) -> Image:
+    """As another hand and phone might have taken it: turned, often much nearer, and under another lamp."""
+    height, width = photo.shape[:2]
+    zoom = np.exp(rng.uniform(-0.15, 0.9) if rng.random() < 0.6 else rng.uniform(-0.1, 0.15))
+    angle_deg = rng.uniform(0, 360) if rng.random() < 0.6 else 90.0 * rng.integers(4)
+    stretch = np.exp(rng.uniform(-0.2, 0.2, (2, 1))) * [[rng.choice([-1, 1])], [1]]
+    matrix, middle = stretch * cv2.getRotationMatrix2D((0, 0), angle_deg, zoom)[:, :2], np.array([width, height]) / 2
+    matrix = np.c_[matrix, middle * rng.uniform(0.78, 1.22, 2) - matrix @ middle]
+    photo = cv2.warpAffine(photo, matrix, (width, height), borderMode=cv2.BORDER_REFLECT)
+    vividness = np.exp(rng.normal(0, 0.2))
+    photo = cv2.transform(photo, vividness * np.eye(3) + (1 - vividness) / 3)
+    gains = np.exp(rng.normal(0, 0.22) + rng.normal() * np.array(WARMER_BGR) + rng.normal(0, 0.025, 3))
+    photo = cv2.LUT(photo, as_bytes(255 * gains * np.linspace(0, 1, 256)[:, None, None] ** np.exp(rng.normal(0, 0.2))))
+    return cv2.GaussianBlur(photo, (0, 0), rng.uniform(0.5, 2)) if rng.random() < 0.3 else photo
 
 
 def subject(photo: Image, rng: Generator) -> Thing:

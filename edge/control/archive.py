@@ -1,4 +1,4 @@
-"""A pack as a zip file: its settings, its ONNX graphs and its check images, and nothing that could run."""
+"""A pack as a zip file: its settings, ONNX graphs, sample and check images, and nothing that could run."""
 
 import re
 import shutil
@@ -10,6 +10,7 @@ from typing import IO
 
 from ..errors import EdgesortError
 from ..packs.pack import MANIFEST
+from ..packs.samples import SAMPLE
 from ..packs.store import CHECK
 
 MAX_ARCHIVE_BYTES = 256_000_000
@@ -17,7 +18,7 @@ MAX_UNPACKED_BYTES = 512_000_000
 MAX_FILES = 5000
 NAME = r"[^/\\.\x00-\x1f][^/\\\x00-\x1f]{0,199}"  # not hidden, so never `..`
 MEMBER = re.compile(
-    rf"(?P<pack>{NAME})/({re.escape(MANIFEST)}|{NAME}\.onnx|{CHECK}/({NAME}/)?{NAME}\.(png|jpg|jpeg))",
+    rf"(?P<pack>{NAME})/({re.escape(MANIFEST)}|{re.escape(SAMPLE)}|{NAME}\.onnx|{CHECK}/({NAME}/)?{NAME}\.(png|jpg|jpeg))",
 )
 
 
@@ -45,8 +46,8 @@ def _pack_name(members: list[zipfile.ZipInfo]) -> str:
         match = MEMBER.fullmatch(member.filename)
         if not match or stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
             raise EdgesortError(
-                f"the archive holds {member.filename[:200]!r}; only one folder with {MANIFEST}, ONNX graphs and "
-                f"{CHECK}/ images is taken, as `edgesort fleet pack` makes it"
+                f"the archive holds {member.filename[:200]!r}; only one folder with {MANIFEST}, {SAMPLE}, ONNX "
+                f"graphs and {CHECK}/ images is taken, as `edgesort fleet pack` makes it"
             )
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # others inflate without a bound
             raise EdgesortError(f"{member.filename!r} is compressed by a method other than deflate")

@@ -1,6 +1,7 @@
 """Finding items on a plain belt or table."""
 
 from collections import deque
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ MIN_LENGTH_CELLS = 8  # the mask is made as coarse as leaves the smallest item a
 RELEARN_EVERY = 24  # pictures
 CROWDED = 0.5  # more "items" than this share of the picture means that the light has changed
 FLAT_LEVELS = 10  # that a masked-out background varies by
+EVEN_LEVELS = 3  # and one that has no vignetting either
 SAMPLED_SIDE = 32
 SPECK = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -78,22 +80,44 @@ class Segmenter:
         return self._backdrop
 
 
+class _OnOneColour(Segmenter):
+    """For a ground that needs no learning, which is half of the time that a small photo takes."""
+
+    def __init__(self, min_length_px: float, colour: tuple[int, ...]) -> None:
+        super().__init__(min_length_px)
+        self._colour = colour
+
+    def _mask(self, small: Image) -> Image:
+        return _flat_backdrop(self._colour, small.shape).items_mask(small)
+
+
+@lru_cache(4)
+def _flat_backdrop(colour: tuple[int, ...], shape: tuple[int, ...]) -> Backdrop:
+    return Backdrop(np.full(shape, colour, np.float32))
+
+
 def find_in_photo(photo: Image) -> list[Blob]:
     """The items in a still of unknown scale, largest first. What is small beside the largest is a crumb."""
     short_px, long_px = sorted(photo.shape[:2])
     cell_px = max(1, min(3, short_px // 40), long_px // 800)
-    pad_px, colour = _room_to_add(photo)
-    if pad_px:
+    rim = np.concatenate([photo[0], photo[-1], photo[:, 0], photo[:, -1]])
+    colour = np.partition(rim, len(rim) // 2, axis=0)[len(rim) // 2].tolist()
+    is_even = _share_near(rim, colour, EVEN_LEVELS) >= 0.98
+    needs_room = not is_even and _share_near(rim, colour, FLAT_LEVELS) > 0.4 and _is_tight(photo, colour)
+    if pad_px := len(photo) // 3 * needs_room:
         photo = cv2.copyMakeBorder(photo, *[pad_px] * 4, cv2.BORDER_CONSTANT, value=colour)
-    blobs = sorted(Segmenter(cell_px * MIN_LENGTH_CELLS).find(photo), key=lambda blob: -blob.area_px)
+    least_px = cell_px * MIN_LENGTH_CELLS
+    segmenter = _OnOneColour(least_px, tuple(colour)) if is_even else Segmenter(least_px)
+    blobs = sorted(segmenter.find(photo), key=lambda blob: -blob.area_px)
     return [blob.moved(-pad_px, -pad_px) for blob in blobs if blob.area_px >= 0.15 * blobs[0].area_px]
 
 
-def _room_to_add(photo: Image) -> tuple[int, list[float]]:
+def _share_near(pixels: Image, colour: list[int], levels: int) -> float:
+    lowest, highest = (tuple(each + sign * levels for each in colour) for sign in (-1, 1))
+    return cv2.countNonZero(cv2.inRange(pixels[None], lowest, highest)) / len(pixels)
+
+
+def _is_tight(photo: Image, colour: list[int]) -> bool:
     """A tight crop on a flat colour shows too little of it: the item's own columns would be taken for the belt."""
-    rim = np.concatenate([photo[0], photo[-1], photo[:, 0], photo[:, -1]])
-    colour = np.median(rim, axis=0)
     sample = photo[:: 1 + len(photo) // SAMPLED_SIDE, :: 1 + photo.shape[1] // SAMPLED_SIDE]
-    is_flat = (np.abs(rim - colour).max(1) <= FLAT_LEVELS).mean() > 0.4
-    is_tight = is_flat and (np.abs(sample - colour).max(2) > 3 * FLAT_LEVELS).mean(0).max() > 0.7
-    return len(photo) // 3 * bool(is_tight), colour.tolist()
+    return bool((np.abs(sample - np.array(colour)).max(2) > 3 * FLAT_LEVELS).mean(0).max() > 0.7)

@@ -91,9 +91,10 @@ def middle(photo, short_px, resample):
     [
         ({"size": SIDE, "resample": 2}, lambda photo: photo.resize((SIDE, SIDE), 2)),
         ({"size": SIDE, "resample": 3, "crop_pct": 0.875}, lambda photo: middle(photo, 36, 3)),
+        ({"size": SIDE, "image_processor_type": "ConvNextImageProcessor"}, lambda photo: middle(photo, 36, 2)),
         ({"size": {"shortest_edge": 39}, "crop_size": SIDE, "resample": 3}, lambda photo: middle(photo, 39, 3)),
     ],
-    ids=["vit", "resnet", "dinov2"],
+    ids=["vit", "resnet", "convnext", "dinov2"],
 )
 def test_hugging_face_is_followed_from_its_two_files(tmp_path, processor, resize):
     config = {"id2label": {"2": "crane", "0": "crane", "1": "tench, Tinca tinca"}}

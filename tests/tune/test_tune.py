@@ -2,12 +2,16 @@
 
 import json
 import re
+import shutil
 
 import cv2
 import pytest
 import tomli
+from edge_tools.fleet.packing import write_archive
 
+from edge.control.archive import unpack
 from edge.errors import EdgesortError
+from edge.packs.pack import load_pack
 from edge.simulator.kernels import write_photos
 from tests.line.rig import loaded, sort, write_frames, write_line
 
@@ -107,3 +111,12 @@ def test_recordings_give_the_sample_and_the_incoming_quality(edgesort, tmp_path,
 def test_bad_options_are_named(edgesort, photos, options, cause):
     result = edgesort("tune", "demo", photos, *options)
     assert result.exit_code and cause in result.output
+
+
+def test_a_packs_own_sample_travels_with_it(tuned, photos, tmp_path):
+    mine = shutil.copytree(load_pack("demo").folder, tmp_path / "mine")
+    shutil.copy("tune-demo/sample.json", mine)
+    shutil.copytree(photos, mine / "check")
+    write_archive(load_pack(mine), tmp_path / "mine.zip")
+    sent = unpack(tmp_path / "mine.zip", tmp_path / "unit")
+    assert sort([loaded(0.1)[1]], product={"pack": str(sent), "tolerance_pct": {"total": 2}}).items

@@ -29,7 +29,7 @@ Share = Annotated[float, Field(ge=0.1, le=2)]
 
 
 class _Config(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True, str_strip_whitespace=True)
 
 
 class _Timm(_Config):
@@ -167,7 +167,7 @@ def _from_processor(path: Path) -> Hints:
     """Hugging Face's image processor."""
     config = _checked(_Processor, _read_json(path), path)
     kind = config.image_processor_type or config.feature_extractor_type
-    is_square = kind.startswith(SQUARE_PROCESSORS) or not (config.crop_size or config.crop_pct)
+    is_square = kind.startswith(SQUARE_PROCESSORS) or not (config.crop_size or config.crop_pct or "ConvNext" in kind)
     size, crop = _as_size(config.size, is_square), _as_size(config.crop_size or _Size(), True)
     resize = (size.width, size.height) if size.width and size.height else (size.shortest_edge or 0,) * 2
     said = Hints(resample=PILLOW_FILTERS[config.resample], bgr=config.do_flip_channel_order, round_down=True)
@@ -180,8 +180,8 @@ def _from_processor(path: Path) -> Hints:
         fit = "stretch"
     elif kind.startswith("Levit"):
         share = (224 / 256,) * 2
-    elif config.crop_pct:
-        share = (config.crop_pct,) * 2
+    elif config.crop_pct or kind.startswith("ConvNext"):
+        share = (config.crop_pct or 224 / 256,) * 2
     elif crop.width and crop.height and config.do_center_crop is not False:
         kept, share = (crop.width, crop.height), (crop.width / resize[0], crop.height / resize[1])
     black = [0, 0, 0] if max(share) > 1 else None  # a crop that is larger than the picture

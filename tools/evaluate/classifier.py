@@ -1,6 +1,7 @@
 """Running a classifier pack over labelled photos."""
 
 from collections.abc import Container, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from edge.vision.fit import fit_items, fit_picture
 from ..datasets import Photo, read_each
 from ..frames import items_in
 from .metrics import Results
+
+BATCH = 32
 
 
 def score_photos(task: Task, photos: Sequence[Photo], left_out: Container[Path] = ()) -> Results:
@@ -35,10 +38,12 @@ def _inputs(task: Task, photos: Sequence[Photo], left_out: Container[Path]) -> I
 
 
 def _fitted(task: Task, photos: Sequence[Photo], left_out: Container[Path]) -> Results:
-    pack, truth, scores = task.pack, [], []
-    for photo, fitted in _inputs(task, photos, left_out):
-        truth.append(pack.labels.index(photo.label))
-        scores.append(np.zeros(len(pack.labels)) if fitted is None else task.answer(fitted[None])["scores"][0])
+    pack, inputs, truth, scores = task.pack, _inputs(task, photos, left_out), [], []
+    while batch := list(islice(inputs, BATCH)):
+        found = [fitted for _, fitted in batch if fitted is not None]
+        rows = iter(task.answer(np.stack(found))["scores"] if found else ())
+        truth += [pack.labels.index(photo.label) for photo, _ in batch]
+        scores += [np.zeros(len(pack.labels)) if fitted is None else next(rows) for _, fitted in batch]
     return Results(pack.labels, np.array(truth), np.array(scores, np.float32), pack.manifest.min_score)
 
 

@@ -14,6 +14,7 @@ from edge.files import write_atomically
 from edge.images import list_images
 from edge.packs import store
 from edge.packs.pack import MANIFEST, Pack
+from edge.packs.samples import SAMPLE
 
 
 def write_archive(pack: Pack, path: Path) -> str:
@@ -26,7 +27,7 @@ def write_archive(pack: Pack, path: Path) -> str:
     built = set(pack.manifest.graphs.built.values()) - pack.manifest.graphs.built.keys()
     manifest = pack.manifest.with_built({}).model_dump(exclude_none=True)
     files = {MANIFEST: tomli_w.dumps(manifest).encode()}
-    for graph in pack.folder.glob("*.onnx"):
+    for graph in (*pack.folder.glob("*.onnx"), *pack.folder.glob(SAMPLE)):
         if graph.name not in built:
             files[graph.name] = graph.read_bytes()
     for image in list_images(check, recursive=True):

@@ -60,7 +60,8 @@ class History:
         self.limits: dict[str, Limits] = {}  # of each open lot, and under NO_LOT those that a new lot takes
         self.choices: dict[str, Any] = {}
         self._path, self._report, self._journalled = folder / FILE, report, journalled
-        self._problems: dict[str, str | None] = {}
+        self._problems: dict[str, str | None] = {"rows": None, "photos": None}
+        self._telling = threading.Lock()
         self._unsaved: dict[str, tuple[Entry, Origin]] = {}  # while the disk takes nothing
         self._in_transaction = False
         self._announced: dict[str, Lot] = {}  # once for each transaction
@@ -368,8 +369,12 @@ class History:
 
     def _tell(self, part: str, problem: str | None) -> None:
         """The rows and the photos share an alarm."""
-        self._problems[part] = problem
-        self._report("history", self._problems.get("rows") or self._problems.get("photos"), fault=True)
+        with self._telling:
+            before = self._problems["rows"] or self._problems["photos"]
+            self._problems[part] = problem
+            if (now := self._problems["rows"] or self._problems["photos"]) != before:
+                self._report("history", None)
+                self._report("history", now, fault=True)
 
 
 def folded(name: str) -> str:

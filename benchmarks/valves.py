@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -35,8 +36,9 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
 def valves(referee: Path, images: Path, nozzles: int, belt: str, rounds: int) -> None:
     """Score what the chips' drains did on a peanut belt that REFEREE makes from IMAGES; then kill both processes."""
-    with temporary_state() as scratch:
-        folder, log = scratch / "belt", scratch / "levels.csv"
+    # The model logs from inside the pulse process, which would otherwise wait for the disk as a real one never does.
+    with temporary_state() as scratch, TemporaryDirectory(dir="/dev/shm") as memory:
+        folder, log = scratch / "belt", Path(memory, "levels.csv")
         call(referee / "make_belt.py", "peanut", images, folder, *belt.split())
         values: dict[str, Any] = read_toml(path := folder / "line.toml") | {"gpio": GPIO}
         values["ejector"][0]["pins"] = [f"OUT{number + 1}" for number in range(nozzles)]
@@ -50,7 +52,7 @@ def valves(referee: Path, images: Path, nozzles: int, belt: str, rounds: int) ->
             _write_drains(bank, run.pulses_file, drains := folder / "drains.csv")
             score = json.loads(call(referee / "score.py", folder, run.items_file, drains))
             print(", ".join(f"{name} {score[name]}" for name in FIGURES))
-            print(f"  {len(bank.latches())} writes; {run.pulse_summary}", flush=True)
+            print(f"  {len(bank.latches())} writes; {run.pulse_summary}; load {os.getloadavg()[0]:.1f}", flush=True)
         _kill(path, bank)
 
 

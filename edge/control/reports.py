@@ -23,7 +23,7 @@ PLAUSIBLE_SHAPE = (0.002, 5)
 
 class Amount(NamedTuple):
     items: int
-    kg: float | None  # an estimate; None unless each product has been weighed
+    kg: float | None  # an estimate; None unless each of their products has been weighed
 
 
 class Lapse(NamedTuple):
@@ -50,7 +50,7 @@ class Output:
     def amount(self, chosen: Callable[[ItemSum], Any] = bool) -> Amount:
         counts = [each for each in self.counts if chosen(each)]
         items = sum(each.items for each in counts)
-        if not self.counts or any(each.product not in self.weighings for each in self.counts):
+        if not self.weighings or any(each.product not in self.weighings for each in counts):
             return Amount(items, None)
         per_mm2 = {product: each.grams / each.area_mm2 for product, each in self.weighings.items()}
         return Amount(items, sum(each.area_mm2 * per_mm2[each.product] for each in counts) / 1000)

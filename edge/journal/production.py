@@ -48,7 +48,7 @@ class ItemSum(NamedTuple):
     reject: bool | None  # None if it was not recorded
     ejector: str
     outcome: str
-    why: str  # the reason for doubt, or the name of the rule that decided
+    why: str  # the item's reason, or the name of the rule that decided
     items: int
     area_mm2: float
 
@@ -96,7 +96,7 @@ class Production:
         counts = self._new.counts
         for each in records:
             kind = each.get("product", ""), each["label"], each["unsure"], each.get("reject", False)
-            why = each.get("reason" if each["unsure"] else "rule", "")
+            why = each.get("reason", "") if each["unsure"] else each.get("rule") or each.get("reason", "")
             key = each["time"][:MINUTE_CHARACTERS], lot_id, *kind, each["ejector"] or "", each.get("outcome", ""), why
             sums = counts[key]
             sums[0] += 1

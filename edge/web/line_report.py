@@ -95,7 +95,8 @@ class ReportWriter:
         if count.unsure:
             name = self._words.tables["doubts"].get(count.why) or self._words("unsure")
         else:
-            name = self._label(count) + (f" ({count.why})" if count.why else "")
+            why = "" if count.why == "label" else self._words.find(count.why, "reasonsOnLine")
+            name = self._label(count) + (f" ({why})" if why else "")
         name += f" → {count.ejector}" if count.ejector and not count.reject else ""
         return f"{self._name(count.product)} · {name}" if self._mixed else name
 

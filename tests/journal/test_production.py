@@ -159,6 +159,7 @@ def test_a_later_sample_leaves_earlier_reports_alone_and_an_absurd_one_is_refuse
     )
     plant.feed(1, product="bean")
     assert plant.reports.of_span(*HOUR).amount() == (1001, None)
+    assert plant.reports.of_span(*HOUR).amount(lambda each: each.product == "nut").kg == pytest.approx(0.7)
 
 
 def test_old_minutes_go_and_lots_stay_and_a_replay_is_kept_apart(plant):
@@ -193,7 +194,8 @@ def test_a_lot_from_before_these_sums_gives_its_counts_and_claims_no_more(plant)
 
 def test_a_report_tells_foreign_things_and_rules_from_classes(plant):
     lot = plant.unit.start_lot("a")["id"]
-    plant.feed(5)
+    plant.feed(5, reason="label")
+    plant.feed(6, "split", reason="threshold")
     plant.feed(4, unsure=True, reason="foreign")
     plant.feed(3, unsure=True, reason="low_score")
     plant.feed(2, "L7", rule="small")
@@ -201,8 +203,8 @@ def test_a_report_tells_foreign_things_and_rules_from_classes(plant):
     own = {"nut": Words(product="Nut", labels={"L7": "Lean"})}
     sheet = ReportWriter(plant.reports.of_lot(lot), "one", line_words("en"), None, own).sheet("shiftTitle").as_json()
     totals, defects, grades = ({name: int(items) for name, items, *_ in part["rows"]} for part in sheet["parts"][:3])
-    assert (list(totals.values()), grades) == ([15, 5, 9, 1], {"good": 5})
-    assert defects == {"Foreign things": 4, "Unsure": 3, "L7 Lean (small)": 2}
+    assert (list(totals.values()), grades) == ([21, 5, 15, 1], {"good": 5})
+    assert defects == {"Foreign things": 4, "Unsure": 3, "L7 Lean (small)": 2, "split (over a threshold)": 6}
 
 
 def test_the_night_on_which_clocks_go_back_is_an_hour_longer():

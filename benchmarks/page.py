@@ -93,7 +93,7 @@ def _time_uploads(name: str, path: Path, folder: Path) -> None:
                 time.sleep(UPLOAD_GAP_S)
                 with contextlib.closing(http.client.HTTPConnection(HOST, urlsplit(said.split()[-1]).port)) as link:
                     start_s = time.perf_counter()
-                    link.request("POST", "/api/grade", body, headers)
+                    link.request("POST", "/api/grade", body, headers | {"Idempotency-Key": secrets.token_hex(8)})
                     entry = json.load(link.getresponse())
                     times_ms.append(1000 * (time.perf_counter() - start_s))
                 if not entry.get("items"):

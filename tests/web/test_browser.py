@@ -280,11 +280,15 @@ def test_a_tray_shows_its_counts_and_a_tap_picks_the_item_that_was_meant(open_st
     give(page, table())
     expect(page.locator(".counts li")).to_have_text(["blue1", "red2", "Unsure1"])
     assert in_view(page, ".counts") and not page.locator(".verdict").count()
+    fetched = []
+    page.on("request", lambda request: request.url.endswith("/jpg") and fetched.append(request))
     for number, (x, y) in enumerate([(165, 125), (75, 62), (115, 40), (200, 140)], 1):
         frame = page.locator(".frame")
         scale = frame.bounding_box()["width"] / 320
         frame.tap(position={"x": x * scale, "y": y * scale})
         expect(page.locator(".stepper span")).to_have_text(f"Item {number} of 4")
+        assert in_view(page, ".close-up")
+    assert len(fetched) < 3  # not once for each item
     press(page, "Check unsure")
     expect(page.locator(".verdict")).to_have_text("Unsure")
     press(page, "Correct this grade")

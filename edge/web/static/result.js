@@ -2,7 +2,7 @@
 
 import { get, keptFresh } from "./api.js";
 import { changeList, changer } from "./changes.js";
-import { button, el, empty, figure, fill, icon, openDialog } from "./dom.js";
+import { button, el, empty, figure, fill, icon, openDialog, svg } from "./dom.js";
 import { band } from "./limits.js";
 import { Picture } from "./picture.js";
 import { gradeName, isCode, labelsOf, productName, scaleOf, tally } from "./products.js";
@@ -50,6 +50,13 @@ function scale(entry, label) {
   return el("div", { class: "scale" }, el("div", {}, labels.map(step)), el("small", {}, sentence));
 }
 
+/** On a phone, a kernel in a tray is too small to judge. */
+function closeUp(entry, [x1, y1, x2, y2]) {
+  const [side, [width, height]] = [1.2 * Math.max(x2 - x1, y2 - y1), entry.size_px];
+  const viewBox = [(x1 + x2 - side) / 2, (y1 + y2 - side) / 2, side, side].join(" ");
+  return svg("svg", { class: "close-up", viewBox }, svg("image", { href: `/api/history/${entry.id}/jpg`, width, height }));
+}
+
 function itemParts(entry, index, item) {
   const [model, corrected] = [entry.items[index], index in entry.corrected];
   const [name, { [HEADLINE]: ratio, ...measures }] = [gradeName(entry.product, item.label), item.measures];
@@ -57,9 +64,10 @@ function itemParts(entry, index, item) {
   return [
     el(
       "div",
-      { class: "row" },
+      { class: "row item" },
       el("h2", { class: "verdict" }, verdict),
       ratio != null && el("div", { class: "headline" }, el("b", {}, measured(HEADLINE, ratio)), el("small", {}, word("measures", HEADLINE))),
+      entry.items.length > 1 && entry.has_photo && ratio == null && closeUp(entry, item.box),
     ),
     item.void
       ? el("p", { class: "muted" }, t("wasGrade", { label: name }))
@@ -111,6 +119,7 @@ export function showResult(entry) {
     chosen = (index + entry.items.length) % entry.items.length;
     changes.close();
     draw();
+    card.querySelector(".item").scrollIntoView({ block: "nearest" });
   }
 
   function drawCounts(items) {

@@ -51,3 +51,10 @@ def test_labels_that_the_pack_lacks_are_refused(tmp_path, edgesort):
     write_patches(tmp_path / "data/redd/a.png", "red")
     assert "no label 'redd'; did you mean 'red'?" in edgesort("eval", pack, tmp_path / "data").output
     assert "--keep: the pack has no label" in edgesort("eval", pack, tmp_path / "data", "--keep", "x").output
+
+
+@pytest.mark.parametrize(("right", "error"), [(9, 0), (6, 0.3)])
+def test_calibration_compares_scores_with_the_share_right(right, error):
+    truth = np.array([0] * right + [1] * (10 - right))
+    figures = Results(["a", "b"], truth, np.float32([[0.9, 0.1]] * 10), 0.5).summary()["calibration"]
+    assert figures == pytest.approx({"error": error, "right_near_0.9": right / 10}, abs=1e-6)

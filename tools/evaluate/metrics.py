@@ -42,6 +42,7 @@ class Results:
             "accuracy": _share(self.chosen == self.truth),
             "unsure": _share(~is_sure(self.scores, self.min_score)),
             "no_item": int(self.confusion[:, -1].sum()),
+            "calibration": self._calibration(),
             "classes": {label: self._of_class(index) for index, label in enumerate(self.labels)},
             "confusion": self.confusion[:, :-1].tolist(),
         }
@@ -51,6 +52,13 @@ class Results:
             kept = np.isin(self.chosen, indices) & is_sure(self.scores, self.min_score, ways[:, None] == ways)
             figures |= {"kept": _share(kept[good]), "caught": _share(~kept[~good]), "sorted": _share(kept == good)}
         return figures
+
+    def _calibration(self) -> dict[str, float | None]:
+        """`error` is the mean gap between the top score and the share right, in bands of 0.1."""
+        best, right = self.scores.max(1), self.chosen == self.truth
+        gaps = np.bincount(np.nan_to_num(10 * best).clip(0, 9).astype(int), np.nan_to_num(best) - right)
+        near = np.abs(best - 0.9) <= 0.05
+        return {"error": float(np.abs(gaps).sum() / max(1, len(best))), "right_near_0.9": _share(right[near])}
 
     def _of_class(self, index: int) -> dict[str, float | None]:
         true, said = self.truth == index, self.chosen == index
@@ -71,8 +79,11 @@ def as_markdown(summary: dict[str, Any]) -> str:
         rows.append([f"{number} {label}", str(photos), *map(percent, shares)])
     lines = [markdown_table(rows), "", f"Accuracy {percent(summary['accuracy'])} on {summary['photos']} photos; "]
     lines[-1] += f"{percent(summary['unsure'])} unsure."
+    error, right = map(percent, summary["calibration"].values())
+    near = f"; of those near 0.9, {right} are right" if right != percent(None) else ""
+    lines.append(f"Scores are off by {error} on average{near}.")
     if summary["no_item"]:
-        lines.append(f"No item was found in {summary['no_item']} of them, which count as wrong.")
+        lines.append(f"No item was found in {summary['no_item']} of the photos, which count as wrong.")
     if "kept" in summary:
         kept, caught, right = (percent(summary[key]) for key in ("kept", "caught", "sorted"))
         lines.append(f"Good product kept {kept}, the rest caught {caught}, keep-or-reject right {right}.")

@@ -11,8 +11,8 @@ from .thresholds import Scores, Thresholds
 from .tolerance_state import ToleranceState
 from .tradeoff import Outlook, TradeOff, is_held
 
-# In items. The worse of the two counts, so a rise is met soon, and a lucky run loosens nothing.
-MEMORIES = np.array([100, 300])
+# In items. The last is sorted by, and gives way to a shorter one that differs from it by so many standard deviations.
+MEMORIES, RISES, FALLS = np.array([40, 150, 600]), (2.3, 1.8), (math.inf, 2)
 EVERY_ITEMS, EVERY_MM = 20, 100  # both must pass before the thresholds are chosen again
 STEPS = 20  # of each estimate, which starts from the last
 AT_START, START_ITEMS = 0.25, 30  # a run begins as if it had seen that many items, with that share defective
@@ -55,7 +55,7 @@ class Tolerances(Thresholds):
 
     def _begin(self, trade: TradeOff) -> None:
         self._trade, start = trade, trade.mixed(AT_START)
-        self._shares = np.array([start] * len(MEMORIES))
+        self._shares = start
         self._counts = np.array([START_ITEMS * trade.count_of(start)] * len(MEMORIES))
         self._waiting, self._seen, self._chosen_mm = np.zeros(self._counts.shape[1]), 0.0, -math.inf
         self._choose()
@@ -67,10 +67,20 @@ class Tolerances(Thresholds):
         if items and self._waiting.sum() >= EVERY_ITEMS and abs(items[0].along_mm - self._chosen_mm) >= EVERY_MM:
             added, self._chosen_mm = self._waiting.sum(), items[0].along_mm
             self._counts = self._counts * np.exp(-added / MEMORIES)[:, None] + self._waiting
-            self._shares = self._trade.shares_in(self._counts, self._shares, STEPS)
+            self._follow_changes()
+            self._shares = self._trade.shares_in(self._counts[-1], self._shares, STEPS)
             self._seen, self._waiting[:] = self._seen + added, 0
             self._choose()
         super().decide(items, scores, min_score)
+
+    def _follow_changes(self) -> None:
+        """A long memory is exact while the quality is steady, and wrong for long after it has changed."""
+        for index in reversed(range(len(MEMORIES) - 1)):
+            recent, older = self._counts[index], self._counts[-1]
+            seen, usual = self._trade.telling @ recent, self._trade.telling @ older * recent.sum() / older.sum()
+            sigmas = (seen - usual) / np.sqrt(usual / 2 + 0.5)  # fading halves the variance of a count
+            if sigmas.max() > RISES[index] or sigmas[0] < -FALLS[index]:
+                self._counts[index + 1 :] = recent
 
     def _choose(self) -> None:
         steps = self._trade.choose([percent / 100 for percent in self._percents.values()], self._shares, self._max_lost)

@@ -48,7 +48,7 @@ class Outlook(NamedTuple):
 
 
 class TradeOff:
-    """`shares` are always [..., 1 + DRAWS, labels]. Where there are several, the worst for the buyer counts."""
+    """`shares` are always [1 + DRAWS, labels]: the mix of classes, as each reweighting has it."""
 
     def __init__(self, sample: LabelledScores, groups: DefectGroups, min_score: float) -> None:
         self.sample, self.groups, self.min_score = sample, groups, min_score
@@ -72,6 +72,9 @@ class TradeOff:
         self._cuts = np.quantile(balanced, np.arange(1, LEVELS) / LEVELS)
         looks = self._summed(self._looks(scores), count := LEVELS * classes) + UNSEEN_LOOKS / count
         self._chances = (looks / looks.sum(0) * (self.sizes > 0)[:, None]).T  # [draws, labels, looks]
+        levels, likeliest = np.divmod(np.arange(count), classes)
+        # The looks that tell of any defect, and then those that tell of each group's.
+        self.telling = np.vstack([groups.rejects, groups.members])[:, likeliest] & (levels >= LEVELS // 2)
 
     def count(self, scores: Scores) -> Values:
         """How many of these items have each look. What is not the product is left out."""
@@ -90,18 +93,18 @@ class TradeOff:
 
     def shares_in(self, counts: Values, start: Values, steps: int) -> Values:
         """The mix of classes that best explains `counts`, by expectation maximisation."""
-        shares, counts = start[..., None, :], counts[..., None, None, :]
+        shares = start[:, None]
         for _ in range(steps):
             shares = shares * ((counts / (shares @ self._chances)) @ self._chances.swapaxes(1, 2))
             shares += LEAST_ITEMS * (self.sizes > 0)
             shares /= shares.sum(-1, keepdims=True)
-        return shares[..., 0, :]
+        return shares[:, 0]
 
     def outlook(self, steps: Sequence[int], shares: Values, moving: int = 0) -> Outlook:
         """`steps` are indices into THRESHOLDS. Calls that differ only in the group `moving` share their work."""
         kept = self._passing(moving, steps)[steps[moving], None]
         left = np.array([self._left(kept, shares, members) for members in self.groups.members])[..., 0]
-        rejected = max(0, 1 - (kept[0, 0] * shares[..., 0, :]).sum(-1).min())
+        rejected = max(0, 1 - kept[0, 0] @ shares[0])
         return Outlook(THRESHOLDS[list(steps)], left[:, 0], left[:, 1], self._lost(kept, shares)[0], float(rejected))
 
     def choose(self, tolerances: Sequence[float], shares: Values, max_lost: float) -> list[int]:
@@ -156,15 +159,15 @@ class TradeOff:
 
     def _left(self, kept: Values, shares: Values, members: NDArray[np.bool_]) -> Values:
         """For each threshold: a group's share of what is kept, and the most that a check is likely to find."""
-        shares = shares.reshape(-1, *shares.shape[-2:])
-        bad, every = (np.einsum("tdl,sdl->std", kept, each) for each in (shares * members, shares))
-        left = (bad / np.maximum(every, 1e-9)).max(0)
-        likely, doubt = left[:, 0], np.sort(left[:, 1:])[:, round(CONFIDENCE * DRAWS) - 1] - left[:, 0]
+        bad, every = (np.einsum("tdl,dl->td", kept, each) for each in (shares * members, shares))
+        left = bad / np.maximum(every, 1e-9)
+        likely, ranked = left[:, 0], np.sort(left[:, 1:])
+        doubt = ranked[:, round(CONFIDENCE * DRAWS) - 1] - ranked[:, DRAWS // 2]
         luck = SIGMAS * np.sqrt(likely / CHECKED_ITEMS)
-        return np.array([likely, likely + np.hypot(doubt.clip(0), luck)])
+        return np.array([likely, likely + np.hypot(doubt, luck)])
 
     def _lost(self, kept: Values, shares: Values) -> Values:
-        good = shares.reshape(-1, *shares.shape[-2:])[-1, 0] * ~self.groups.rejects
+        good = shares[0] * ~self.groups.rejects
         return np.maximum(0, 1 - kept[:, 0] @ good / good.sum())
 
     def _affordable(self, kept: Values, shares: Values, max_lost: float) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """Sorting to grade: moving the thresholds as the product changes, so that what is kept stays just within tolerance."""
 
 import math
+from itertools import cycle
 
 import numpy as np
 
@@ -50,6 +51,8 @@ class Tolerances(Thresholds):
     ) -> None:
         super().__init__(rules, trade.groups, [])
         self._percents, self._max_lost = tolerance_pct, max_good_lost_pct / 100
+        self._tolerances = [percent / 100 for percent in tolerance_pct.values()]
+        self._turns = cycle(range(len(tolerance_pct)))
         self.states: dict[str, ToleranceState] = {}  # replaced whole, so any thread may read it
         self._begin(trade)
 
@@ -58,6 +61,7 @@ class Tolerances(Thresholds):
         self._shares = start
         self._counts = np.array([START_ITEMS * trade.count_of(start)] * len(MEMORIES))
         self._waiting, self._seen, self._chosen_mm = np.zeros(self._counts.shape[1]), 0.0, -math.inf
+        self._steps = trade.choose(self._tolerances, start, self._max_lost)
         self._choose()
 
     def decide(self, items: list[Item], scores: Scores, min_score: float) -> None:
@@ -83,7 +87,6 @@ class Tolerances(Thresholds):
                 self._counts[index + 1 :] = recent
 
     def _choose(self) -> None:
-        steps = self._trade.choose([percent / 100 for percent in self._percents.values()], self._shares, self._max_lost)
-        outlook = self._trade.outlook(steps, self._shares)
+        outlook = self._trade.adjust(self._steps, next(self._turns), self._tolerances, self._shares, self._max_lost)
         self.thresholds = outlook.thresholds
         self.states = states_of(self._percents, outlook) if self._seen >= SETTLED_ITEMS else {}

@@ -113,22 +113,41 @@ class TradeOff:
         for turn in range(2 * ROUNDS):
             before, unmet = list(steps), []
             for group in groups:
-                kept = self._passing(group, steps)
-                left, at_most = self._left(kept, shares, self.groups.members[group])
-                holds = is_held(tolerances[group], left, at_most) & self._affordable(kept, shares, max_lost)
-                if not holds.any():
+                if (step := self._holding(group, steps, tolerances[group], shares, max_lost)) is None:
                     unmet.append(group)
-                elif (step := int(np.flatnonzero(holds)[-1])) < steps[group] or turn < ROUNDS:
+                elif step < steps[group] or turn < ROUNDS:
                     steps[group] = step
             if steps == before:
                 break
         for index, group in enumerate(unmet):
-            kept = self._passing(group, steps)
-            spent = self._lost(kept, shares)[steps[group]]
-            affordable = self._affordable(kept, shares, spent + max(0, max_lost - spent) / (len(unmet) - index))
-            left = np.where(affordable, self._left(kept, shares, self.groups.members[group])[0], np.inf)
-            steps[group] = OPEN - int(left[::-1].argmin())
+            spent = self.outlook(steps, shares, group).good_lost
+            steps[group] = self._best(group, steps, shares, spent + max(0, max_lost - spent) / (len(unmet) - index))
         return steps
+
+    def adjust(
+        self, steps: list[int], group: int, tolerances: Sequence[float], shares: Values, max_lost: float
+    ) -> Outlook:
+        """Choose one group's step again, in place, and then any that is not held: a line has no time for `choose`."""
+        waiting = set(range(len(steps)))
+        while True:
+            step = self._holding(group, steps, tolerances[group], shares, max_lost)
+            steps[group] = self._best(group, steps, shares, max_lost) if step is None else step
+            outlook = self.outlook(steps, shares, group)
+            waiting.remove(group)
+            if not (unmet := [i for i in waiting if not is_held(tolerances[i], outlook.left[i], outlook.at_most[i])]):
+                return outlook
+            group = min(unmet)
+
+    def _holding(self, group: int, steps: list[int], tolerance: float, shares: Values, max_lost: float) -> int | None:
+        kept = self._passing(group, steps)
+        holds = is_held(tolerance, *self._left(kept, shares, self.groups.members[group]))
+        return max(np.flatnonzero(holds & self._affordable(kept, shares, max_lost)).tolist(), default=None)
+
+    def _best(self, group: int, steps: list[int], shares: Values, max_lost: float) -> int:
+        """The highest step that leaves the least."""
+        kept = self._passing(group, steps)
+        left = self._left(kept, shares, self.groups.members[group])[0]
+        return OPEN - int(np.where(self._affordable(kept, shares, max_lost), left, np.inf)[::-1].argmin())
 
     def _check_sizes(self) -> None:
         groups = self.groups
@@ -143,23 +162,23 @@ class TradeOff:
         level = np.searchsorted(self._cuts, scores @ self.groups.rejects)
         return level * scores.shape[1] + (scores * self.groups.rejects).argmax(1) * (level >= LEVELS // 2)
 
-    def _summed(self, rows: NDArray[np.intp], count: int) -> Values:
+    def _summed(self, rows: NDArray[np.intp], count: int, only: Any = slice(None)) -> Values:
         """[count, labels, draws]: the sample's weight, with each item in its row."""
         shape = count, len(self.sizes), 1 + DRAWS
-        cells = (rows * shape[1] + self._truth)[:, None] * shape[2] + np.arange(shape[2])
-        return np.asarray(np.bincount(cells.ravel(), self._weights.ravel(), np.prod(shape)), float).reshape(shape)
+        cells = (rows * shape[1] + self._truth)[only, None] * shape[2] + np.arange(shape[2])
+        return np.asarray(np.bincount(cells.ravel(), self._weights[only].ravel(), np.prod(shape)), float).reshape(shape)
 
     def _passing(self, group: int, steps: Sequence[int]) -> Values:
         """[thresholds, draws, labels]: the share of each class that is kept as one group's threshold moves."""
         return self._kept(group, tuple(OPEN if index == group else step for index, step in enumerate(steps)))
 
     def _kept_by_class(self, group: int, steps: tuple[int, ...]) -> Values:
-        rows = np.where(self._keepable & (self._steps <= steps).all(1), self._steps[:, group], OPEN + 1)
-        return ((self._summed(rows, OPEN + 2)[:-1].cumsum(0) + self._misses) / self._totals).swapaxes(1, 2).copy()
+        passing = self._summed(self._steps[:, group], OPEN + 1, self._keepable & (self._steps <= steps).all(1))
+        return ((passing.cumsum(0) + self._misses) / self._totals).swapaxes(1, 2).copy()
 
     def _left(self, kept: Values, shares: Values, members: NDArray[np.bool_]) -> Values:
         """For each threshold: a group's share of what is kept, and the most that a check is likely to find."""
-        bad, every = (np.einsum("tdl,dl->td", kept, each) for each in (shares * members, shares))
+        bad, every = (kept.swapaxes(0, 1) @ np.stack([shares * members, shares], 2)).T
         left = bad / np.maximum(every, 1e-9)
         likely, ranked = left[:, 0], np.sort(left[:, 1:])
         doubt = ranked[:, round(CONFIDENCE * DRAWS) - 1] - ranked[:, DRAWS // 2]

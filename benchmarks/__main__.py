@@ -7,6 +7,7 @@ BENCHES = {
     "timing": "Pulse lateness, memory and start-up of a line in real time.",
     "referee": "A pack's scores on the referee's belts.",
     "grade": "Sorting to grade beside the best fixed threshold.",
+    "troubles": "Scores and faults on the referee's troubled belts.",
     "valves": "A valve bank's aim and lateness on a crowded belt, on a model of its chips.",
     "soak": "Memory and aim over a long run, with an encoder, ramps and stops.",
     "scale": "Time and memory of each command, on usual inputs and ten times those.",

@@ -1,10 +1,11 @@
-"""`python -m benchmarks soak`: the simulated line for a long time, in real time, with its journal on."""
+"""`python -m benchmarks soak`: the simulated line for a long time, with its journal on."""
 
 import csv
 import json
 import os
 import threading
 import time
+from collections import Counter
 
 import click
 
@@ -43,7 +44,8 @@ class _LiveEncoder(TrackedBelt):
 
 @click.command()
 @click.option("--minutes", type=click.FloatRange(0.1, 120), default=20, show_default=True)
-def soak(minutes: float) -> None:
+@click.option("--fast", is_flag=True, help="On a virtual clock: it counts alarms, but says nothing of lateness.")
+def soak(minutes: float, fast: bool) -> None:
     """Sort drawn kernels on a belt with an encoder, whose speed swings by 30% and which stops every 7 s."""
     seconds = 60 * minutes
     motion = Ramps(SPEED_MM_S, seconds + 60)
@@ -60,11 +62,15 @@ def soak(minutes: float) -> None:
     with temporary_state() as scratch:
         # The results go to files, so that keeping them does not look like a leak.
         items_file, pulses_file = scratch / "items", scratch / "pulses"
-        camera, options = DrawnCamera(belt, motion.travel_mm, seconds), Options(items_file, pulses_file)
+        camera, options = (
+            DrawnCamera(belt, motion.travel_mm, seconds),
+            Options(items_file, pulses_file, scratch / "alarms", fast=fast),
+        )
         with open_line(settings, scratch / "line.toml", options, [camera], _LiveEncoder(motion)) as line:
             threading.Thread(target=sample, daemon=True).start()
             stats, _ = sort(line)
         items = [json.loads(text) for text in items_file.read_text().splitlines()]
+        alarms = [json.loads(text) for text in (scratch / "alarms").read_text().splitlines()]
         rows = csv.reader(pulses_file.read_text().splitlines()[1:])
         pulses = [Pulse(pin, float(on_s), float(off_s)) for pin, on_s, off_s in rows]
     found, blown = match(belt.kernels, items), blown_off(belt, settings.ejector[0], pulses, motion.travel_mm)
@@ -73,5 +79,8 @@ def soak(minutes: float) -> None:
     print(summary(stats))
     print(
         f"{len(found)} kernels: {count} found, {len(items) - count} extra; {sum(aimed)} of {len(aimed)} aimed ones hit"
+    )
+    print(
+        f"{sum(alarm['fault'] for alarm in alarms)} faults; alarms: {dict(Counter(alarm['code'] for alarm in alarms))}"
     )
     print(f"memory in MB, the simulator's included, at each tenth of the run: {memory_mb}")

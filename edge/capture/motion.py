@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import Cause
 from ..images import Image
@@ -15,7 +14,8 @@ from ..sorting.follower import Follower
 from ..sorting.geometry import Geometry
 from ..sorting.speed_check import SpeedCheck, Stretch
 from ..sorting.trouble import Trouble
-from ..vision.shift import Marks, find_shift, repeats
+from ..vision.fixed_marks import FixedMarks
+from ..vision.shift import Marks, find_shift
 
 STEADY_EVERY_S = 0.2  # or at each view, if they come sooner
 WARY_EVERY_S, STANDING_EVERY_S = 0.015, 0.03
@@ -24,10 +24,9 @@ QUICKEST_STOP_S = 0.15  # from the set speed; it bounds the search
 SURPRISE_ROWS, STILL_ROWS, MOVED_ROWS = 0.8, 0.15, 4
 DOUBT_ROWS = 1.5  # what the last sliver of an item may be out by
 RENEW = 0.2  # a picture is measured against until the belt has moved this share of it, so that errors don't add up
-PATTERN_SHARE = 0.08  # of the picture: fixed parts seldom mark more
 CHANGED = 0.03  # of the speed: more than one measurement is out by
-LEFT_OVER = 0.2
-DEAD_STOP_LANES = 10  # with fewer marked, one item might be taken for another
+LEFT_OVER = 0.2  # of fixed marks, by their mask
+DEAD_STOP_LANES = 7  # with fewer marked, one item might be taken for another
 LOST_S, RESTLESS_SHARE = 1.0, 0.002
 BUSY = 10  # marks that can't be followed matter if there are this many times enough
 UNSEEN_CHANGE = Cause(
@@ -60,13 +59,12 @@ class Motion:
         self._belt, self._follower = belt, follower
         length_px = geometry.min_length_mm / geometry.mm_per_px
         rows = min(geometry.view_px, max(96, min(240, round(8 * geometry.view_px / length_px))))
-        self._size = max(32, min(128, round(2 * geometry.across_px / length_px))), rows
+        self._size = max(32, min(96, round(1.25 * geometry.across_px / length_px))), rows
         self._row_mm = geometry.view_mm / rows
         self._close_s = 2.5 * max(period_s, STANDING_EVERY_S)  # over a longer time one item may be taken for another
         self._reference: Reference | None = None
         self._opening: Marks | None = None  # of the first picture, until something is seen to move
-        self._fixed: NDArray[np.uint8] | None = None  # marks that stay while the belt moves
-        self._still: NDArray[np.uint8] | None = None  # at the latest measurement alone, when items may hide some
+        self._fixed = FixedMarks()
         self._marks: Marks | None = None  # of the latest picture that was matched
         self._small: Image | None = None
         self._before = Position(0, 0, 0)  # what was believed before the latest change of the picture
@@ -74,7 +72,7 @@ class Motion:
         self._tried_s, self._wary_until_s, self._lost_s = -math.inf, -math.inf, 0.0
         self._lost: Trouble | None = None
         self._unseen_change: Trouble | None = None
-        self._seen_s = 0.0
+        self._seen_s, self._tracked = 0.0, False
 
     @property
     def trouble(self) -> Trouble | None:
@@ -118,10 +116,12 @@ class Motion:
         if self._is_frozen(small := self._shrunk(picture), at_s):
             return
         expected, all_marks, reference = self.position(at_s), Marks.of(small), self._reference
-        marks = all_marks.without(self._fixed)
+        marks = self._fixed.removed_from(all_marks)
         rows = self._shift(reference, marks, expected) if reference else None
         if reference is None or rows is None:
-            self._missed(picture, marks, since_s)
+            self._fixed.learn(all_marks)
+            self._tracked = False
+            self._missed(picture, marks := self._fixed.removed_from(all_marks), since_s)
             came_in_rows = expected.speed_mm_s * since_s / self._row_mm + MOVED_ROWS
             landed = reference is not None and reference.marks.amount < 1 and marks.reach(came_in_rows)
             self._reference = Reference(picture, all_marks, marks, self.position(at_s), landed)
@@ -134,11 +134,10 @@ class Motion:
         )
         stain = abs(rows) < STILL_ROWS and expected.speed_mm_s > 0 and self._may_be_fixed(reference)
         if moved or stain:
-            still = reference.all_marks.shared_with(all_marks)
-            # A belt's own pattern also falls on itself.
-            if cv2.countNonZero(still) > PATTERN_SHARE * still.size and repeats(all_marks):
-                still[:] = 0
-            self._fixed, self._still = still if self._still is None else still | self._still, still
+            self._fixed.add(reference.all_marks, all_marks)
+        if stain or (moved and self.waiting):
+            self._fixed.learn(all_marks)
+        self._tracked = not stain
         if not stain:
             self._saw(reference.position, rows * self._row_mm, expected)
         if moved and self._opening is not None:
@@ -146,7 +145,7 @@ class Motion:
         elif not stain and not restless and self._follower and abs(rows) < RENEW * self._size[1]:
             self._reference = reference._replace(landed=False)
             return
-        self._reference = Reference(picture, all_marks, all_marks.without(self._fixed), self.position(at_s), False)
+        self._reference = Reference(picture, all_marks, self._fixed.removed_from(all_marks), self.position(at_s), False)
 
     def _shrunk(self, picture: Image) -> Image:
         """Small, and turned so that items move towards row 0."""
@@ -175,7 +174,9 @@ class Motion:
 
     def _may_be_fixed(self, reference: Reference) -> bool:
         """Marks that stand, and that were not seen to come and stop, are a stain or what its mask left over."""
-        if not self._follower or self._follower.measured or self.waiting:
+        if not self._follower:  # an encoder has the benefit of the doubt
+            return not self._tracked
+        if self._follower.measured or self.waiting:
             return False
         return reference.landed or reference.marks.amount < LEFT_OVER * reference.all_marks.amount
 
@@ -225,7 +226,7 @@ class Motion:
     def _begin(self, opening: Marks) -> None:
         """If all that stood in the first picture still stands, it was fixed, and the belt ran empty until now."""
         assert self._follower
-        if opening.without(self._fixed).amount < max(1, opening.amount / 20):
+        if self._fixed.removed_from(opening).amount < max(1, opening.amount / 20):
             self._check.stands()
             self._follower.assume(self._follower.start.later(self._tried_s))
             self._wary_until_s = self._tried_s + self._close_s

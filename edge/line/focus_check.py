@@ -29,6 +29,11 @@ class FocusCheck:
         self._evidence: dict[object, float] = {}
         self._convinced: set[object] = set()
 
+    @property
+    def calm(self) -> bool:
+        """It knows the usual edge, and has seen next to nothing else."""
+        return len(self._first) == USUAL_ITEMS[1] and max(self._evidence.values()) < CONVINCED / 4
+
     def add(self, softness: Floats, places: list[tuple[float, float]], known: list[bool], worth: float) -> None:
         """For each thing: its softness across and along the belt, its place in 0..1, and whether it is product."""
         for (across, along), place, is_known in zip(softness.tolist(), places, known, strict=True):

@@ -16,7 +16,7 @@ from ..vision.backdrop import Floats
 from ..vision.lighting import CLIPPED, LANES, ROWS, GreyCard, Light, is_blank, sample
 
 LASTS_S = 0.7  # what passes sooner is flicker, a splice or a hand
-BLANK_EVERY_S = 0.25
+JUDGE_EVERY_S, BLANK_EVERY_S = 0.15, 0.25
 ITEMS, ENOUGH_ITEMS = 31, 5
 # Logarithms of gains: what a model takes in its stride, and what is too much to put right.
 HARMLESS, DIMMEST, BRIGHTEST, WORST_CAST = 0.1, math.log(0.4), math.log(1.45), math.log(2)
@@ -59,7 +59,7 @@ class LightCheck:
         self._blank, self._blank_s = False, -math.inf
         self._bare_s: NDArray[np.float64] | None = None  # when each sample last showed the belt
         self._unseen = 0.0  # things that would have been seen where it no longer shows
-        self._clear_s = -math.inf
+        self._clear_s = self._judged_s = -math.inf
         self._dark_items = 0
         self._clipped: deque[bool] = deque(maxlen=ITEMS)
 
@@ -72,11 +72,12 @@ class LightCheck:
             self._card = GreyCard(self._samples)  # a lamp may still be warming up
             self._light = self._card.read(self._samples)
         # Mist and dust add to a dark channel, and dividing that away would flatten the items.
-        gains: NDArray[np.floating] = self._light.gains.clip(self._light.level / TINT, self._light.level * TINT)
-        picture = view.picture
+        level, picture = self._light.level, view.picture
+        gains = [min(max(gain, level / TINT), level * TINT) for gain in self._light.gains.tolist()]
         if self._correction.any() and not view.glance:
-            gains, picture = gains / (applied := np.exp(self._correction)), _divided(picture, applied)
-        return replace(view, picture=picture, gains=gains.tolist(), doubted=self.trouble is not None)
+            applied = np.exp(self._correction)
+            gains, picture = (gains / applied).tolist(), _divided(picture, applied)
+        return replace(view, picture=picture, gains=gains, doubted=self.trouble is not None)
 
     def glance(self, at_s: float) -> None:
         """After `prepare`, in place of `judge`, for a view in which nothing is looked for."""
@@ -91,6 +92,10 @@ class LightCheck:
             self._blank = False
         elif at_s - self._blank_s >= BLANK_EVERY_S:
             self._blank, self._blank_s = is_blank(self._raw), at_s
+        if colours is None and not self._since_s and at_s - self._judged_s < JUDGE_EVERY_S:
+            self._is_hidden(at_s, self._light, places)
+            return
+        self._judged_s = at_s
         if colours is not None:
             self._hear_items(colours)
         trouble = self._what_is_wrong(at_s, places)
@@ -139,8 +144,9 @@ class LightCheck:
             high < DIMMEST and not self._belt_changed
         ):
             return DARK
-        if self._samples.max() > CLIPPED and sum(self._clipped) > self._max_clipped * max(
-            len(self._clipped), ITEMS / 2
+        if (
+            sum(self._clipped) > self._max_clipped * max(len(self._clipped), ITEMS / 2)
+            and self._samples.max() > CLIPPED
         ):
             return BRIGHT
         if low > BRIGHTEST and not self._belt_changed:

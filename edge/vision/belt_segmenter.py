@@ -16,6 +16,7 @@ from .segment import MIN_LENGTH_CELLS, RELEARN_EVERY, SPECK, Segmenter
 FAINT, WANTED_CONTRAST, KEENNESS = 2.2, 3.0, (0.4, 2.0)
 NOISE_ROOM = 2.7  # the threshold stays this far above the belt's usual variation
 SPECKLED = 0.02  # of the picture, in specks
+SETTLED = 5  # pictures with items
 SAME_LIGHT = 0.02
 FADES = 0.25  # of a glare's brightness is still there just beyond its ends
 
@@ -27,7 +28,7 @@ class BeltSegmenter(Segmenter):
         super().__init__(min_length_px, sideways=sideways)
         self.cover = 0.0  # the share of the latest picture that is not belt
         self.contrast: float | None = None  # of the usual item, in thresholds
-        self._contrasts: deque[float] = deque(maxlen=5)
+        self._contrasts: deque[float] = deque(maxlen=SETTLED)
         self._marked, self._speckled = 0.0, False
 
     def find(self, picture: Image, gains: Sequence[float] = (1, 1, 1), ignored: Sequence[Blob] = ()) -> list[Blob]:
@@ -75,8 +76,8 @@ class BeltSegmenter(Segmenter):
 
     def _mask(self, small: Image) -> Image:
         mask = super()._mask(small)
-        settling = self._pictures <= RELEARN_EVERY and (self.contrast or 0) < WANTED_CONTRAST
-        if settling or self._speckled or not self._pictures % RELEARN_EVERY or (not self.contrast and mask.any()):
+        settling = len(self._contrasts) < SETTLED and (self.contrast or 0) < WANTED_CONTRAST
+        if (settling and mask.any()) or self._speckled or not self._pictures % RELEARN_EVERY:
             mask = self._suit_threshold(small, mask)
         self._marked = cv2.countNonZero(mask) / mask.size
         return mask

@@ -44,13 +44,7 @@ class FixedParts:
 
     def take(self, blobs: Sequence[Blob], picture: Image, other: Image) -> list[bool]:
         """Learn which of `blobs` are also in `other`, taken with the belt elsewhere."""
-        if not blobs:
-            return []
-        x, y = np.array([blob.middle for blob in blobs], int).clip(0, np.subtract(picture.shape[1::-1], 1)).T
-        here, there = picture[y, x] + np.float32(30), other[y, x] + np.float32(30)
-        ratios = here / there
-        alike = (ratios.max(1) < 1.3 * ratios.min(1)) & (np.abs(np.log(ratios[:, 1])) < np.log(LAMP))
-        return [near and self._learn(blob, picture, other) for blob, near in zip(blobs, alike.tolist(), strict=True)]
+        return [_alike(blob, picture, other) and self._learn(blob, picture, other) for blob in blobs]
 
     def _learn(self, blob: Blob, picture: Image, other: Image) -> bool:
         pixels = _patch(picture, blob)
@@ -64,6 +58,17 @@ class FixedParts:
             return False
         self._parts = [*self._parts[1 - MAX_PARTS :], Part(blob, pixels.copy(), inside)]
         return True
+
+
+def _alike(blob: Blob, picture: Image, other: Image) -> bool:
+    """A quick test at its middle and halfway to two ends, which nearly every item fails."""
+    (x, y), (x1, y1, x2, y2) = blob.middle, blob.box
+    for column, row in ((x, y), ((x + x1) / 2, (y + y1) / 2), ((x + x2) / 2, (y + y2) / 2)):
+        at = min(int(row), len(picture) - 1), min(int(column), picture.shape[1] - 1)
+        ratios = [(a + 30) / (b + 30) for a, b in zip(picture[at].tolist(), other[at].tolist(), strict=True)]
+        if max(ratios) > min(LAMP, 1.3 * min(ratios)) or min(ratios) < 1 / LAMP:
+            return False
+    return True
 
 
 def _patch(picture: Image, blob: Blob) -> Image:

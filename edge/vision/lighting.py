@@ -46,16 +46,17 @@ def is_blank(picture: Image) -> bool:
 class GreyCard:
     def __init__(self, samples: Image) -> None:
         self._use(estimate_belt(samples, loaded=True).reshape(-1, 3))
-        self._gains, self._reads = ONES, 0
+        self._gains, self._reads, self._bare_share = ONES, 0, 1.0
 
     def read(self, samples: Image) -> Light:
         seen = samples.reshape(-1, 3).astype(np.float32)
         bare = self._like(seen, self._gains)
-        if np.count_nonzero(bare) < 0.7 * len(seen):
+        if np.count_nonzero(bare) < min(0.7, 0.8 * self._bare_share) * len(seen) or self._bare_share < 0.3:
             guess = np.median((seen + 1) / (self._belt + 1), axis=0)
             bare = max(bare, self._like(seen, guess), key=np.count_nonzero)
-        weights = bare.astype(np.float32) if bare.any() else np.ones(len(seen), np.float32)
-        weights /= weights.sum()
+        count = np.count_nonzero(bare)
+        self._bare_share = count / len(seen)
+        weights = (bare if count else ~bare) * np.float32(1 / (count or len(seen)))
         now, usual = (weights @ seen).tolist(), (weights @ self._belt).tolist()
         self._gains = gains = _gains(now, usual)
         self._reads += 1
@@ -80,7 +81,7 @@ class GreyCard:
 
     def _like(self, seen: Floats, gains: Floats) -> NDArray[np.bool_]:
         change = seen - np.minimum(self._belt * gains, 255)
-        return (change * change) @ ONES < self._reach * np.float32(min(max(gains.min(), 0.3), 1.5) ** 2)
+        return (change * change) @ ONES < self._reach * np.float32(min(max(min(gains.tolist()), 0.3), 1.5) ** 2)
 
 
 def _without_mean(changes: Floats, weights: Floats) -> Floats:

@@ -16,6 +16,7 @@ RIM = len(SLOPE) // 2
 NOISE_FLOOR = (1.5, 8.0)  # grey levels a row: the least and the most that is taken for noise
 ENOUGH = 150.0  # about what one end of a faint item gives
 MIN_OVERLAP = 0.12  # of the rows
+HASTE = 0.9  # the belt may have gathered speed
 NEAR_ROWS, CUT_ROWS = 2, 4
 SURE, GOOD, SAME, PATTERN = 0.85, 0.65, 0.98, 0.35  # correlations
 # So that a repeating belt is not misread, a match loses this for not being the expected one, and for each picture's
@@ -48,7 +49,7 @@ class Marks:
     def lasts_rows(self) -> int:
         """How far the belt can move with enough of this still in the picture."""
         rows = int(self.energy.searchsorted(self.energy[-1] - min(8 * ENOUGH, 0.7 * self.energy[-1])))
-        return min(rows, int((1 - 1.3 * MIN_OVERLAP) * len(self.slopes)))
+        return min(int(HASTE * rows) - CUT_ROWS, int((1 - 1.3 * MIN_OVERLAP) * len(self.slopes)))
 
     def reach(self, rows: float) -> bool:
         """Whether there is enough to follow further than `rows` from the end at which items come in."""

@@ -1,5 +1,6 @@
 """The belt's motion, taken from the pictures and held against the settings or an encoder."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -150,3 +151,11 @@ def test_under_a_line_scan_camera_the_feeder_waits_while_the_encoder_stands(tmp_
 def test_items_that_come_one_at_a_time_are_hit(seed):
     belt, camera = filmed(steady, 3, seed=seed, per_mm=0.005)
     assert_followed(belt, sort([camera], ejector=EVERY_LABEL), steady, 1)
+
+
+def test_bolts_beside_an_empty_belt_do_not_contradict_its_encoder():
+    belt, _ = loaded(0.7)
+    belt.kernels = [kernel._replace(top_px=kernel.top_px + 5000) for kernel in belt.kernels]
+    camera = Changed(DrawnCamera(belt, steady, 4), lambda picture: cv2.circle(picture, (20, 200), 15, (60, 75, 95), -1))
+    run = sort([camera], TrackedBelt([(ms / 1000, steady(ms / 1000)) for ms in range(5000)]))
+    assert run.alarms == []

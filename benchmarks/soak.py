@@ -34,12 +34,12 @@ class _LiveEncoder(TrackedBelt):
         super().__init__([(0.0, 0.0)])
         self._motion, self._known_s, self._lock = motion, 0.0, threading.Lock()
 
-    def fix(self, at_s: float) -> Position:
+    def position(self, at_s: float) -> Position:
         with self._lock:
             if at_s > self._known_s:
                 self.extend(self._motion.edges(self._known_s, at_s))
                 self._known_s = at_s
-        return super().fix(at_s)
+        return super().position(at_s)
 
 
 @click.command()

@@ -163,7 +163,7 @@ class LiveCamera:
             return False
         if self.belt is None or self._origin_s is None:
             return True
-        now_mm, then_mm = (self.belt.fix(at_s - self._origin_s).travel_mm for at_s in (time.monotonic(), heard_s))
+        now_mm, then_mm = (self.belt.position(at_s - self._origin_s).travel_mm for at_s in (time.monotonic(), heard_s))
         return now_mm - then_mm < 2 * self.shape[0] * self._row_mm
 
     def _learn_mode(self, pipeline: "CameraPipeline") -> None:

@@ -84,7 +84,7 @@ class Motion:
         return self._opening is not None
 
     def position(self, at_s: float) -> Position:
-        return self._follower.latest.later(at_s) if self._follower else self._belt.fix(at_s)
+        return self._follower.latest.later(at_s) if self._follower else self._belt.position(at_s)
 
     def arrived(self, at_s: float) -> None:
         """Call it for each frame."""

@@ -19,7 +19,7 @@ class RowCheck:
         self._strips += 1
         if self._start and (capture_s - self._start[0] < STRETCH_S or self._strips < STRETCH_STRIPS):
             return
-        travel_mm = belt.fix(capture_s).travel_mm
+        travel_mm = belt.position(capture_s).travel_mm
         if self._start:
             self._judge((travel_mm - self._start[1]) / (self._strips * self._strip_mm))
         self._start, self._strips = (capture_s, travel_mm), 0

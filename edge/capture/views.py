@@ -84,7 +84,7 @@ class Viewer:
         return self._travel_mm(frame) - self._geometry.offset_mm
 
     def _travel_mm(self, frame: Frame) -> float:
-        return self.belt.fix(frame.capture_s).travel_mm if frame.travel_mm is None else frame.travel_mm
+        return self.belt.position(frame.capture_s).travel_mm if frame.travel_mm is None else frame.travel_mm
 
     def _record(self, frame: Frame, picture: Image) -> None:
         if self.on_use:

@@ -164,11 +164,13 @@ class Calibration:
                 wheel = stack.enter_context(closing(EncoderBelt(counting, clock)))
             frames, _ = stack.enter_context(self._filming(self.camera, clock, DISC_S))
             if wheel:
-                wheel.fix(0)
+                wheel.position(0)
             if live:
                 click.echo("Now put the disc on the belt, well upstream of the camera.")
             passage = (watch_area if area else watch_line_scan)(frames, disc_mm)
-            pulses = wheel.fix(passage.last_s).travel_mm - wheel.fix(passage.first_s).travel_mm if wheel else 0
+            pulses = (
+                wheel.position(passage.last_s).travel_mm - wheel.position(passage.first_s).travel_mm if wheel else 0
+            )
         if passage.skew_deg > MAX_SKEW_DEG:
             raise EdgesortError(
                 f"the picture is turned {passage.skew_deg:.1f}° from the belt, so the wrong nozzles would fire; "

@@ -82,9 +82,9 @@ def check_outputs(settings: LineSettings) -> Iterator[Finding]:
 def check_encoder(encoder: Encoder, top_mm_s: float) -> Iterator[Finding]:
     with closing(EncoderBelt(encoder, clock := Clock())) as belt:
         clock.start()
-        belt.fix(0)
+        belt.position(0)
         time.sleep(1.2 * ENCODER_S)
-        speed = belt.fix(ENCODER_S).travel_mm / ENCODER_S
+        speed = belt.position(ENCODER_S).travel_mm / ENCODER_S
     text = f"the belt runs at {speed:.0f} mm/s"
     if speed < 0:
         yield Finding("FAIL", "it counts backwards", "swap pin and pin_b")

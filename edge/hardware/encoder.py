@@ -25,7 +25,7 @@ class RaiseAlarm(Protocol):
 
 
 class EncoderBelt(TrackedBelt):
-    """Reading starts at the first fix, by which time the line has set its clock's origin."""
+    """Reading starts at the first position, by which time the line has set its clock's origin."""
 
     def __init__(self, encoder: Encoder, clock: Clock) -> None:
         """Claims the lines."""
@@ -41,10 +41,10 @@ class EncoderBelt(TrackedBelt):
         self._thread = threading.Thread(target=self._keep_reading, name="encoder", daemon=True)
         self._thread.start()
 
-    def fix(self, at_s: float) -> Position:
+    def position(self, at_s: float) -> Position:
         if not self._wanted.is_set():
             self._wanted.set()
-        return super().fix(at_s)
+        return super().position(at_s)
 
     def close(self) -> None:
         self._closing.set()

@@ -67,7 +67,7 @@ class Pulser:
 
     def _orders(self) -> Orders:
         shots = [self._shots.popleft() for _ in range(len(self._shots))]
-        return Orders(self._belt.fix(self._clock.now_s()), shots, self.ready)
+        return Orders(self._belt.position(self._clock.now_s()), shots, self.ready)
 
     def _closed(self, report: PulseReport) -> None:
         report.tally.cancelled += report.pending + len(self._shots)
@@ -190,14 +190,14 @@ class ProcessPulser(Pulser):
 
     def _no_report(self) -> PulseReport:
         """With no pulse process, the belt goes by without air."""
-        return PulseReport([], Tally(), 0, [], self._belt.fix(self._clock.now_s()).travel_mm)
+        return PulseReport([], Tally(), 0, [], self._belt.position(self._clock.now_s()).travel_mm)
 
     def _talk(self) -> None:
         self._link.send(self._clock.origin_s)
         while not self._closing.is_set():
             self._pending += bool(self._shots)  # never idle with shots on their way
             orders = self._orders()
-            self._sent = [shot for shot in self._sent if shot.start_mm > orders.fix.travel_mm] + orders.shots
+            self._sent = [shot for shot in self._sent if shot.start_mm > orders.position.travel_mm] + orders.shots
             report = self._ask(orders)
             if report.stalled:
                 self._fault("stalled", "the line's process stood still, so its pins were switched off")

@@ -19,7 +19,7 @@ HEARTBEAT_HZ = 5
 
 
 class Orders(NamedTuple):
-    fix: Position
+    position: Position
     shots: list[Shot]
     ready: bool
 
@@ -62,7 +62,7 @@ class Switchboard:
         self._refresh_s = self.actuator.refresh_s  # the clock starts at 0
 
     def obey(self, orders: Orders) -> None:
-        self.schedule.fix = orders.fix
+        self.schedule.position = orders.position
         self.schedule.add(orders.shots)
         # The heartbeat is switched only here, so it stops with either process.
         self._signal(orders.ready, orders.ready and self._clock() * HEARTBEAT_HZ % 1 < 0.5)
@@ -100,8 +100,8 @@ class Switchboard:
             self._closed(index, self._clock())
 
     def _travel_mm(self, at_s: float) -> float:
-        fix = self.schedule.fix
-        return fix.travel_mm + fix.speed_mm_s * (at_s - fix.at_s)
+        position = self.schedule.position
+        return position.travel_mm + position.speed_mm_s * (at_s - position.at_s)
 
     def _signal(self, *levels: bool) -> None:
         for output, level, was in zip((self._ready, self._heartbeat), levels, self._signals, strict=True):

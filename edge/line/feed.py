@@ -158,7 +158,7 @@ class Feed:
 
     def _too_late(self, camera: int, view: View, takes_s: float) -> bool:
         """Whether the view's first items would have passed before they were decided, and a newer view waits."""
-        _, travel_mm, speed = self._belt.fix(self._clock.now_s())
+        _, travel_mm, speed = self._belt.position(self._clock.now_s())
         newest = view.glance or view is self._newest[camera]
         return not newest and travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
 

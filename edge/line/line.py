@@ -132,17 +132,17 @@ class Line:
             if unsorted_mm := self._unsorted_mm():
                 self.reporter.uninspected(unsorted_mm, "stopped")
             self.reporter.set_state("stopped")
-            stats = self.reporter.send_stats(self._fix())
+            stats = self.reporter.send_stats(self._position())
         return stats
 
     def _post(self, at_s: float, camera: int, event: FeedEvent) -> None:
         self._inbox.put((at_s, partial(self._hear, camera, event)))
 
-    def _fix(self) -> Position:
-        return self._belt.fix(self._clock.now_s())
+    def _position(self) -> Position:
+        return self._belt.position(self._clock.now_s())
 
     def _finished(self) -> bool:
-        return not self._playing and (self.pulser.idle or not self._fix().speed_mm_s)
+        return not self._playing and (self.pulser.idle or not self._position().speed_mm_s)
 
     def _unsorted_mm(self) -> float:
         """Belt between the camera and the nozzles, if the line stopped with pulses still planned."""
@@ -206,7 +206,7 @@ class Line:
             shots = [self._aim.at(item) for item in items]
             self.pulser.fire([shot for some in shots for shot in some])
             rules = self.inspector.rules
-            self.reporter.items(items, shots, [rules.for_robot(item) for item in items], capture_s, self._fix())
+            self.reporter.items(items, shots, [rules.for_robot(item) for item in items], capture_s, self._position())
 
     def _unseen(self, watch: CameraWatch, gap: Gap | None) -> None:
         """A short stretch goes where rejects go. A long one is a fault, since closed valves pass everything."""
@@ -215,7 +215,7 @@ class Line:
         rules = self.feed.inspector.rules
         cleared, reject = gap.short and not self._paused and rules.clears_gaps, rules.reject
         if cleared and reject:
-            self.pulser.fire(self._aim.across(reject, gap.start_mm, gap.end_mm, self._fix().speed_mm_s))
+            self.pulser.fire(self._aim.across(reject, gap.start_mm, gap.end_mm, self._position().speed_mm_s))
         code = watch.alarm(gap)
         self._count_unseen(gap.end_mm - gap.start_mm, None if cleared else code)
 
@@ -226,36 +226,36 @@ class Line:
             self.reporter.uninspected(length_mm, cause)
 
     def _supervise(self) -> None:
-        fix = self._fix()
-        self._watch_cameras(fix)
+        position = self._position()
+        self._watch_cameras(position)
         self._collect_pulses()
         self._watch_machine()
         self.alarms.expire()
         began = self.latest is not None
-        self.pulser.ready = began and not self._paused and not self.alarms.fault and not self._stands_unseen(fix)
+        self.pulser.ready = began and not self._paused and not self.alarms.fault and not self._stands_unseen(position)
         self.reporter.dropped_views, self.reporter.tolerances = self.feed.dropped_views, self.inspector.tolerances
         self.reporter.set_state(
             "fault" if self.alarms.fault else "paused" if self._paused else "running" if began else "starting"
         )
-        self.reporter.tick(fix)
+        self.reporter.tick(position)
 
-    def _stands_unseen(self, fix: Position) -> bool:
+    def _stands_unseen(self, position: Position) -> bool:
         """A line-scan camera can't tell a belt that stands from a broken encoder, so the feeder must wait."""
-        if fix.speed_mm_s or self.settings.camera.kind == "area":
-            self._moved_s = fix.at_s
-        if stands := fix.at_s - self._moved_s > STANDS_S:
+        if position.speed_mm_s or self.settings.camera.kind == "area":
+            self._moved_s = position.at_s
+        if stands := position.at_s - self._moved_s > STANDS_S:
             self.alarms.report("encoder", STANDS)
         return stands
 
-    def _watch_cameras(self, fix: Position) -> None:
+    def _watch_cameras(self, position: Position) -> None:
         # Belt is given up just before it reaches the nozzles, while it can still be blown clear.
-        lost_mm = fix.travel_mm + fix.speed_mm_s * 1.5 * TICK_S - self.feed.nearest_mm
+        lost_mm = position.travel_mm + position.speed_mm_s * 1.5 * TICK_S - self.feed.nearest_mm
         for watch in self._watches.values():
             self._unseen(watch, watch.coverage.give_up(lost_mm))
-            watch.keep_alarms(fix.at_s)
+            watch.keep_alarms(position.at_s)
         if self._sides:
             seen_mm = min((watch.coverage.settled_mm for watch in self._watches.values()), default=math.inf)
-            capture_s = self.latest.view.capture_s if self.latest else fix.at_s
+            capture_s = self.latest.view.capture_s if self.latest else position.at_s
             self._sort(self._sides.take(seen_mm, lost_mm), capture_s)
 
     def _collect_pulses(self) -> None:

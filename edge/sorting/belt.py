@@ -26,18 +26,18 @@ class Position(NamedTuple):
 
 
 class Belt(Protocol):
-    def fix(self, at_s: float) -> Position: ...
+    def position(self, at_s: float) -> Position: ...
 
 
 class SteadyBelt(NamedTuple):
     speed_mm_s: float
 
-    def fix(self, at_s: float) -> Position:
+    def position(self, at_s: float) -> Position:
         return Position(at_s, at_s * self.speed_mm_s, self.speed_mm_s)
 
 
 class TrackedBelt:
-    """A belt followed by an encoder. A fix uses only the samples up to its time, so that a replay is faithful."""
+    """A belt followed by an encoder. A position uses only the samples up to its time, so that a replay is faithful."""
 
     def __init__(self, samples: Iterable[tuple[float, float]] = (), *, known_to_s: float = math.inf) -> None:
         """`samples` are (time, travel) at encoder edges. After `known_to_s` none has been read, so the speed holds."""
@@ -45,12 +45,12 @@ class TrackedBelt:
         self.known_to_s = known_to_s
 
     def extend(self, samples: Iterable[tuple[float, float]]) -> None:
-        """May be called while other threads take fixes."""
+        """May be called while other threads ask for positions."""
         if len(self._samples) > MAX_SAMPLES:
             self._samples = self._samples[MAX_SAMPLES // 2 :]
         self._samples.extend(samples)
 
-    def fix(self, at_s: float) -> Position:
+    def position(self, at_s: float) -> Position:
         return self._measured(min(at_s, self.known_to_s)).later(at_s)
 
     def _measured(self, at_s: float) -> Position:
@@ -82,13 +82,13 @@ class FollowedBelt:
             listener(*entry)
 
     def add(self, known_s: float, position: Position) -> None:
-        """May be called while other threads take fixes."""
+        """May be called while other threads ask for positions."""
         if len(self._measured) > MAX_SAMPLES:
             self._measured = self._measured[MAX_SAMPLES // 2 :]
         self._measured.append((known_s, position))
         if self._on_add:
             self._on_add(known_s, position)
 
-    def fix(self, at_s: float) -> Position:
+    def position(self, at_s: float) -> Position:
         measured = self._measured
         return measured[max(0, bisect_left(measured, (at_s,)) - 1)][1].later(at_s)

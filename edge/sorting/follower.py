@@ -11,7 +11,7 @@ class Follower:
     """Averages the speed while the belt is steady, and starts afresh when it is not where it should be."""
 
     def __init__(self, belt: FollowedBelt) -> None:
-        self.start = self.latest = belt.fix(0)
+        self.start = self.latest = belt.position(0)
         self.known_s = 0.0  # the time of the newest frame: what is learnt now can't change what was done before
         self._belt, self._exact_mm_s = belt, self.start.speed_mm_s
         self._steady: deque[Position] = deque()  # the latest measurements that lie on one straight line

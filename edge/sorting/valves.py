@@ -53,11 +53,11 @@ class Valve:
     heat_s: float = 0.0  # open time beyond the duty's share, as of `off_s`
     off_s: float = 0.0
 
-    def window(self, shot: Shot, fix: Position) -> tuple[float, float]:
+    def window(self, shot: Shot, position: Position) -> tuple[float, float]:
         """When the pin should be on, so that the air is centred on the shot."""
-        passing_s = (shot.end_mm - shot.start_mm) / fix.speed_mm_s
+        passing_s = (shot.end_mm - shot.start_mm) / position.speed_mm_s
         half_s = min(self.max_s, shot.max_s, max(self.min_s, shot.min_s, passing_s)) / 2
-        centre_s = fix.time_at((shot.start_mm + shot.end_mm) / 2) - self.delay_s
+        centre_s = position.time_at((shot.start_mm + shot.end_mm) / 2) - self.delay_s
         return centre_s - half_s, centre_s + half_s
 
     def heat_at(self, now_s: float) -> float:
@@ -96,7 +96,7 @@ class Schedule:
 
     def __init__(self, valves: list[Valve]) -> None:
         self.valves = valves
-        self.fix = Position(0, 0, 0)
+        self.position = Position(0, 0, 0)
         self.tally = Tally()
         self._shots: list[Shot] = []
         self._busy: set[int] = set()
@@ -120,9 +120,9 @@ class Schedule:
         busy = (self.valves[index] for index in self._busy)
         soonest = min((v.rests_until_s if v.on_since_s is None else v.closes_s() for v in busy), default=math.inf)
         for shot in self._shots:
-            if self.fix.time_at(shot.start_mm) - self._lead_s >= soonest:
+            if self.position.time_at(shot.start_mm) - self._lead_s >= soonest:
                 break
-            soonest = min(soonest, self.valves[shot.valve].window(shot, self.fix)[0])
+            soonest = min(soonest, self.valves[shot.valve].window(shot, self.position)[0])
         return soonest
 
     def advance(self, now_s: float) -> list[tuple[int, bool, float]]:
@@ -166,9 +166,11 @@ class Schedule:
     def _fire(self, now_s: float) -> dict[int, float]:
         due_s: dict[int, float] = {}
         at = 0
-        while at < len(self._shots) and self.fix.time_at((shot := self._shots[at]).start_mm) - self._lead_s <= now_s:
+        while (
+            at < len(self._shots) and self.position.time_at((shot := self._shots[at]).start_mm) - self._lead_s <= now_s
+        ):
             valve = self.valves[shot.valve]
-            on_s, off_s = valve.window(shot, self.fix)
+            on_s, off_s = valve.window(shot, self.position)
             if on_s > now_s:
                 at += 1
                 continue

@@ -60,7 +60,7 @@ def reading(wires):
         belt.on_samples.append(belt.heard.extend)
         wires.drive([(time.monotonic(), "GPIO5", 1)] * 3)  # before the line starts
         clock.start()
-        belt.fix(0)
+        belt.position(0)
         belts.append(belt)
         return belt, clock
 
@@ -74,8 +74,8 @@ def test_travel_has_the_kernels_times_and_survives_a_failed_read(wires, reading)
     belt, clock = reading()
     wires.drive([(clock.origin_s + i / 500, "GPIO5", i % 2) for i in range(1, 101)])
     wait_for(lambda: belt.heard and belt.heard[-1][1] == 100)
-    assert belt.fix(0.1) == pytest.approx((0.1, 51, 500), rel=1e-4)
-    wait_for(lambda: belt.fix(clock.now_s() + 5)[1:] == (100, 0))
+    assert belt.position(0.1) == pytest.approx((0.1, 51, 500), rel=1e-4)
+    wait_for(lambda: belt.position(clock.now_s() + 5)[1:] == (100, 0))
     assert belt.heard[0] == (0, 0) and not belt.alarms
     wires.unplug()
     assert wait_for(lambda: belt.alarms)[0] == ("encoder", "the encoder can't be read: No such device", True)

@@ -111,13 +111,13 @@ def test_however_the_views_fall_each_item_is_claimed_once_and_whole(things, step
 
 def test_an_encoder_gives_speed_and_notices_a_stop():
     belt = TrackedBelt([(ms / 1000, ms / 2) for ms in range(101)])
-    assert belt.fix(0.0505) == pytest.approx((0.0505, 25.25, 500))
-    assert belt.fix(0.2) == (0.2, 50, 0)
+    assert belt.position(0.0505) == pytest.approx((0.0505, 25.25, 500))
+    assert belt.position(0.2) == (0.2, 50, 0)
     belt.known_to_s = 0.1
-    assert belt.fix(0.2) == pytest.approx((0.2, 100, 500))
+    assert belt.position(0.2) == pytest.approx((0.2, 100, 500))
     belt.known_to_s = 9
     belt.extend([(3 + ms / 1000, 50.5 + ms / 4) for ms in range(101)])
-    assert belt.fix(3.1) == pytest.approx((3.1, 75.5, 250))
+    assert belt.position(3.1) == pytest.approx((3.1, 75.5, 250))
 
 
 @settings(derandomize=True)

@@ -13,7 +13,7 @@ from edge.sorting.valves import Schedule, Shot, Valve
 
 def schedule_of(shots, delay_s=0.0, min_s=0.002, max_s=0.25, max_duty=1.0):
     schedule = Schedule([Valve(pin, False, delay_s, min_s, max_s, max_duty) for pin in "AB"])
-    schedule.fix = Position(0, 0, 1000)
+    schedule.position = Position(0, 0, 1000)
     schedule.add(Shot(*shot) for shot in shots)
     return schedule
 
@@ -63,9 +63,9 @@ def test_a_late_shot_fires_for_what_is_left_and_a_missed_one_not_at_all():
 
 def test_a_shot_waits_while_the_belt_stands():
     schedule = schedule_of([(100, 110, 0)])
-    schedule.fix = Position(0.09, 90, 0)
+    schedule.position = Position(0.09, 90, 0)
     assert (schedule.next_s(), schedule.advance(5)) == (math.inf, [])
-    schedule.fix = Position(5, 90, 500)
+    schedule.position = Position(5, 90, 500)
     assert edges_of(schedule) == [(5020, 0, True), (5040, 0, False)]
 
 

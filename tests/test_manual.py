@@ -36,6 +36,13 @@ def words(start):
     return shlex.split(command)[1:]
 
 
+def write_video(name, belt, seconds):
+    video = cv2.VideoWriter(name, cv2.VideoWriter.fourcc(*"mp4v"), 30, (960, 540))
+    for frame in DrawnCamera(belt, lambda at_s: 800 * at_s, seconds, fps=30).frames(0):
+        video.write(frame.load())
+    video.release()
+
+
 @pytest.fixture
 def plant(tmp_path, monkeypatch):
     """A folder with what the README's reader has. Gives the number of bad kernels in the recording."""
@@ -46,10 +53,7 @@ def plant(tmp_path, monkeypatch):
     (photos / "broken").rename(tmp_path / "unused")
     belt = DrawnBelt(150, 150, 1400)
     belt.kernels = [kernel for kernel in belt.kernels if kernel.label != "broken"]
-    video = cv2.VideoWriter("belt.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 30, (960, 540))
-    for frame in DrawnCamera(belt, lambda at_s: 800 * at_s, 2, fps=30).frames(0):
-        video.write(frame.load())
-    video.release()
+    write_video("belt.mp4", belt, 2)
     Path("line.toml").write_text(examples(README)[0])
     return sum(kernel.label != "intact" for kernel in belt.kernels)
 
@@ -91,6 +95,17 @@ def test_a_plant_with_photos(plant, ok):
     ok("run", "--fast")
     assert ejected() == pytest.approx(plant, abs=3)
     assert "top speed at this loading" in ok("bench")
+
+
+def test_a_plant_that_teaches(plant, ok):
+    for seed, (name, label) in enumerate({"empty": None, "good": "intact", "bad": "skin_damaged"}.items(), 1):
+        belt = DrawnBelt(50 if name == "good" else 300, 150, 600, seed=seed)
+        belt.kernels = [kernel for kernel in belt.kernels if kernel.label == label]
+        write_video(f"{name}.mp4", belt, 0.8)
+    assert "report.html" in ok("teach", "--steps", 80)
+    assert not Path("my-pack/belt.onnx").exists()
+    ok("run", "--fast")
+    assert ejected() == pytest.approx(plant, abs=3)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

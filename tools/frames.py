@@ -136,10 +136,15 @@ def _whole_items(picture: Image) -> list[_Seen]:
     for blob in find_in_photo(picture):
         low, high = np.reshape(blob.box, (2, 2))
         if low.min() > EDGE_PX and (high + EDGE_PX < picture.shape[1::-1]).all():
-            x, y = (low - MARGIN * blob.length_px).clip(0).astype(int).tolist()
-            right, bottom = (high + MARGIN * blob.length_px).astype(int).tolist()
-            items.append(_Seen(blob, Crop(picture[y:bottom, x:right], blob.moved(-x, -y))))
+            items.append(_Seen(blob, crop_round(picture, blob)))
     return items
+
+
+def crop_round(picture: Image, blob: Blob) -> Crop:
+    low, high = np.reshape(blob.box, (2, 2))
+    x, y = (low - MARGIN * blob.length_px).clip(0).astype(int).tolist()
+    right, bottom = (high + MARGIN * blob.length_px).astype(int).tolist()
+    return Crop(picture[y:bottom, x:right], blob.moved(-x, -y))
 
 
 def _shifts(before: list[_Seen], after: list[_Seen]) -> dict[int, np.ndarray]:

@@ -66,6 +66,7 @@ SUMMARIES = {
     "eval": "Score a pack on labelled images.",
     "tune": "Set thresholds from a buyer's tolerances.",
     "fleet": "Watch, command and update units, and collect their results.",
+    "teach": "Teach a pack from the empty belt and a handful of each class.",
     "train": "Train a pack on your images.",
 }
 OFFLINE = {

@@ -34,7 +34,8 @@ class Inspector:
         self.geometries, self._product = geometries, pack.name
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.task = open_task(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
-        self.scenes = [Scene(self.task, geometry, settings.checks, settings.belt.speed_mm_s) for geometry in geometries]
+        checks, speed_mm_s = settings.checks, settings.belt.speed_mm_s
+        self.scenes = [Scene(self.task, each, checks, speed_mm_s, not i) for i, each in enumerate(geometries)]
 
     @property
     def tolerances(self) -> dict[str, ToleranceState]:

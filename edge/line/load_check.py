@@ -28,8 +28,10 @@ SMALL = Cause(
     "things_too_small",
     "the belt is covered with things too small for the pack; check the product and the pack, or clean the belt",
 )
-PATTERNED = Cause("belt_patterned", "the belt's holes or slats are taken for items; use a plain belt")
-PALE = Cause("belt_pale", "items hardly stand out from the belt; use a belt of another colour, or more light")
+TEACH = "teach a pack on this belt with `edgesort teach`"
+PATTERNED = Cause("belt_patterned", f"the belt's holes or slats are taken for items; {TEACH}")
+PALE = Cause("belt_pale", f"items hardly stand out from the belt; add light, or {TEACH}")
+OTHER_BELT = Cause("belt_not_taught", f"this is not the belt, or not the light, that the pack learnt; {TEACH}")
 
 
 class Load(NamedTuple):
@@ -43,6 +45,7 @@ class Load(NamedTuple):
     things: list[tuple[float, bool]]  # the time of each new one, and whether it is unknown
     patterned: bool
     contrast: float | None
+    other_belt: bool = False  # than the pack has learnt
 
 
 class Strangers:
@@ -90,6 +93,8 @@ class LoadCheck:
         cover, piled = _mean(load.cover for load in loads), _mean(load.piled for load in loads)
         crumbs = all(load.crumbs > max(CRUMB_COVER, 0.75 * load.cover) for load in loads)
         unknown = _mean(each for load in loads for _, each in load.things)
+        if all(load.other_belt for load in loads):
+            return Trouble("belt_unreadable", OTHER_BELT)
         if any(load.patterned for load in loads) and (crumbs or unknown > PATTERN_SHARE):
             return Trouble("belt_unreadable", PATTERNED)
         thick = sum(load.cover > self._checks.max_cover or load.piled > 0 for load in loads) > 0.6 * len(loads)

@@ -7,6 +7,7 @@ import cv2
 from ..capture.views import MOVED, View
 from ..errors import Cause, EdgesortError
 from ..packs.found import Found
+from ..packs.learnt_belt import LearntBeltTask
 from ..packs.task import Task
 from ..settings import Checks
 from ..sorting.geometry import Geometry
@@ -18,6 +19,7 @@ from ..vision.blob import Blob
 from ..vision.boxes import share_within
 from ..vision.edges import measure_edges
 from ..vision.fixed import FixedParts
+from ..vision.learnt_segmenter import LearntSegmenter
 from ..vision.piles import Piles, is_whole_and_compact
 from ..vision.shift import Marks, repeats
 from .focus_check import FocusCheck
@@ -29,17 +31,24 @@ HIDDEN = 0.35  # of an item's box, behind fixed parts: too much to judge the res
 SAMPLED = 6  # things in a view
 GLANCED = 0.6  # the worth of a thing seen at a glance, since it may be seen at several
 PATTERN_EVERY_S = 0.5
+FAMILIAR = 0.25  # of the picture has the colours of a learnt belt, even under a heavy load
 STAINED_SHARE, SIDES = 0.01, 0.08  # of the picture; at its sides, what is fixed is the machine's own
 STAIN = Cause("stain", "there is a stain on the window; clean it at the next stop")
 STAINED = Cause("lens_stained", "stains on the window hide too much of the belt; clean it")
 
 
 class Scene:
-    def __init__(self, task: Task, geometry: Geometry, checks: Checks, speed_mm_s: float) -> None:
+    def __init__(self, task: Task, geometry: Geometry, checks: Checks, speed_mm_s: float, first: bool) -> None:
+        """A pack has learnt only what the `first` camera sees."""
         self.colours: Floats | None = None  # of some of the latest view's items
         self.places: list[tuple[float, float]] = []  # of all its things, in 0..1 across the belt and along the picture
         self._task, self._geometry, self._checks = task, geometry, checks
-        self._segmenter = BeltSegmenter(geometry.min_length_mm / geometry.mm_per_px, sideways=geometry.sideways)
+        shortest_px = geometry.min_length_mm / geometry.mm_per_px
+        self._segmenter = (
+            task.segmenter(geometry.mm_per_px, shortest_px, geometry.sideways)
+            if first and isinstance(task, LearntBeltTask)
+            else BeltSegmenter(shortest_px, sideways=geometry.sideways)
+        )
         self._speed_mm_s, self._looked_mm = speed_mm_s, -math.inf
         self._fixed, self._piles = FixedParts(), Piles()
         self._patterned, self._patterned_s = False, -math.inf
@@ -117,7 +126,7 @@ class Scene:
                 items[i].reason = "pile"
         self._watch_edges(view, [(blobs[i], not foreign[i]) for i in whole[:SAMPLED]])
         self._watch_load(view, [item for item, is_real in zip(items, real, strict=True) if is_real])
-        if view.doubted or self._focus.trouble or (self._stain and self._stain.fault):
+        if view.doubted or self._is_other_belt or self._focus.trouble or (self._stain and self._stain.fault):
             for item in items:
                 item.reason = item.reason or "picture"
         return real
@@ -168,10 +177,17 @@ class Scene:
                 things=things,
                 patterned=suspect and self._is_patterned(view),
                 contrast=None if self._task.gives_boxes else self._segmenter.contrast,
+                other_belt=self._is_other_belt,
             )
         )
 
+    @property
+    def _is_other_belt(self) -> bool:
+        return isinstance(self._segmenter, LearntSegmenter) and self._segmenter.familiar < FAMILIAR
+
     def _is_patterned(self, view: View) -> bool:
+        if isinstance(self._segmenter, LearntSegmenter):  # its pattern is no trouble
+            return False
         if abs(view.capture_s - self._patterned_s) >= PATTERN_EVERY_S:
             sideways = self._geometry.sideways
             small = cv2.resize(view.picture, (200, 48) if sideways else (48, 200))

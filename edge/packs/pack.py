@@ -7,6 +7,7 @@ input pixels) and `scores`, float32 [batch, K, labels], before suppression.
 
 A pack with `[marbling]` or `[defects]` has a second graph, which gives `masks`, float32
 [batch, kinds, height, width]: how likely each pixel is to be fat; or to be sound skin, and to be a defect.
+With `[belt]` it gives `masks` too: to be in a thing on that belt, and to be in a thing's core.
 With `[defects]`, only the sum of the classifier's scores is used.
 """
 
@@ -25,6 +26,7 @@ from ..sorting.sizes import ItemSize
 from ..strict import Table, read_toml, suggest, validated
 from ..vision.boxes import Suppression
 from ..vision.inputs import Input
+from ..vision.learnt_segmenter import LearntBelt
 
 FORMAT = 2  # the newest; format 1 is the same without the keys that `Manifest.least_format` looks for
 MANIFEST = "pack.toml"
@@ -115,6 +117,7 @@ class Manifest(Table):
     input: Input
     item: ItemSize | None = None
     suppression: Suppression | None = None
+    belt: LearntBelt | None = None
     hand_fed: HandFed | None = None
     marbling: Marbling | None = None
     defects: Defects | None = None
@@ -131,6 +134,8 @@ class Manifest(Table):
 
     @model_validator(mode="after")
     def _parts_fit(self) -> "Manifest":
+        if self.belt and (self.task != "classify" or self.input.fit != "cutout"):
+            raise ValueError('[belt] needs task = "classify" and input.fit = "cutout"')
         if self.hand_fed and (self.task != "classify" or self.input.fit not in ("stretch", "crop")):
             raise ValueError('[hand_fed] needs task = "classify" and input.fit = "stretch" or "crop"')
         if (self.marbling or self.defects) and (self.input.fit == "crop" or self.input.resize_px):
@@ -149,7 +154,7 @@ class Manifest(Table):
     @property
     def kind(self) -> str:
         """Which of `tasks.TASKS` runs the pack: the most particular of its tables, or else its `task`."""
-        return next((table for table in ("defects", "marbling", "hand_fed") if getattr(self, table)), self.task)
+        return next((table for table in ("defects", "marbling", "hand_fed", "belt") if getattr(self, table)), self.task)
 
     @property
     def least_format(self) -> int:
@@ -158,7 +163,7 @@ class Manifest(Table):
         is_old = self.input.is_plain and rule.method != "none" and rule.per_class is None and not self.graphs.more_cpu
         hand_fed, marbling = self.hand_fed, self.marbling
         added = hand_fed and (hand_fed.several, hand_fed.min_sharpness) != (None, None), marbling and marbling.input
-        return 1 if is_old and not (self.words or self.recogniser or any(added)) else 2
+        return 1 if is_old and not self.belt and not (self.words or self.recogniser or any(added)) else 2
 
     @property
     def graph_files(self) -> list[str]:

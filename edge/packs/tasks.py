@@ -11,6 +11,7 @@ from . import store
 from .defects import DefectTask
 from .engines import engine_key, load_engine
 from .hand_fed import HandFedTask
+from .learnt_belt import LearntBeltTask
 from .marbling import MarblingTask
 from .pack import MANIFEST, Manifest, Pack
 from .task import Graph, Task
@@ -18,6 +19,7 @@ from .trays import DetectedTrayTask, TrayTask
 
 TASKS: dict[str, type[Task]] = {
     "classify": TrayTask,
+    "belt": LearntBeltTask,
     "detect": DetectedTrayTask,
     "hand_fed": HandFedTask,
     "marbling": MarblingTask,

@@ -22,6 +22,7 @@ from edge.packs.tasks import open_task
 from edge.progress import OnProgress, reporting
 from edge.sorting.tradeoff import LabelledScores
 from edge.strict import suggest
+from edge.vision.learnt_segmenter import LearntBelt
 
 from ..build.gate import run_all
 from ..datasets import read_classes
@@ -98,21 +99,26 @@ def train_classifier(
     steps: int = 4000,
     batch: int = 64,
     seed: int = 0,
+    belt: tuple[LearntBelt, bytes] | None = None,
+    made_by: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Pack:
     """From cut-out items, in the order that they were seen, to a built and gated pack at `out`.
 
     The card scores it on `held_out`, and counts as wrong the `missed` labels: of photos in which no item was found.
-    `pictures` are those that show `specimens`, which the pack records so that `eval` leaves them out.
+    `pictures` are those that show `specimens`, which the pack records so that `eval` leaves them out. `belt` is a
+    learnt finder with its graph, and `made_by` begins the card. With one class, it learns only what is foreign.
     """
     check_out(out)
     design, counts = DESIGNS[network], Counter(each.label for each in specimens)
     labels, spec = sorted(counts, key=lambda label: natural_key(Path(label))), design.spec
-    if len(labels) < 2:
-        raise EdgesortError("training needs items of two or more classes")
+    if not labels:
+        raise EdgesortError("there are no items to train on")
     if favour and favour[0] not in labels:
         raise EdgesortError(f"--favour: there is no class {favour[0]!r}; {suggest(favour[0], labels)}")
-    manifest = Manifest(task="classify", labels=labels, min_score=MIN_SCORE, input=spec, item=item)
+    manifest = Manifest(
+        task="classify", labels=labels, min_score=MIN_SCORE, input=spec, item=item, belt=belt and belt[0]
+    )
     how = f"classifier --network {network} --steps {steps} --batch {batch} --seed {seed}"
     with reporting(on_progress):
         model = _learn(design, specimens, labels, steps, batch, seed)
@@ -126,9 +132,10 @@ def train_classifier(
             out,
             manifest,
             graph,
-            f"Made by `edgesort train {how}` from {len(specimens)} items: {each_class}.",
+            made_by or f"Made by `edgesort train {how}` from {len(specimens)} items: {each_class}.",
             [(each.fitted, each.label) for each in specimens],
             pictures=pictures,
+            files={belt[0].graph: belt[1]} if belt else None,
             score=(lambda pack: _tested(pack, held_out, missed)) if held_out else None,
         )
 

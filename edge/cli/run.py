@@ -29,6 +29,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--pulses", type=FILE, help="Write when each pin switched here, as CSV.")
 @click.option("--alarms", type=FILE, help="Write every alarm that is raised here, as JSON Lines.")
 @click.option("--record", type=click.Path(file_okay=False, path_type=Path), help="Record into this new folder.")
+@click.option("--video", type=FILE, help="Save the belt, with its decisions drawn on it, as .mp4, .mkv or .avi.")
 @click.option("--fast", is_flag=True, help="Play a recording unpaced, on a virtual clock and mock pins.")
 @click.option("--drive", is_flag=True, help="Let a recording work real pins and send picks.")
 def run(line_toml: Path, **options: Any) -> None:
@@ -49,7 +50,9 @@ def conclude(line: Line, stats: Stats, unit: LineUnit) -> None:
     lost = [
         f"{writer.name} lacks {writer.lost} of its writes: {writer.cause}" for writer in line.writers if writer.lost
     ]
-    if failures := list(filter(None, [*lost, unit.journal.failure])):
+    if line.video and not line.video.failure:
+        click.echo(line.video.summary)
+    if failures := list(filter(None, [*lost, unit.journal.failure, line.video.failure if line.video else None])):
         raise click.ClickException("; ".join(failures))
 
 

@@ -32,6 +32,7 @@ from .layout import lay_out_for_recipes
 from .line import Line
 from .logs import Logs
 from .reporter import Reporter
+from .video import BeltVideo
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Options:
     pulses: Path | None = None
     alarms: Path | None = None
     record: Path | None = None
+    video: Path | None = None
     fast: bool = False
     drive: bool = False  # let a replay work real pins and robots
 
@@ -74,6 +76,7 @@ def open_line(
         reporter.listeners.append(logs := Logs(options.items, options.pulses, options.alarms, path, clock))
         if replay:
             logs.refuse_to_replace_live_items()
+        video = _open_video(settings, path, options, feed.rigs, clock) if options.video else None
         recorder = logs.record(options.record, feed.rigs) if options.record else None
         follower = None
         if belt is None:
@@ -91,6 +94,10 @@ def open_line(
         logs.start(keep=not replay)
         line = Line(settings, feed, belt, pulser, clock, reporter)
         line.writers = logs.writers
+        if video:
+            line.video, feed.on_frame, video.report = video, video.on_frame, line.report
+            line.listen(video)
+            line.on_looks.append(video.on_look)
         if isinstance(belt, EncoderBelt):
             belt.report, belt.on_samples = line.report, [recorder.encoder] if recorder else []
         yield line
@@ -131,6 +138,15 @@ def _open_feed(
     # With nothing to hit, belt counts as unseen once it is a few frames overdue.
     overdue_mm = speed * (1 + 2 * rigs[0].source.period_s) + rigs[0].geometry.step_mm
     return kind(rigs, inspector, min(reaches_mm, default=overdue_mm), settings.checks)
+
+
+def _open_video(settings: LineSettings, path: Path, options: Options, rigs: list[CameraRig], clock: Clock) -> BeltVideo:
+    assert options.video
+    sources = [path.parent / Path(camera.source).expanduser() for camera in settings.cameras if not camera.live]
+    others = filter(None, [*sources, options.items, options.pulses, options.alarms])
+    if options.video.resolve() in [each.resolve() for each in others]:
+        raise EdgesortError(f"{options.video}: this run already reads or writes it; give --video another file")
+    return BeltVideo(options.video, rigs, settings.belt.speed_mm_s, clock)
 
 
 def _open_belt(settings: LineSettings, source: Source, clock: Clock, stack: ExitStack) -> tuple[Belt, Follower | None]:

@@ -65,6 +65,7 @@ class Feed:
         self.inspector = inspector  # may be replaced at any time; it is read once a view
         # Given each view, the counter as it was before, and the items decided. It must neither wait nor raise.
         self.shadow: Callable[[int, View, ItemCounter, list[Item]], None] | None = None
+        self.on_frame: Callable[[Frame, float, float], None] | None = None  # the first camera's, with its stretch
         self.busy_since_s: float | None = None
         self.dropped_views = 0
         self.nearest_mm = nearest_mm
@@ -136,6 +137,8 @@ class Feed:
             if not index:
                 yield frame.capture_s, camera, [Began(viewer.span_mm(frame)[0])]
             yield frame.capture_s, camera, viewer.add(frame)
+            if self.on_frame and not camera:
+                self.on_frame(frame, *viewer.span_mm(frame))
         at_s = frame.capture_s if frame else 0
         yield at_s, camera, viewer.finish()
         yield at_s, camera, [Ended(viewer.span_mm(frame)[1] if frame else 0)]

@@ -53,6 +53,7 @@ class Inspector:
         blobs, scores = found.blobs, self.task.judge(found, camera) if new else NO_SCORES
         items, scale = [sightings[i] for i in new], geometry.mm_per_px
         for item, blob in zip(items, blobs, strict=True):
+            item.camera, item.blob = camera, blob
             item.length_mm, item.width_mm = blob.length_px * scale, blob.width_px * scale
             item.area_mm2, item.angle_deg = blob.area_px * scale**2, geometry.belt_angle(blob.angle_deg)
         real = scene.vet(view, items, blobs, scores, self.min_score)

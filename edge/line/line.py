@@ -26,6 +26,7 @@ from .camera_watch import CameraWatch
 from .feed import Ended, Failed, Feed, FeedEvent, Look
 from .inspector import Inspector
 from .reporter import Reporter
+from .video import BeltVideo
 
 TICK_S = 0.01
 HUNG_S = 2.0  # on one view
@@ -43,6 +44,8 @@ class Line:
         self.settings, self.feed, self.pulser, self.reporter = settings, feed, pulser, reporter
         self.alarms = reporter.alarms
         self.latest: Look | None = None  # of the first camera
+        self.on_looks: list[Callable[[int, Look], None]] = []  # told of each view, before its items are sorted
+        self.video: BeltVideo | None = None
         self.writers: list[Background] = []  # watched for a full disk
         self._belt, self._clock = belt, clock
         geometry = feed.rigs[0].geometry
@@ -189,6 +192,8 @@ class Line:
         watch.findings = look.troubles
         if view.glance:
             return
+        for tell in self.on_looks:
+            tell(camera, look)
         new_from_mm = max(view.start_mm, watch.coverage.settled_mm)
         end_mm = view.end_mm - (0 if view.last else self.feed.rigs[camera].geometry.undecided_mm)
         self._unseen(watch, watch.coverage.saw(view.start_mm, end_mm))

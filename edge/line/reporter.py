@@ -165,8 +165,9 @@ class Reporter:
         self._items += 1
         self._labels[item.label] += 1
         self._unsure += item.unsure
+        item.id = f"{self._run}-{self._items}"
         record: ItemRecord = {
-            "id": f"{self._run}-{self._items}",
+            "id": item.id,
             "time": time,
             "product": item.product,
             "label": item.label,

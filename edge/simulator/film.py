@@ -6,18 +6,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..errors import EdgesortError
 from ..images import Image
 from ..journal.events import ItemRecord
 from ..sorting.settings import Ejector
 from ..sorting.valves import Pulse
+from ..vision.annotated import VideoFile, colour_of, mark
+from ..vision.lettering import write_text
 from .belt import DrawnBelt
 from .kernels import MM_PER_PX
 
 FPS = 30
 SLOWED = 4
 BEYOND_MM = 60  # shown past the nozzles
-KEPT_BGR, EJECTED_BGR, WHITE = (90, 230, 90), (60, 60, 255), (255, 255, 255)
+TEXT_PX = 22
+WHITE = (255, 255, 255)
 
 
 class Film:
@@ -25,17 +27,14 @@ class Film:
         self._belt, self._ejector = belt, ejector
         self._edge_px = round((ejector.distance_mm + BEYOND_MM) / MM_PER_PX)
         self._length_px = (self._edge_px + camera_px) // 2 * 2
-        codec = cv2.VideoWriter.fourcc(*("MJPG" if path.suffix.lower() == ".avi" else "mp4v"))
-        self._video = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, codec, FPS, (self._length_px, belt.width_px))
-        if not self._video.isOpened():
-            raise EdgesortError(f"{path}: can't be written; name an .mp4 or .avi file in a folder that exists")
+        self._video = VideoFile(path, FPS)
 
     def write(
         self, items: list[ItemRecord], pulses: list[Pulse], travel_mm: Callable[[float], float], seconds: float
     ) -> None:
         for at_s in np.arange(0, seconds, 1 / (FPS * SLOWED)):
             self._video.write(self._picture(at_s, travel_mm(at_s), items, pulses))
-        self._video.release()
+        self._video.close()
 
     def _picture(self, at_s: float, travel_mm: float, items: list[ItemRecord], pulses: list[Pulse]) -> Image:
         first_px, width_px = round(travel_mm / MM_PER_PX) - self._edge_px, self._belt.width_px
@@ -43,21 +42,17 @@ class Film:
         for item in items:
             x, y = round(item["along_mm"] / MM_PER_PX) - first_px, round(item["across_mm"] / MM_PER_PX)
             if -50 < x < self._edge_px:
-                colour, radius = EJECTED_BGR if item["ejector"] else KEPT_BGR, round(item["length_mm"] / MM_PER_PX / 2)
-                cv2.circle(picture, (x, y), radius + 4, colour, 2, cv2.LINE_AA)
-                if item["ejector"]:
-                    _write(picture, item["label"], x + radius + 8, y + 6)
+                radius, ejected = round(item["length_mm"] / MM_PER_PX / 2) + 4, bool(item["ejector"])
+                colour = colour_of(unsure=item["unsure"], reject=item["reject"], ejected=ejected)
+                ring = cv2.ellipse2Poly((x, y), (radius, radius), 0, 0, 360, 10)
+                mark(picture, ring, colour, [item["label"]] * ejected, TEXT_PX)
         delay_s, pitch_px = self._ejector.valve_delay_ms / 1000, width_px / len(self._ejector.pins)
         blowing = {pin for pin, on_s, off_s in pulses if on_s <= at_s - delay_s <= off_s + 1 / (FPS * SLOWED)}
         for index, pin in enumerate(self._ejector.pins):
             centre = round(BEYOND_MM / MM_PER_PX), round((index + 0.5) * pitch_px)
             cv2.circle(picture, centre, 26 if pin in blowing else 6, WHITE, -1, cv2.LINE_AA)
         cv2.rectangle(picture, (self._edge_px, 1), (self._length_px - 2, width_px - 2), WHITE, 2)
-        _write(picture, "camera", self._edge_px + 12, 30)
-        _write(picture, "air jets", round(BEYOND_MM / MM_PER_PX) + 30, 30)
-        _write(picture, f"drawn kernels, {SLOWED}x slower", 12, width_px - 14)
+        write_text(picture, "camera", self._edge_px + 12, 8, TEXT_PX)
+        write_text(picture, "air jets", round(BEYOND_MM / MM_PER_PX) + 30, 8, TEXT_PX)
+        write_text(picture, f"drawn kernels, {SLOWED}x slower", 12, width_px - 2 * TEXT_PX, TEXT_PX)
         return picture
-
-
-def _write(picture: Image, text: str, x: int, y: int) -> None:
-    cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.75, WHITE, 2, cv2.LINE_AA)

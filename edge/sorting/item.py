@@ -20,6 +20,9 @@ class Item:
     width_mm: float = 0
     area_mm2: float = 0
     angle_deg: float = 0  # of the long axis, from rising `along_mm` towards rising `across_mm`
+    camera: int = 0
+    blob: Any = None  # its `Blob`, in the same picture as `box_px`
+    id: str = ""  # of its record, once it has been sorted
     label: str = ""
     score: float = 0
     unsure: bool = False

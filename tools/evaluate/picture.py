@@ -2,10 +2,11 @@
 
 import io
 import logging
-from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+
+from edge.vision.lettering import font_for
 
 from .metrics import Results
 
@@ -13,8 +14,6 @@ log = logging.getLogger(__name__)
 
 CELL_PX, TEXT_PX = 56, 17
 FULL_RGB = (8, 69, 148)
-# Tried in turn when Pillow's own font, which is plain Latin, lacks a character.
-FONTS = ("DejaVuSans.ttf", "NotoSansCJK-Regular.ttc", "wqy-zenhei.ttc", "wqy-microhei.ttc", "msyh.ttc", "PingFang.ttc")
 
 
 def confusion_png(results: Results) -> bytes:
@@ -22,7 +21,7 @@ def confusion_png(results: Results) -> bytes:
     counts = results.confusion if results.confusion[:, -1].any() else results.confusion[:, :-1]
     numbers = [str(number) for number in range(1, len(counts) + 1)]
     names = [f"{label}  {number}" for label, number in zip(results.labels, numbers, strict=True)]
-    if not (font := font_for("".join(names))):
+    if not (font := font_for("".join(names), TEXT_PX)):
         log.warning("No font here shows these class names, so the picture numbers them; install fonts-noto-cjk")
         font, names = ImageFont.load_default(TEXT_PX), numbers
     left, top = round(max(map(font.getlength, [*names, "True class"]))) + TEXT_PX * 2, CELL_PX + TEXT_PX
@@ -45,15 +44,3 @@ def confusion_png(results: Results) -> bytes:
     file = io.BytesIO()
     picture.save(file, "PNG")
     return file.getvalue()
-
-
-def font_for(text: str) -> ImageFont.FreeTypeFont | ImageFont.ImageFont | None:
-    fonts = [ImageFont.load_default(TEXT_PX)]
-    for name in () if text.isascii() else FONTS:
-        with suppress(OSError):
-            fonts.append(ImageFont.truetype(name, TEXT_PX))
-    for font in fonts:
-        missing = bytes(font.getmask("\U0010ffff"))  # the box that stands for any character it lacks
-        if all(each.isascii() or bytes(font.getmask(each)) != missing for each in set(text)):
-            return font
-    return None

@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from edge.sorting.tradeoff import Outlook
+from edge.vision.lettering import font_for
 
-from ..evaluate.picture import FULL_RGB, TEXT_PX, font_for
+from ..evaluate.picture import FULL_RGB, TEXT_PX
 
 WIDTH_PX, HEIGHT_PX = 520, 320  # of the axes
 LEFT_PX, TOP_PX, BELOW_PX, RIGHT_PX = 70, 76, 64, 30
@@ -22,7 +23,7 @@ def tradeoff_png(curves: dict[str, list[Outlook]], tolerance_pct: dict[str, floa
     picture = Image.new(
         "RGB", (size[0] * min(COLUMNS, len(curves)), size[1] * math.ceil(len(curves) / COLUMNS)), "white"
     )
-    font = font_for("".join(curves))
+    font = font_for("".join(curves), TEXT_PX)
     for index, (name, curve) in enumerate(curves.items()):
         points = 100 * np.array([(each.good_lost, each.left[index], each.at_most[index]) for each in curve])
         mark = chosen and (100 * chosen.good_lost, 100 * chosen.left[index])

@@ -101,7 +101,8 @@ class Stand:
             grade = station.grade(product, [picture], self.region)
             if grade.reason_code == "no_item" and not asked:  # the table was cleared, or the fruit is being turned
                 return None
-            if grade.items and first is None and station.task(product).takes_other_side:
+            # Several fruit are graded from one side, since their other sides could not be told apart.
+            if len(grade.items) == 1 and first is None and station.task(product).takes_other_side:
                 station.books.open_lot(lot)  # one that has ended is refused now, and not after the second side
                 self._first = FirstSide(picture, lot, time.monotonic() + OTHER_SIDE_S)
                 if station.lamps:

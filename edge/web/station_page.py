@@ -107,7 +107,8 @@ class StationPage(Page):
             form = validated(PhotoForm, fields, "the form")
             if form.trial:
                 tried = self._station.try_file(form.product, files[0])
-                return JSONResponse({"product": form.product, "reason": tried.reason, "reason_code": tried.reason_code})
+                why = {"reason": tried.reason, "reason_code": tried.reason_code}
+                return JSONResponse({"product": form.product, "found": len(tried.items), **why})
             entry, repeated = self._station.grade_files(form.product, files, form.region, form.ticket(request))
             return JSONResponse(shown_entry(entry, self._history) | ({"repeated": True} if repeated else {}))
 

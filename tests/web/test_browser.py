@@ -205,7 +205,7 @@ def test_on_a_bad_link_each_photo_counts_once_and_the_last_correction_stands(ope
     expect(page.locator("#my-lot")).to_contain_text("2 in all")
 
 
-def test_a_fruits_sides_stay_paired_and_its_limits_are_the_buyers(open_station, hurry):
+def test_a_fruits_sides_stay_paired_and_its_limits_are_the_buyers(open_station, hurry, monkeypatch):
     unit = open_station()
     unit.start("a")
     page = hurry(unit.url)
@@ -240,6 +240,13 @@ def test_a_fruits_sides_stay_paired_and_its_limits_are_the_buyers(open_station, 
     press(page, "保存")
     expect(page.locator(".scale [aria-current=true]")).to_have_text("> 3.5%")
     assert unit.totals == {"a": {"2": 1}}
+
+    two = Grade([Graded("P", 1, [0, 0, 9, 9], False, {"defect_ratio": 0})] * 2)
+    monkeypatch.setattr(unit.station, "grade", lambda *_: two)
+    give(page, fruit())
+    expect(hint).to_contain_text("多个果")
+    press(page, "开始分级")
+    expect(page.locator(".counts li")).to_have_text(["P2"])
 
 
 def test_a_bad_drag_costs_no_photo_and_a_grade_comes_with_its_scale(open_station, visit):

@@ -15,7 +15,7 @@ async function inStore(mode, use) {
   return request.result;
 }
 
-/** `draft` is null, or {product, files, region, key}. It has a `key` from when it is sent until it is answered. */
+/** `draft` is null, or {product, files, region, several, key}. It has a `key` from sending until the answer. */
 export const keepDraft = (draft) =>
   inStore("readwrite", (store) => store.put(draft && { ...draft, keptMs: Date.now() }, "draft")).catch(() => {});
 

@@ -140,7 +140,7 @@ export function gradeView(about, state) {
   }
 
   const addPhoto = work(async (file) => {
-    const files = [...(product.two_sides && draft ? draft.files.slice(0, 1) : []), file];
+    const files = [...(product.two_sides && draft && !draft.several ? draft.files.slice(0, 1) : []), file];
     scrollTo(0, 0);
     show(null);
     if (files.reduce((sum, each) => sum + each.size, 0) > 0.999 * about.max_upload_bytes) {
@@ -156,6 +156,7 @@ export function gradeView(about, state) {
     const trial = post("grade", form(files, { product: product.name, trial: true }), { once: false });
     const tried = await trial.catch((error) => (error.status ? refused(error) : null));
     if (tried?.reason_code) complain(refusalNotice(tried)), await setDraft(null);
+    else if (tried?.found > 1) await setDraft({ ...draft, several: true }); // whose other sides can't be told apart
   });
 
   function useCamera(path) {
@@ -218,13 +219,14 @@ export function gradeView(about, state) {
   const noResult = el("section", { class: "card idle" }, empty("grade", t("noResult")));
 
   function draw() {
-    const firstPhoto = product.two_sides && draft?.files.length === 1 && !draft.key;
+    const firstPhoto = product.two_sides && draft?.files.length === 1 && !draft.key && !draft.several;
     const waiting = firstPhoto ? "photo" : !draft && camera?.has_first_side && "camera";
     const onResult = result && !draft && (!camera || performance.now() < result.untilMs);
     const onLive = camera && !draft && !onResult;
     const onRegion = onLive ? productCalled(camera.product).region : draft && !draft.key && product.region;
     const advice = [
       waiting && t(result || trouble ? "oneSideKept" : "turnOver"),
+      draft?.several && t("severalFruit"),
       onLive && camera.product !== product.name && t("cameraGrades", { product: productName(camera.product) }),
       onRegion && t(draft && result ? "dragAgain" : "dragRegion"),
     ].find(Boolean);

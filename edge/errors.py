@@ -1,5 +1,7 @@
 """The error that users are shown without a traceback, and causes that a page can put in another language."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from typing_extensions import Self
@@ -11,6 +13,15 @@ class EdgesortError(Exception):
 
 class Conflict(EdgesortError):
     """It was asked of something that has changed since the asker saw it."""
+
+
+@contextmanager
+def naming(place: object, kind: type[EdgesortError] = EdgesortError) -> Iterator[None]:
+    """Put the place before the message of such an error."""
+    try:
+        yield
+    except kind as error:
+        raise kind(f"{place}: {error}") from error
 
 
 class Cause(str):

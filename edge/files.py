@@ -1,10 +1,31 @@
-"""Files that must survive a power cut, and where a unit keeps them."""
+"""Reading files within a limit, writing them to survive a power cut, and where a unit keeps them."""
 
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from .errors import EdgesortError
+
+
+def read_bytes(path: Path, max_mb: int, kind: type[EdgesortError] = EdgesortError) -> bytes:
+    """A larger file is refused unread. A pipe or a device states no size, so it is read up to the limit."""
+    try:
+        size, most = path.stat().st_size, max_mb << 20
+        with path.open("rb") as file:
+            if size <= most and len(data := file.read(size or most + 1)) <= most:
+                return data
+    except OSError as error:
+        raise kind(f"{path}: {error.strerror}") from error
+    raise kind(f"{path}: larger than the limit of {max_mb} MB")
+
+
+def read_text(path: Path, max_mb: int) -> str:
+    try:
+        return read_bytes(path, max_mb).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise EdgesortError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
@@ -19,11 +40,16 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
         Path(name).replace(path)
     finally:
         Path(name).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
+    sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's bytes, or a folder's names, are on the disk."""
+    handle = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(handle)
     finally:
-        os.close(folder)
+        os.close(handle)
 
 
 def state_folder() -> Path:

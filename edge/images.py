@@ -3,8 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,14 @@ import PIL.Image
 import simplejpeg
 from numpy.typing import NDArray
 
-from .errors import Cause, EdgesortError
+from .errors import Cause, EdgesortError, naming
+from .files import read_bytes
 
 Image = NDArray[np.uint8]
 Stored = NDArray[np.uint8] | NDArray[np.uint16]  # a picture at the depth of its file or its camera
 
 MAX_PIXELS = 64_000_000
-MAX_FILE_BYTES = 256 << 20
+MAX_FILE_MB = 256
 SUFFIXES = {
     ".avif",
     ".bmp",
@@ -139,26 +139,15 @@ def _decode_jpeg(data: bytes, header: PIL.Image.Image, short_side_px: int | None
 
 def read_image(path: Path, *, short_side_px: int | None = None, upright: bool = True, bits: int | None = None) -> Image:
     """`bits` is the depth of what a 16-bit file holds."""
-    with _contents(path) as data:
+    data = read_bytes(path, MAX_FILE_MB, ImageError)
+    with naming(path, ImageError):
         return to_8_bits(_decode(data, short_side_px, upright), bits)
 
 
 def read_stored(path: Path) -> Stored:
-    with _contents(path) as data:
+    data = read_bytes(path, MAX_FILE_MB, ImageError)
+    with naming(path, ImageError):
         return _decode(data, None, True)
-
-
-@contextmanager
-def _contents(path: Path) -> Iterator[bytes]:
-    """Errors are given the file's name."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ImageError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MB")
-        yield path.read_bytes()
-    except OSError as error:
-        raise ImageError(f"{path}: {error.strerror}") from error
-    except ImageError as error:
-        raise ImageError(f"{path}: {error}") from error
 
 
 def list_images(folder: Path, *, recursive: bool = False) -> list[Path]:

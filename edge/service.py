@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from .errors import EdgesortError
+from .errors import EdgesortError, naming
 from .files import write_atomically
 from .hardware.actuator import Wiring
 from .hardware.drivers import MOCK, is_real
@@ -95,10 +95,8 @@ def reserve(settings: "LineSettings | StationSettings", path: Path | None) -> No
     """
     if not (note := _note()):
         return
-    try:
+    with naming(path):
         uses = dict(_uses(settings))
-    except EdgesortError as error:
-        raise EdgesortError(f"{path}: {error}") from error
     for other in set(note.parent.parent.glob(f"edgesort*/{NOTE}")) - {note}:
         with suppress(FileNotFoundError):
             for thing in json.loads(other.read_text())["uses"] & uses.keys():

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from .errors import EdgesortError
+from .files import read_text
 
-MAX_TOML_BYTES = 1 << 20
+MAX_TOML_MB = 1
 
 
 class Table(BaseModel):
@@ -41,15 +42,7 @@ def suggest(word: str, choices: typing.Iterable[str]) -> str:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_TOML_BYTES + 1)
-        if len(data) > MAX_TOML_BYTES:
-            raise EdgesortError(f"{path}: too large for a settings file (the limit is 1 MB)")
-        return tomli.loads(data.decode("utf-8-sig"))
-    except OSError as error:
-        raise EdgesortError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise EdgesortError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        return tomli.loads(read_text(path, MAX_TOML_MB))
     except tomli.TOMLDecodeError as error:
         raise EdgesortError(f"{path}: not valid TOML: {error}") from error
 

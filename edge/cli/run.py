@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ..control.line_unit import LineUnit
-from ..errors import EdgesortError
+from ..errors import naming
 from ..journal.events import Stats
 from ..line.assemble import Options, open_line
 from ..line.line import Line
@@ -72,10 +72,8 @@ def _check_broker_files(settings: LineSettings, path: Path) -> None:
     if settings.mqtt:
         from ..mqtt.endpoint import Endpoint
 
-        try:
+        with naming(path):
             Endpoint(settings.mqtt, path.parent)
-        except EdgesortError as error:
-            raise EdgesortError(f"{path}: {error}") from error
 
 
 def _add_listeners(line: Line, folder: Path) -> LineUnit:

@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..errors import EdgesortError
+from ..files import sync
 from ..packs.pack import load_pack
 from .archive import MAX_ARCHIVE_BYTES, unpack
 
@@ -41,9 +42,9 @@ class PackStore:
                 tell("building")
                 self.build(pack)
                 for path in (*whole.rglob("*"), whole):
-                    _sync(path)
+                    sync(path)
                 whole.rename(place)
-                _sync(self._folder)
+                sync(self._folder)
         return next(place.iterdir())
 
     def build(self, pack: Path) -> None:
@@ -104,11 +105,3 @@ class PackStore:
             raise EdgesortError(f"the download failed: {type(error).__name__}") from error
         if digest.hexdigest() != sha256:
             raise EdgesortError(f"the download's SHA-256 is {digest.hexdigest()}, not the one in the command")
-
-
-def _sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import gpiod
 
-from ..errors import EdgesortError
+from ..errors import EdgesortError, naming
 from .headers import BCM_NUMBERS, PinHeader, find_header
 
 MAX_CHIPS = 64
@@ -49,7 +49,7 @@ def list_chips() -> list[Chip]:
 def find_line(name: str) -> GpioLine:
     """`name` is BOARDn, BCMn, GPIOn, CHIP:LINE or the kernel's name for a line. No line is touched."""
     chips = list_chips()
-    try:
+    with naming(f"pin {name}"):
         wanted = _from_header(name, find_header([chip.label for chip in chips])) or name
         chip_name, colon, line_name = wanted.rpartition(":")
         if not colon and line_name.isdecimal():
@@ -62,8 +62,6 @@ def find_line(name: str) -> GpioLine:
             raise EdgesortError("no such line; write BOARDn for pin n of the header, or CHIP:LINE as `gpioinfo` shows")
         if lines[1:]:
             raise EdgesortError(f"ambiguous; write {' or '.join(f'{c.name}:{offset}' for c, offset in lines)}")
-    except EdgesortError as error:
-        raise EdgesortError(f"pin {name}: {error}") from None
     return lines[0]
 
 
@@ -71,10 +69,8 @@ def find_lines(pins: Iterable[tuple[str, str]]) -> dict[str, GpioLine]:
     """The line for each (place, name), by place. Two spellings of one line are refused."""
     first: dict[GpioLine, tuple[str, str]] = {}
     for place, name in pins:
-        try:
+        with naming(place):
             line = find_line(name)
-        except EdgesortError as error:
-            raise EdgesortError(f"{place}: {error}") from error
         if line in first:
             other_place, other = first[line]
             raise EdgesortError(f"{place}: pin {name} is the same as {other} at {other_place}; give each its own pin")

@@ -3,7 +3,7 @@
 import os
 from contextlib import ExitStack, closing
 
-from ..errors import EdgesortError
+from ..errors import EdgesortError, naming
 from ..inference.gpu import open_gpu
 from ..inference.runner import Backend, Runner, uses_tensorrt
 from ..strict import suggest
@@ -39,10 +39,8 @@ def open_task(pack: Pack, backend: Backend = "auto", threads: int = 0) -> Task:
     with ExitStack() as stack:
         for graph in kind.graphs(pack.manifest):
             runners.append(stack.enter_context(closing(_open(pack, graph, backend, threads))))
-            try:
+            with naming(f"{pack.folder / MANIFEST} does not fit its model"):
                 graph.check(runners[-1])
-            except EdgesortError as error:
-                raise EdgesortError(f"{pack.folder / MANIFEST} does not fit its model: {error}") from error
         task = kind(pack, *runners)
         stack.pop_all()
     return task

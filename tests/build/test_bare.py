@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from edge_tools.build.bare import import_model
-from edge_tools.build.graph import MAX_MODEL_BYTES
+from edge_tools.build.graph import MAX_MODEL_MB
 from edge_tools.build.hints import Hints
 from edge_tools.build.lint import lint
 
@@ -178,7 +178,7 @@ def with_side_file(path, keep_bytes):
 
 def oversized(path):
     with path.open("wb") as file:
-        file.truncate(MAX_MODEL_BYTES + 1)
+        file.truncate((MAX_MODEL_MB << 20) + 1)
 
 
 @pytest.mark.parametrize(

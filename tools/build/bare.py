@@ -1,8 +1,7 @@
 """Making a pack's graph from a bare ONNX export. What can't be read from the model is asked for, never guessed."""
 
 import itertools
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper, version_converter
 
-from edge.errors import EdgesortError
+from edge.errors import EdgesortError, naming
 from edge.inference.cpu import CpuRunner, open_session, run_session
 from edge.packs.pack import FORMAT, Manifest
 from edge.strict import validated
@@ -50,7 +49,7 @@ class BareModel:
     def __init__(self, path: Path) -> None:
         self.path = path
         model = read_model(path)
-        with self._named():
+        with naming(self.path):
             open_session(model.SerializeToString())  # refuses what is malformed, so the code below needn't
             self.was_fp16 = widen_fp16(model)
             self._model = _tidied(model)
@@ -65,7 +64,7 @@ class BareModel:
 
     def convert(self, flags: Hints) -> tuple[Manifest, bytes]:
         """The manifest and the reference graph. `flags` outrank the files."""
-        with self._named():
+        with naming(self.path):
             if flags.labels and (stated := self.stated.labels):
                 if self.sources.get(METADATA, Hints()).labels:
                     heads.check_count(len(stated), flags.labels)
@@ -80,13 +79,6 @@ class BareModel:
                 source = next(name for name, said in self.sources.items() if said.labels)
                 raise heads.LabelCountError(*error.counts, source) from error
         return validated(Manifest, settings, self.path), graph.SerializeToString()
-
-    @contextmanager
-    def _named(self) -> Iterator[None]:
-        try:
-            yield
-        except EdgesortError as error:
-            raise EdgesortError(f"{self.path}: {error}") from error
 
 
 def import_model(path: Path, flags: Hints) -> tuple[Manifest, bytes]:

@@ -12,6 +12,7 @@ import click
 
 from edge.cli.options import backend_option
 from edge.errors import EdgesortError
+from edge.files import read_text
 from edge.packs.pack import MANIFEST, Pack, load_pack
 from edge.packs.store import check_images, read_reference, sha256
 from edge.vision.inputs import Fit, Resample
@@ -20,7 +21,7 @@ from .bare import BareModel
 from .contest import Precision
 from .engine import WORKSPACE_MB
 from .gate import MIN_AGREEMENT
-from .hints import Hints, parse_labels, read_text
+from .hints import MAX_TEXT_MB, Hints, parse_labels
 from .pipeline import Settings, build_pack, is_ready
 from .study import study_import, study_pack
 
@@ -34,7 +35,7 @@ def _labels(_: click.Context, __: click.Parameter, text: str | None) -> list[str
             raise click.BadParameter(f"{path}: no such file")
         return [label.strip() for label in next(csv.reader([text], skipinitialspace=True), [])]
     try:
-        return parse_labels(read_text(path))
+        return parse_labels(read_text(path, MAX_TEXT_MB))
     except EdgesortError as error:
         raise click.BadParameter(str(error)) from error
 

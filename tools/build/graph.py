@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, external_data_helper, helper, numpy_helper
 
 from edge.errors import EdgesortError
+from edge.files import read_bytes
 from edge.inference.cpu import open_session
 
-MAX_MODEL_BYTES = 512 << 20  # a build holds several copies, and boards have 4 to 8 GB
+MAX_MODEL_MB = 512  # a build holds several copies, and boards have 4 to 8 GB
 WEIGHTED = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 FP16_MAX = 65504.0
 MIN_STORED_WEIGHTS = 256  # smaller tensors save nothing, and may be box arithmetic
@@ -25,13 +26,8 @@ MIN_STORED_WEIGHTS = 256  # smaller tensors save nothing, and may be box arithme
 
 def read_model(path: Path) -> ModelProto:
     """Load a model, with its side file of weights if it has one."""
-    too_large = EdgesortError(f"{path}: larger than the limit of {MAX_MODEL_BYTES >> 20} MB; use a smaller model")
     try:
-        if path.stat().st_size > MAX_MODEL_BYTES:
-            raise too_large
-        model = onnx.load_model_from_string(path.read_bytes())
-    except OSError as error:
-        raise EdgesortError(f"{path}: {error.strerror}") from error
+        model = onnx.load_model_from_string(read_bytes(path, MAX_MODEL_MB))
     except DecodeError as error:
         raise EdgesortError(f"{path}: not an ONNX model, or damaged or cut short; export it again") from error
     if not model.graph.node or not model.opset_import:
@@ -41,8 +37,8 @@ def read_model(path: Path) -> ModelProto:
     for side in sides:
         if not side.is_file():
             raise EdgesortError(f"{path}: its weights are in {side}, which is missing; copy it beside the model")
-    if sum(side.stat().st_size for side in sides) > MAX_MODEL_BYTES:
-        raise too_large
+    if sum(side.stat().st_size for side in sides) > MAX_MODEL_MB << 20:
+        raise EdgesortError(f"{path}: its weights are larger than the limit of {MAX_MODEL_MB} MB; use a smaller model")
     try:
         onnx.load_external_data_for_model(model, str(path.parent))
     except (ValueError, onnx.checker.ValidationError) as error:

@@ -3,12 +3,10 @@
 import re
 import unicodedata
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 
-from edge.errors import EdgesortError
 from edge.vision.inputs import Fit, Resample
 
-MAX_TEXT_BYTES = 8 << 20  # the labels of ImageNet-21k take 2 MB in a config.json
+MAX_TEXT_MB = 8  # the labels of ImageNet-21k take 2 MB in a config.json
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -44,17 +42,6 @@ def label_key(name: str) -> str:
 def label_of(name: str, labels: list[str]) -> str | None:
     """The label that a folder or a box is named after."""
     return name if name in labels else next((each for each in labels if label_key(each) == label_key(name)), None)
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise EdgesortError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise EdgesortError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise EdgesortError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
 def parse_labels(text: str) -> list[str]:

@@ -12,9 +12,10 @@ from onnx import ModelProto
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from edge.errors import EdgesortError
+from edge.files import read_text
 from edge.vision.inputs import Fit, Resample
 
-from .hints import IMAGENET, Hints, numbered_labels, parse_labels, read_text
+from .hints import IMAGENET, MAX_TEXT_MB, Hints, numbered_labels, parse_labels
 
 METADATA = "its metadata"
 PILLOW_FILTERS: list[Resample] = ["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]  # by their numbers
@@ -219,7 +220,7 @@ def _from_teachable_machine(path: Path) -> Hints:
 
 def _from_labels(path: Path, model: ModelProto) -> Hints:
     """Teachable Machine's Keras export has only this file; it is known by its numbers and by the model's input."""
-    text, given = read_text(path), model.graph.input[0]
+    text, given = read_text(path, MAX_TEXT_MB), model.graph.input[0]
     sizes = [dim.dim_value for dim in given.type.tensor_type.shape.dim[1:]]
     is_teachable = numbered_labels(text) and re.search(r"sequential_\d+_input", given.name) and sizes == [224, 224, 3]
     return Hints(parse_labels(text) or None).over(TEACHABLE_MACHINE if is_teachable else Hints())
@@ -227,7 +228,7 @@ def _from_labels(path: Path, model: ModelProto) -> Hints:
 
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        values = json.loads(read_text(path))
+        values = json.loads(read_text(path, MAX_TEXT_MB))
     except (ValueError, RecursionError) as error:
         raise EdgesortError(f"{path} beside it is not valid JSON ({error}); mend it, or move it away") from error
     return values if isinstance(values, dict) else {}

@@ -32,6 +32,7 @@ class Product(Table):
     unsure: str | None = None
     item: ItemSize | None = None
     optional_labels: list[str] = []
+    any_view: list[str] | None = None  # of items that roll: labels that need show in only a few views
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = Field(default=None, max_length=MAX_LIMITS)
     tolerance_pct: dict[str, Annotated[float, Field(ge=0, lt=100)]] | None = Field(default=None, max_length=MAX_LIMITS)
     sample: str | None = Field(default=None, min_length=1)

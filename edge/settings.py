@@ -19,6 +19,7 @@ class BeltSettings(Table):
     speed_mm_s: float = Field(ge=1, le=20_000)
     encoder: Encoder | None = None
     regulated: bool = False  # the user's word that the drive holds its speed
+    rolling: bool = False  # items roll or slide on it
     max_unseen_mm: float = Field(default=300, ge=0)
 
 
@@ -92,6 +93,13 @@ class LineSettings(WiredSettings, UnitSettings):
 
     @model_validator(mode="after")
     def _speed_is_known(self) -> "LineSettings":
+        if self.belt.rolling and (self.second_camera or self.camera.kind != "area"):
+            raise ValueError("belt.rolling: is for one area camera, which sees each item many times; leave it out")
+        if self.belt.rolling and self.camera.live and not (self.belt.encoder or self.belt.regulated):
+            raise ValueError(
+                "belt.encoder: missing. Items that roll don't show the belt's speed exactly: fit an encoder, or set "
+                "regulated = true in [belt] if the drive holds its speed to 0.5%"
+            )
         cannot_see_it = any(camera.live and camera.kind == "line-scan" for camera in self.cameras)
         if cannot_see_it and not (self.belt.encoder or self.belt.regulated):
             raise ValueError(

@@ -36,8 +36,8 @@ UNSEEN_CHANGE = Cause(
 )
 UNFOLLOWED = Cause(
     "belt_unfollowed",
-    "the belt's motion can't be seen, since the picture changes too much between frames; check that items lie still "
-    "on the belt and that the camera is firm, or film faster",
+    "the belt's motion can't be seen, since the picture changes too much between frames; check that the camera is "
+    "firm, film faster, or if items roll or slide, set belt.rolling",
 )
 
 
@@ -97,9 +97,9 @@ class Motion:
     def wants(self, at_s: float) -> bool:
         """Whether the frame taken at this time should be measured, since the next would be too late."""
         reference, since_s = self._reference, at_s - self._tried_s
-        if not reference or since_s + self._period_s > STEADY_EVERY_S + 1e-6:
+        if since_s + self._period_s > STEADY_EVERY_S + 1e-6:
             return True
-        if reference.marks.amount < 1:
+        if not reference or reference.marks.amount < 1:
             return False
         now = self.position(at_s)
         if at_s < self._wary_until_s and now.speed_mm_s:
@@ -111,6 +111,8 @@ class Motion:
 
     def measure(self, picture: Image, at_s: float) -> None:
         since_s, self._tried_s, self._unseen_change = at_s - self._tried_s, at_s, None
+        if self._geometry.rolling:  # such items don't move as one, so their tracker checks the speed
+            return
         if self._follower and since_s > 2 * max(STEADY_EVERY_S, self._period_s):  # the camera was blind
             self._follower.lost(DOUBT_ROWS * self._row_mm)
         if self._is_frozen(small := self._shrunk(picture), at_s):
@@ -129,9 +131,7 @@ class Motion:
         moved, before, self._marks = abs(rows) > MOVED_ROWS, self._marks, all_marks
         # Items that roll or slide through a picture that stands are not on a belt that stands.
         restless = abs(rows) < 1 and before is not None and all_marks.changed_share(before) > RESTLESS_SHARE
-        self._count_lost(
-            since_s if restless else -LOST_S if moved else -since_s / 3, lambda: Trouble("belt_speed", UNFOLLOWED)
-        )
+        self._count_lost(since_s if restless else -since_s / 3, lambda: Trouble("belt_speed", UNFOLLOWED))
         stain = abs(rows) < STILL_ROWS and expected.speed_mm_s > 0 and self._may_be_fixed(reference)
         if moved or stain:
             self._fixed.add(reference.all_marks, all_marks)

@@ -157,7 +157,7 @@ def _open_belt(settings: LineSettings, source: Source, clock: Clock, stack: Exit
         if settings.real_pins:
             return stack.enter_context(closing(EncoderBelt(settings.belt.encoder, clock))), None
         log.warning("mock pins can't read the encoder, so this line runs as if it had none")
-    if settings.camera.kind == "area":
+    if settings.camera.kind == "area" and not settings.belt.rolling:
         return (belt := FollowedBelt(settings.belt.speed_mm_s)), Follower(belt)
     return SteadyBelt(settings.belt.speed_mm_s), None
 

@@ -17,6 +17,7 @@ from ..sorting.belt import Belt
 from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
 from ..sorting.item import Item
+from ..sorting.tracking import counter_for
 from ..sorting.trouble import Trouble
 from .inspector import Inspector
 from .light_check import LightCheck
@@ -69,7 +70,7 @@ class Feed:
         self.busy_since_s: float | None = None
         self.dropped_views = 0
         self.nearest_mm = nearest_mm
-        self._counters = [ItemCounter(rig.geometry) for rig in rigs]
+        self._counters = [counter_for(rig.geometry) for rig in rigs]
         self.forgive = False  # set it once the operator has seen to a fault of the picture
         self._lights = [LightCheck(rig.geometry.sideways, checks.max_clipped) for rig in rigs]
         self._stopping = threading.Event()
@@ -185,7 +186,8 @@ class Feed:
                     shadow(camera, view, self._counters[camera], items)
                 self._counters[camera] = counter
                 light.judge(view.capture_s, inspector.pack.name, scene.colours, scene.places)
-            return Look(view, items, [light.trouble] if light.trouble else scene.troubles)
+            troubles = [light.trouble] if light.trouble else scene.troubles
+            return Look(view, items, [*troubles, *filter(None, [self._counters[camera].trouble])])
         except CameraError as error:
             return Failed("camera", str(error))
         except Exception as error:  # whatever a back end throws, the next view gets its chance

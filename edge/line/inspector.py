@@ -14,6 +14,8 @@ from ..settings import LineSettings
 from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
 from ..sorting.item import Item
+from ..sorting.routes import check_labels
+from ..sorting.thresholds import rejects_of
 from ..sorting.to_grade import Tolerances, ToleranceState
 from .deciding import open_decider, rules_for
 from .scene import Scene
@@ -31,6 +33,8 @@ class Inspector:
         self.decider = open_decider(settings, pack, self.rules, folder, self.min_score)
         if settings.second_camera and not self.rules.routes.reject_known:  # the good side might win
             raise EdgesortError(self.rules.routes.question)
+        check_labels(product.any_view or [], pack.labels, "product.any_view")
+        self._any_view = rejects_of(self.rules) if product.any_view is None else np.isin(pack.labels, product.any_view)
         self.geometries, self._product = geometries, pack.name
         # Small batches of small crops gain nothing from more threads, and capture needs a core.
         self.task = open_task(pack, product.backend, 1 if pack.manifest.input.fit == "cutout" else 0)
@@ -56,9 +60,11 @@ class Inspector:
             item.camera, item.blob = camera, blob
             item.length_mm, item.width_mm = blob.length_px * scale, blob.width_px * scale
             item.area_mm2, item.angle_deg = blob.area_px * scale**2, geometry.belt_angle(blob.angle_deg)
-        real = scene.vet(view, items, blobs, scores, self.min_score)
+        if not all(real := scene.vet(view, items, blobs, scores, self.min_score, list(map(counter.is_new, items)))):
+            items, scores = list(compress(items, real)), scores[real]
+        items, scores = counter.settle(items, scores, self.task, self._any_view)
         for item in items:
             item.unsure, item.product = bool(item.reason), self._product
         if items:
             self.decider.decide(items, scores, self.min_score)
-        return list(compress(items, real))
+        return items

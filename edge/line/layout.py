@@ -14,6 +14,7 @@ from ..sorting.rules import Rules
 
 FASTEST_DECISION_S = 0.02  # no line decides faster, so nearer nozzles are refused
 EASY_DECISION_S = 0.08  # views are made shorter, where they can be, to leave this long
+ROLLING_VIEWS = 9  # in the picture's length
 # For a pack that does not state its items' size.
 DEFAULT_MIN_LENGTH_PX = 20
 DEFAULT_MAX_LENGTH = 0.4  # of the picture's length, or a line-scan's width
@@ -59,7 +60,7 @@ def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack, 
     edge_mm = max(edge_mm, least_edge_mm)
     overlap_mm = max_mm + 2 * edge_mm
 
-    eager = False
+    eager, rolling = False, settings.belt.rolling
     if area:
         view_px, view_mm = along_px, along_px * scale
         overlap_mm = min(overlap_mm, 0.75 * view_mm)  # the pack's largest items may not occur on this line
@@ -69,7 +70,8 @@ def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack, 
                 f"never be whole in a picture {view_mm:.0f} mm long; film at {speed / (view_mm - overlap_mm):.1f} fps "
                 "or more, slow the belt, or set product.item to the real sizes"
             )
-        step_px = round(max(frame_mm, view_mm - overlap_mm + min(0, spare_mm)) / scale)
+        step_mm = view_mm - overlap_mm + min(0, spare_mm)
+        step_px = round(max(frame_mm, min(step_mm, view_mm / ROLLING_VIEWS) if rolling else step_mm) / scale)
     else:
         spec, overlap_px = pack.manifest.input, math.ceil(overlap_mm / scale)
         spare_px = spare_mm / scale - overlap_px
@@ -79,7 +81,18 @@ def lay_out(settings: LineSettings, camera: Camera, source: Source, pack: Pack, 
             step_px = int(min(3 * overlap_px, spare_px if spare_px > overlap_px / 2 else along_px))
         view_px, eager = step_px + overlap_px, step_px > spare_px
     return Geometry(
-        camera.travel or "up", scale, across_px, view_px, step_px, edge_mm, min_mm, max_mm, offset_mm, mirrored, eager
+        camera.travel or "up",
+        scale,
+        across_px,
+        view_px,
+        step_px,
+        edge_mm,
+        min_mm,
+        max_mm,
+        offset_mm,
+        mirrored,
+        eager,
+        rolling,
     )
 
 

@@ -31,6 +31,7 @@ HIDDEN = 0.35  # of an item's box, behind fixed parts: too much to judge the res
 SAMPLED = 6  # things in a view
 GLANCED = 0.6  # the worth of a thing seen at a glance, since it may be seen at several
 PATTERN_EVERY_S = 0.5
+CALM_EVERY_S, STEADY_LIGHT = 0.25, 0.05  # while all is well, edges are measured no more often
 FAMILIAR = 0.25  # of the picture has the colours of a learnt belt, even under a heavy load
 STAINED_SHARE, SIDES = 0.01, 0.08  # of the picture; at its sides, what is fixed is the machine's own
 STAIN = Cause("stain", "there is a stain on the window; clean it at the next stop")
@@ -53,7 +54,7 @@ class Scene:
         self._fixed, self._piles = FixedParts(), Piles()
         self._patterned, self._patterned_s = False, -math.inf
         self._stain: Trouble | None = None
-        self._crumbs = self._cover = 0.0
+        self._crumbs = self._cover = self._edges_s = 0.0
         self._focus, self._load = FocusCheck(checks.max_softness), LoadCheck(checks)
 
     def forgive(self) -> None:
@@ -109,8 +110,10 @@ class Scene:
             GLANCED,
         )
 
-    def vet(self, view: View, items: list[Item], blobs: list[Blob], scores: Floats, min_score: float) -> list[bool]:
-        """Give the new items their reasons for doubt. Returns which of them really lie on the belt."""
+    def vet(
+        self, view: View, items: list[Item], blobs: list[Blob], scores: Floats, min_score: float, new: list[bool]
+    ) -> list[bool]:
+        """Give the items their reasons for doubt, and say which lie on the belt. Only `new` ones are evidence."""
         parts, longest_mm = self._fixed.showing, OVERSIZE * self._geometry.max_length_mm
         foreign = (scores.sum(1) < (1e-6 if self._task.gives_boxes else min(FOREIGN, min_score))).tolist()
         # Colour alone would also drop a reddish product from a red belt, so the model must agree.
@@ -124,8 +127,10 @@ class Scene:
             piled = self._piles.among([blobs[i] for i in whole], [not foreign[i] for i in whole])
             for i in (i for i, is_pile in zip(whole, piled, strict=True) if is_pile):
                 items[i].reason = "pile"
-        self._watch_edges(view, [(blobs[i], not foreign[i]) for i in whole[:SAMPLED]])
-        self._watch_load(view, [item for item, is_real in zip(items, real, strict=True) if is_real])
+        calm = self._focus.calm and max(abs(gain - 1) for gain in view.gains) < STEADY_LIGHT
+        if not calm or not 0 <= view.capture_s - self._edges_s < CALM_EVERY_S:
+            self._watch_edges(view, [(blobs[i], not foreign[i]) for i in whole if new[i]][:SAMPLED])
+        self._watch_load(view, [item for i, item in enumerate(items) if real[i] and new[i]])
         if view.doubted or self._is_other_belt or self._focus.trouble or (self._stain and self._stain.fault):
             for item in items:
                 item.reason = item.reason or "picture"
@@ -160,7 +165,7 @@ class Scene:
         if sideways:
             softness, places = softness[:, ::-1], [(y, x) for x, y in places]
         self._focus.add(softness, places, known, worth)
-        self.colours = colours
+        self.colours, self._edges_s = colours, view.capture_s
 
     def _watch_load(self, view: View, items: list[Item]) -> None:
         geometry = self._geometry

@@ -2,14 +2,20 @@
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .geometry import Geometry
 from .item import Item, pair_up
+from .trouble import Trouble
 
 SLIP = 0.06  # how wrong the belt's speed may be before an item in two views is counted twice
 
 
 class ItemCounter:
     """Remembers the items of one camera that a later view may show again."""
+
+    trouble: Trouble | None = None
 
     def __init__(self, geometry: Geometry) -> None:
         self._edge_mm, self._step_mm, self._overlap_mm = geometry.edge_mm, geometry.step_mm, geometry.overlap_mm
@@ -37,3 +43,13 @@ class ItemCounter:
         self._known += [sightings[i] for i in new]
         self._whole_to_mm = end_mm - self._edge_mm
         return sorted(new, key=lambda i: sightings[i].along_mm)
+
+    def is_new(self, item: Item) -> bool:
+        """Of those that `claim` has just given."""
+        return True
+
+    def settle(
+        self, items: list[Item], scores: NDArray[np.float32], judge: object, any_view: NDArray[np.bool_]
+    ) -> tuple[list[Item], NDArray[np.float32]]:
+        """Given what `judge` made of the claimed sightings, the items to decide now. One look at each is enough."""
+        return items, scores

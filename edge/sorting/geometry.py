@@ -23,6 +23,7 @@ class Geometry:
     offset_mm: float = 0  # from the first camera's downstream edge to this one's
     mirrored: bool = False
     eager: bool = False  # line-scan rows can't wait for a whole step: the nozzles are too near
+    rolling: bool = False  # items move on the belt, so each is followed through many views
 
     @property
     def sideways(self) -> bool:
@@ -47,6 +48,8 @@ class Geometry:
     @property
     def undecided_mm(self) -> float:
         """The end of a view that may hold the centres of items left for the next one."""
+        if self.rolling:  # an item is decided only as it leaves
+            return self.view_mm - 2 * self.step_mm
         return 0 if self.eager else min(self.max_length_mm, self.overlap_mm) / 2
 
     def place(self, box: tuple[float, float, float, float], start_mm: float, end_mm: float) -> Item:

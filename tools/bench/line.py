@@ -17,7 +17,7 @@ from edge.line.assemble import Options, open_line
 from edge.line.layout import FASTEST_DECISION_S
 from edge.line.line import Line
 from edge.settings import load_settings
-from edge.sorting.counting import ItemCounter
+from edge.sorting.tracking import counter_for
 
 LINE_TOML = click.Path(dir_okay=False, path_type=Path)
 MAX_VIEWS = 40  # held in memory at once
@@ -90,7 +90,7 @@ def _stages(running: Line, fresh: Line) -> tuple[dict[str, float], float]:
     deque(islice(_views(running), MAX_VIEWS), maxlen=1)  # not kept, since a line reuses their memory
     reading_s, views = time.perf_counter() - start_s, list(islice(_views(fresh), MAX_VIEWS))
     read_s = time.perf_counter()
-    inspector.task.runner, counter = (runner := _Timed(inspector.task.runner)), ItemCounter(geometry)
+    inspector.task.runner, counter = (runner := _Timed(inspector.task.runner)), counter_for(geometry)
     for view in views:
         inspector.inspect(0, view, counter)
     finding_s = time.perf_counter() - read_s - runner.took_s

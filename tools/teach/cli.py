@@ -3,13 +3,20 @@
 import select
 import shlex
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import closing, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from .lesson import Lesson
+    from .rig import Rig
+    from .samples import Samples
 
 PATH = click.Path(path_type=Path)
 ONLY_CLASS = "item"
@@ -48,6 +55,8 @@ def _classes(_context: click.Context, _option: click.Parameter, values: tuple[st
 @click.option(
     "--finder", type=click.Choice(["auto", "plain", "learnt"]), default="auto", help="How items are told from the belt."
 )
+@click.option("--page", "port", type=click.IntRange(0, 65535), metavar="PORT", help="Film and teach from a page.")
+@click.option("--page-host", default="127.0.0.1", help="On any other address it needs its token.")
 @click.option("--steps", type=click.IntRange(1), help="For the classes. Default: 500 to 2400, by the samples.")
 @click.option("--belt-steps", type=click.IntRange(1), default=2000, help="For a belt that has to be learnt.")
 def teach(
@@ -59,7 +68,9 @@ def teach(
     seconds: float | None,
     refilm: bool,
     collect_only: bool,
-    **lesson: Any,
+    port: int | None,
+    page_host: str,
+    **options: Any,
 ) -> None:
     """Teach a pack from the empty belt and a handful of each class.
 
@@ -79,10 +90,13 @@ def teach(
     if folder.resolve().is_relative_to(out.resolve()):
         raise click.BadParameter("keep the samples outside the pack", param_hint="--samples")
     with open_samples(folder) as samples:
+        if port is not None:
+            collect(samples, rig, wanted, line.parent, partial(_cue, seconds), refilm)
+            return _serve(line, rig, samples, out, options, {"host": page_host, "port": port})
         if not classes and (refilm or not any(take.facts.label for take in samples.takes)):
-            source = rig.camera.source
+            source = rig.beside(line).camera.source
             if not rig.camera.live:
-                wanted.append(Wanted(ONLY_CLASS, str(line.parent / Path(source).expanduser())))
+                wanted.append(Wanted(ONLY_CLASS, source))
             elif sys.stdin.isatty():
                 labels = click.prompt("Name the classes, with commas between", default="good, bad").split(",")
                 wanted = (wanted or [Wanted(None, source)]) + [Wanted(check_label(x.strip()), source) for x in labels]
@@ -96,10 +110,30 @@ def teach(
                 + shlex.join(["edgesort", "teach", line.name, "--out", out.name, "--samples", folder.name])
             )
             return
-        from .lesson import Lesson
-
-        Lesson(**lesson).teach(samples, out)
+        _lesson(options).teach(samples, out)
     click.echo(f"See what to expect, and the items that disagree with their class, in {folder / REPORT}")
+
+
+def _lesson(options: dict[str, Any]) -> "Lesson":
+    from .lesson import Lesson
+
+    return Lesson(**options)
+
+
+def _serve(line: Path, rig: "Rig", samples: "Samples", out: Path, options: dict[str, Any], web: dict[str, Any]) -> None:
+    from edge.files import state_folder
+    from edge.strict import validated
+    from edge.unit_settings import Web
+    from edge.web.server import Server
+
+    from .page import TeachPage
+
+    (home := state_folder() / "teach").mkdir(parents=True, exist_ok=True, mode=0o700)
+    page = TeachPage(rig.beside(line), samples, out, partial(_lesson, options))
+    with closing(page), closing(Server(validated(Web, web, "--page-host"), page, home)) as server:
+        server.announce()
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()
 
 
 def _cue(seconds: float | None, label: str | None) -> Callable[[float], bool]:

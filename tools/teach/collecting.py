@@ -61,31 +61,31 @@ def collect(samples: Samples, rig: Rig, wanted: Sequence[Wanted], beside: Path, 
         chosen.append(take)
     named = {bool(each.label) for each in wanted}
     takes = [take for take in samples.takes if bool(take.facts.label) not in named] + chosen
-    _check_alike(takes)
+    check_alike(takes)
     samples.state.takes = [take.facts.name for take in takes]
     samples.save()
 
 
 def _aimed(rig: Rig, wanted: Wanted, beside: Path, old: Sequence[Take]) -> tuple[Rig, str]:
     """The rig with that source, and what tells a take of it from any other."""
-    camera, files = rig.camera.model_copy(update={"source": wanted.source}), []
+    camera, files = rig.aimed_at(wanted.source).camera, []
     if not camera.live:
         given = Path(wanted.source).expanduser()
         path = next((each for each in (given, beside / given) if each.exists()), None)
         if not path:  # the samples may have come from another machine
             for take in reversed(old):
                 if take.facts.label == wanted.label and take.facts.source.endswith(str(given)):
-                    return rig.model_copy(update={"camera": camera}), take.facts.stamp
+                    return rig.aimed_at(camera.source), take.facts.stamp
             raise EdgesortError(f"there is no {given}, here or beside the settings file")
-        camera = camera.model_copy(update={"source": str(path)})
+        camera = rig.aimed_at(str(path)).camera
         paths = sorted(path.iterdir()) if path.is_dir() else [path]
         files = [(each.name, each.stat().st_size, each.stat().st_mtime_ns) for each in paths if each.is_file()]
     settings = camera.model_dump(exclude={"source", "latency_ms"}), rig.belt.speed_mm_s
     stamp = hashlib.sha256(repr((settings, camera.name if camera.live else files)).encode()).hexdigest()[:16]
-    return rig.model_copy(update={"camera": camera}), stamp
+    return rig.aimed_at(camera.source), stamp
 
 
-def _check_alike(takes: Sequence[Take]) -> None:
+def check_alike(takes: Sequence[Take]) -> None:
     for take in takes[1:]:
         first, this = ((g.across_px, g.mm_per_px) for g in (takes[0].facts.geometry, take.facts.geometry))
         if this != first:

@@ -11,7 +11,6 @@ import numpy as np
 from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.inference.cpu import CpuRunner
-from edge.packs.pack import Pack
 from edge.vision.belt_segmenter import BeltSegmenter
 from edge.vision.blob import Blob
 from edge.vision.learnt_segmenter import LearntSegmenter
@@ -44,9 +43,10 @@ class Lesson:
     steps: int | None
     belt_steps: int
 
-    def teach(self, samples: Samples, out: Path) -> Pack:
+    def teach(self, samples: Samples, out: Path) -> Outcome:
         check_out(out)
-        takes = samples.takes
+        if not _loaded(takes := samples.takes):
+            raise EdgesortError("no class has been filmed; film one first")
         finder = self._finder(samples, takes)
         open_segmenter = _segmenters(samples, finder)
         classes = [(take, Size(*px)) for take, px in zip(_loaded(takes), finder.usual_px, strict=True)]
@@ -86,8 +86,9 @@ class Lesson:
         )
         outlined = [_outlined(take, open_segmenter, SHORTEST * usual.length_px) for take, usual in classes]
         results = score_specimens(pack, held_out)
-        write_report(samples.folder / REPORT, Outcome(pack, items, doubts, self.doubted, held, results, outlined))
-        return pack
+        outcome = Outcome(pack, items, doubts, self.doubted, held, results, outlined)
+        write_report(samples.folder / REPORT, outcome)
+        return outcome
 
     def _keeps(self, doubt: str | None) -> bool:
         return not doubt or self.doubted != "drop"

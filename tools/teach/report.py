@@ -44,6 +44,33 @@ class Outcome(NamedTuple):
     outlined: Sequence[tuple[str, Image, list[Blob]]]  # a picture of each take
 
 
+class Expected(NamedTuple):
+    """Of one class."""
+
+    label: str
+    items: int
+    held: int
+    right: int  # and sure
+    unsure: int
+    mistaken: str  # the class that it is most often taken for
+
+
+def expected(outcome: Outcome) -> Iterable[Expected]:
+    results, counts = outcome.results, Counter(item.label for item in outcome.items)
+    sure = is_sure(results.scores, results.min_score)
+    for index, label in enumerate(results.labels):
+        own = results.truth == index
+        said = Counter(results.labels[each] for each in results.chosen[own & sure])
+        right, unsure = said.pop(label, 0), int((own & ~sure).sum())
+        mistaken = "".join(f"{other} ({count})" for other, count in said.most_common(1))
+        yield Expected(label, counts[label], int(own.sum()), right, unsure, mistaken)
+
+
+def with_outlines(picture: Image, blobs: list[Blob]) -> Image:
+    outlines = [blob.outline.round().astype(np.int32) for blob in blobs]
+    return cv2.polylines(picture.copy(), outlines, True, (0, 255, 0), 1 + max(picture.shape) // BELT_PX)
+
+
 def write_report(path: Path, outcome: Outcome) -> None:
     name = escape(outcome.pack.name)
     parts = [
@@ -57,18 +84,15 @@ def write_report(path: Path, outcome: Outcome) -> None:
 
 
 def _expected(outcome: Outcome) -> Iterable[str]:
-    results, counts = outcome.results, Counter(item.label for item in outcome.items)
+    results = outcome.results
     labels, sure = results.labels, is_sure(results.scores, results.min_score)
     right = (results.chosen == results.truth) & sure
     yield "<h2>What to expect</h2><p>The first items of each class were held out of training. They come from the same "
     yield "handful under the same light, so another day's lot may do worse. Unsure items go with the rejects.</p>"
     rows = [["Class", "Items", "Held out", "Right", "95% range", "Unsure", "Most often taken for"]]
-    for index, label in enumerate(labels):
-        own = results.truth == index
-        hits, count = int(right[own].sum()), int(own.sum())
-        errors = Counter(labels[each] for each in results.chosen[own & sure & ~right]).most_common(1)
-        figures = [f"{hits / count:.0%}", _range(hits, count), f"{(~sure[own]).mean():.0%}"] if count else ["-"] * 3
-        rows.append([label, str(counts[label]), str(count), *figures, "".join(f"{a} ({b})" for a, b in errors)])
+    for label, items, held, hits, unsure, mistaken in expected(outcome):
+        figures = [f"{hits / held:.0%}", _range(hits, held), f"{unsure / held:.0%}"] if held else ["-"] * 3
+        rows.append([label, str(items), str(held), *figures, mistaken])
     cells = ("".join(f"<t{'dh'[not i]}>{escape(cell)}" for cell in row) for i, row in enumerate(rows))
     yield f"<table><tr>{'<tr>'.join(cells)}</table>"
     for index, label in enumerate(labels):
@@ -105,9 +129,7 @@ def _found(outcome: Outcome) -> Iterable[str]:
     yield f"{manifest.item.max_length_mm:g} mm long are taken for one item. Each should have its own outline.</p>"
     yield '<div class="belt">'
     for label, picture, blobs in outcome.outlined:
-        outlines = [blob.outline.round().astype(np.int32) for blob in blobs]
-        drawn = cv2.polylines(picture.copy(), outlines, True, (0, 255, 0), 1 + max(picture.shape) // BELT_PX)
-        yield _figure(drawn, label, BELT_PX)
+        yield _figure(with_outlines(picture, blobs), label, BELT_PX)
     yield "</div>"
 
 

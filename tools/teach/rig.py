@@ -18,6 +18,13 @@ class Rig(Table):
     belt: BeltSettings
     item: ItemSize | None = None
 
+    def beside(self, settings: Path) -> "Rig":
+        """With the path of a recording no longer relative to the settings file."""
+        return self if self.camera.live else self.aimed_at(str(settings.parent / Path(self.camera.source).expanduser()))
+
+    def aimed_at(self, source: str) -> "Rig":
+        return self.model_copy(update={"camera": self.camera.model_copy(update={"source": source})})
+
     def geometry(self, shape: tuple[int, int], period_s: float) -> Geometry:
         """Views that overlap so far that any item which a line could sort is whole in one."""
         camera, scale = self.camera, self.camera.mm_per_px

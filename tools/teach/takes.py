@@ -78,7 +78,14 @@ class Take:
             yield cv2.transpose(picture) if self.facts.geometry.sideways else picture
 
 
-def film(rig: Rig, label: str | None, stamp: str, folder: Path, is_done: Callable[[float], bool]) -> Take:
+def film(
+    rig: Rig,
+    label: str | None,
+    stamp: str,
+    folder: Path,
+    is_done: Callable[[float], bool],
+    show: Callable[[Image], None] = lambda _: None,
+) -> Take:
     """From `rig.camera.source`, into a new folder in `folder`. `is_done` is asked with the seconds filmed so far.
 
     A take counts only once its index is written, so one that is interrupted is no take.
@@ -90,6 +97,7 @@ def film(rig: Rig, label: str | None, stamp: str, folder: Path, is_done: Callabl
         home.mkdir(parents=True)
         try:
             for view in track(_views(rig, source, geometry, shown, is_done), f"Filming {label or 'the empty belt'}"):
+                show(view.picture)
                 glances += view.glance
                 if view.glance and glances > MAX_GLANCES:
                     continue

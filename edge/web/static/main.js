@@ -5,7 +5,7 @@ import { action, get, poll } from "./api.js";
 import { button, el, fill, icon, openDialog, refill, toast } from "./dom.js";
 import { loadWords, switchLanguage, t, when } from "./text.js";
 
-const STATE_EVERY_MS = { line: 1000, station: 400, fleet: 1000 }; // a line's counts change once a second, and asking costs it
+const STATE_EVERY_MS = { line: 1000, station: 400, fleet: 1000, teach: 500 }; // a line's counts change once a second, and asking costs it
 const RETRY_MS = 2000;
 const STALE_MS = 3500;
 const OVERTAKEN_S = 10;

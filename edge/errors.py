@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Protocol
 
 from typing_extensions import Self
 
@@ -40,6 +40,11 @@ class Cause(str):
 
     def __str__(self) -> str:
         return self  # so that `str(error)` keeps the code
+
+
+class Report(Protocol):
+    def __call__(self, code: str, message: str | None, *, fault: bool = ..., hold_s: float = ...) -> None:
+        """Raise an alarm, or clear it with None."""
 
 
 def cause_fields(message: str) -> Any:

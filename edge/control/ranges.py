@@ -7,7 +7,7 @@ and large enough to matter, since at thousands of items a second almost anything
 
 import math
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 MIN_BLOCK_ITEMS = 5  # a block is a second's items, or more seconds' on a slow line
 WINDOWS = [2**power for power in range(10)]  # in blocks
@@ -44,19 +44,13 @@ class Shift(NamedTuple):
     now: float
 
 
-class Measure(Protocol):
-    def matters(self, before: float, now: float, times: float = 1) -> bool:
-        """Whether the change is that many times the least that does."""
-
-    def evidence(self, before: Sums, now: Sums) -> float: ...
-
-
 class Share:
     """Of items that are 1, among those that are 0."""
 
     LEAST_RATIO, LEAST_GAP = 1.3, 0.005  # of the odds; of the items
 
     def matters(self, before: float, now: float, times: float = 1) -> bool:
+        """Whether the change is that many times the least that does."""
         low, high = sorted((before, now))
         return high - low >= self.LEAST_GAP and high * (1 - low) >= self.LEAST_RATIO**times * low * (1 - high)
 
@@ -84,7 +78,7 @@ class Size:
 
 
 class Track:
-    def __init__(self, measure: Measure) -> None:
+    def __init__(self, measure: Share | Size) -> None:
         self.shift: Shift | None = None  # while the measure is out of its range
         self._measure = measure
         self._open = Sums()

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from .. import __version__
 from ..clock import utc_text
+from ..errors import Report
 from ..journal.alarm_history import PastAlarm
 from ..journal.events import Alarm, BeltReading, ItemRecord, Listener, Pick, Record, State, Stats, alarm_of
 from ..journal.home import JOURNAL, InUse, Role, claim, unit_folder
-from ..journal.journal import Journal, Report
+from ..journal.journal import Journal
 from ..journal.lots import Lot
 from ..journal.messages import About, StatusMessage
 from ..journal.production import RUNNING

@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from ..clock import Clock
-from ..errors import EdgesortError
+from ..errors import EdgesortError, Report
 from ..sorting.belt import Position, TrackedBelt
 from .odometer import Odometer
 from .settings import Encoder
@@ -20,10 +20,6 @@ ALARM_S = 2.0
 BACKWARDS_MM = 100  # a belt that stops springs back by less
 
 
-class RaiseAlarm(Protocol):
-    def __call__(self, code: str, message: str, *, fault: bool, hold_s: float) -> None: ...
-
-
 class EncoderBelt(TrackedBelt):
     """Reading starts at the first position, by which time the line has set its clock's origin."""
 
@@ -31,7 +27,7 @@ class EncoderBelt(TrackedBelt):
         """Claims the lines."""
         super().__init__([(0.0, 0.0)])
         self.on_samples: list[Callable[[list[tuple[float, float]]], None]] = []
-        self.report: RaiseAlarm = lambda *_, **__: None
+        self.report: Report = lambda *_, **__: None
         self._names, self._clock = [encoder.pin, *filter(None, [encoder.pin_b])], clock
         self._odometer = Odometer(encoder.mm_per_pulse, quadrature=encoder.pin_b is not None)
         self._furthest_mm = 0.0

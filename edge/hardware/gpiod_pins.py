@@ -7,10 +7,9 @@ from datetime import timedelta
 
 import gpiod
 from gpiod.line import Bias, Direction, Edge, Value
-from gpiozero import Pin
 
 from .lines import claim, find_line
-from .named import NamedFactory, NamedPin
+from .named import NamedPin
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +78,3 @@ class GpiodPin(NamedPin):
                         changed(event.timestamp_ns / 1e9, event.event_type is event.Type.RISING_EDGE)
         except OSError as error:
             log.error("pin %s can't be read any more: %s", self._name, error.strerror)
-
-
-class GpiodFactory(NamedFactory):
-    def pin(self, name: str) -> Pin:
-        return GpiodPin(name)

@@ -1,4 +1,4 @@
-"""Bases for gpiozero pin factories that take any pin name, since gpiozero's own know only Raspberry Pi headers."""
+"""A gpiozero pin factory that takes any pin name, since gpiozero's own know only Raspberry Pi headers."""
 
 import time
 from collections.abc import Callable
@@ -9,6 +9,10 @@ from gpiozero import Factory, Pin, PinInfo
 
 class NamedFactory(Factory):
     """The settings have checked that no pin is used twice, so nothing is reserved here."""
+
+    def __init__(self, kind: Callable[[str], Pin]) -> None:
+        super().__init__()
+        self.pin = kind
 
     def reserve_pins(self, requester: Any, *names: str) -> None:
         pass

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 
-from gpiozero import DigitalInputDevice, Factory, OutputDevice, Pin
+from gpiozero import DigitalInputDevice, Factory, OutputDevice
 
 from .actuator import Actuator, Wiring
 from .drivers import is_real
@@ -29,11 +29,6 @@ class MemoryPin(NamedPin):
 
     def _set_pull(self, value: str) -> None:
         self._pull, self._state = value, value == "up"
-
-
-class MemoryFactory(NamedFactory):
-    def pin(self, name: str) -> Pin:
-        return MemoryPin(name)
 
 
 class PinActuator(Actuator):
@@ -80,7 +75,7 @@ def check_pins(driver: str, pins: Iterable[tuple[str, str]]) -> None:
 
 def _factory(driver: str) -> Factory:
     if not is_real(driver):
-        return MemoryFactory()
-    from .gpiod_pins import GpiodFactory
+        return NamedFactory(MemoryPin)
+    from .gpiod_pins import GpiodPin
 
-    return GpiodFactory()
+    return NamedFactory(GpiodPin)

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from pydantic_core import to_json
 
 from ..clock import utc_text
-from ..errors import Cause, Conflict, EdgesortError
+from ..errors import Cause, Conflict, EdgesortError, Report
 from ..unit_settings import JournalSettings
 from .alarm_history import AlarmHistory, PastAlarm
 from .events import Alarm, Record
@@ -29,11 +29,6 @@ UNWRITABLE = "the journal can't be written"
 MAX_UNWRITTEN_BYTES = 32 << 20
 ENTRY_RECORDS = 200
 LAST_ITEMS_S = 2.0  # how long the end of a lot waits for its last items to reach the nozzles
-
-
-class Report(Protocol):
-    def __call__(self, code: str, message: str | None, *, fault: bool = ..., hold_s: float = ...) -> None:
-        """Raise an alarm, or clear it with None."""
 
 
 class JournalError(EdgesortError):

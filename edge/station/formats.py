@@ -9,9 +9,9 @@ from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from ..clock import utc_text
-from ..errors import Cause, EdgesortError
+from ..errors import Cause, EdgesortError, Report
 from ..files import write_atomically
-from ..journal.journal import DAMAGE_ALARM_S, JournalError, Report
+from ..journal.journal import DAMAGE_ALARM_S, JournalError
 from ..journal.lots import Lot
 from .entry import PhotoResult, Wish, granted
 from .history import FILE, History

@@ -19,11 +19,11 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json, to_json
 
 from ..clock import utc_text
-from ..errors import Cause, Conflict, EdgesortError
+from ..errors import Cause, Conflict, EdgesortError, Report
 from ..images import Image
 from ..journal.corrections import Correction
 from ..journal.events import GradeRecord
-from ..journal.journal import DAMAGE_ALARM_S, JournalError, Report
+from ..journal.journal import DAMAGE_ALARM_S, JournalError
 from ..journal.lots import Lot
 from .entry import Entry, PhotoResult, counted, number_of, recounted, standing, unchanged
 from .history_file import connect, is_damage, set_aside

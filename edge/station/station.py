@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..clock import utc_text
-from ..errors import Cause, EdgesortError
+from ..errors import Cause, EdgesortError, Report
 from ..hardware.pins import check_pins
 from ..images import Image, ImageError, decode_image
 from ..journal.home import unit_folder
-from ..journal.journal import Journal, Report
+from ..journal.journal import Journal
 from ..packs.grades import Grade
 from ..packs.task import MIN_REGION_PX, Task
 from ..strict import suggest

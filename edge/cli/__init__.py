@@ -4,6 +4,7 @@ import io
 import logging
 import sys
 from importlib.metadata import entry_points
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..errors import EdgesortError
 # Import name -> the extra that installs it.
 EXTRAS = dict.fromkeys(["torch", "torchvision", "timm", "matplotlib", "pycocotools", "onnxscript", "yaml"], "train")
 EXTRAS["psycopg"] = "postgres"
+FILE, FOLDER = click.Path(dir_okay=False, path_type=Path), click.Path(file_okay=False, path_type=Path)
 
 
 class LazyGroup(click.Group):

@@ -27,6 +27,7 @@ from ..hardware.pins import open_output
 from ..hardware.settings import Encoder
 from ..packs.pack import load_pack
 from ..strict import suggest, validated
+from . import FILE
 
 DISC_S = 120.0
 MAX_SKEW_DEG = 1.0
@@ -48,7 +49,7 @@ DISC_MM = Finite(0, 2000)
 
 
 @click.command()
-@click.argument("line_toml", metavar="LINE.toml", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("line_toml", metavar="LINE.toml", type=FILE)
 @click.option("--led", metavar="PIN", help="Measure the camera's latency, with an LED on this pin.")
 @click.option("--disc-mm", type=DISC_MM, help="Measure scale, speed and direction, with a disc this wide.")
 @click.option("--second", is_flag=True, help="Calibrate the second camera.")

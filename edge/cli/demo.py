@@ -16,6 +16,7 @@ from ..simulator.line import SPEED_MM_S, line_values
 from ..simulator.outcome import blown_off
 from ..sorting.valves import Pulse
 from ..strict import validated
+from . import FILE
 from .run import conclude, sort
 
 LEAD_S = 0.25  # of empty belt at each end
@@ -37,7 +38,7 @@ class Collected(Listener):
 @click.option("--seconds", type=click.FloatRange(1, 600), default=8, show_default=True, help="Of loaded belt.")
 @click.option("--rate", type=click.IntRange(1, 500), default=100, show_default=True, help="Kernels a second.")
 @click.option("--seed", type=click.IntRange(0), default=0)
-@click.option("--video", type=click.Path(dir_okay=False, path_type=Path), help="Save an annotated .mp4 or .avi.")
+@click.option("--video", type=FILE, help="Save an annotated .mp4 or .avi.")
 @click.option("--fast", is_flag=True, help="Run unpaced, on a virtual clock.")
 def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -> None:
     """Sort a simulated belt of drawn kernels, with mock pins and a broker on loopback."""

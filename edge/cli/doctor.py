@@ -16,6 +16,7 @@ from ..commissioning.nozzles import fire_nozzles, list_nozzles
 from ..commissioning.signals import ending_safely
 from ..errors import EdgesortError
 from ..settings import LineSettings, load_settings
+from . import FILE
 
 COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red"}
 
@@ -42,7 +43,7 @@ class Checklist:
 
 
 @click.command()
-@click.argument("line_toml", metavar="[LINE.toml]", type=click.Path(dir_okay=False, path_type=Path), required=False)
+@click.argument("line_toml", metavar="[LINE.toml]", type=FILE, required=False)
 @click.option("--fire", is_flag=True, help="Open each valve in turn, briefly. Keep hands and eyes clear.")
 @click.option("--jumper", nargs=2, metavar="OUT IN", help="Switch pin OUT, and read it through a wire to pin IN.")
 def doctor(line_toml: Path | None, fire: bool, jumper: tuple[str, str] | None) -> None:

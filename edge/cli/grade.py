@@ -19,6 +19,7 @@ from ..packs.pack import Words, load_pack
 from ..packs.task import Task
 from ..packs.tasks import open_task
 from ..progress import track
+from . import FOLDER
 from .options import backend_option
 
 Region = tuple[float, float, float, float]
@@ -40,7 +41,7 @@ Region = tuple[float, float, float, float]
 )
 @click.option(
     "--overlay",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="Write each photo there, with its boxes and its fat or defects drawn on it.",
 )

@@ -15,12 +15,11 @@ from ..line.line import Line
 from ..line.shot_counts import ShotCounter, ShotCounts
 from ..service import notifiers, reserve
 from ..settings import LineSettings, load_settings
+from . import FILE, FOLDER
 from .terminal import open_terminal, shortfalls, summary
 from .units import start_unit
 
 log = logging.getLogger(__name__)
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -28,7 +27,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--items", type=FILE, help="Write every item here, as JSON Lines.")
 @click.option("--pulses", type=FILE, help="Write when each pin switched here, as CSV.")
 @click.option("--alarms", type=FILE, help="Write every alarm that is raised here, as JSON Lines.")
-@click.option("--record", type=click.Path(file_okay=False, path_type=Path), help="Record into this new folder.")
+@click.option("--record", type=FOLDER, help="Record into this new folder.")
 @click.option("--video", type=FILE, help="Save the belt, with its decisions drawn on it, as .mp4, .mkv or .avi.")
 @click.option("--fast", is_flag=True, help="Play a recording unpaced, on a virtual clock and mock pins.")
 @click.option("--drive", is_flag=True, help="Let a recording work real pins and send picks.")

@@ -15,11 +15,12 @@ from ..strict import read_toml, validated
 from ..unit_settings import Web
 from ..web.server import Server
 from ..web.station_page import StationPage
+from . import FILE
 from .units import start_unit
 
 
 @click.command()
-@click.argument("unit_toml", metavar="[UNIT.toml]", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("unit_toml", metavar="[UNIT.toml]", required=False, type=FILE)
 @click.option("--host", help="0.0.0.0 lets phones in, with a token. Default: the file's, or loopback.")
 @click.option("--port", type=int, help="Default: the file's, or 8080.")
 def serve(unit_toml: Path | None, **flags: object) -> None:

@@ -10,8 +10,7 @@ from ..errors import EdgesortError
 from ..hardware.drivers import is_real
 from ..hardware.switchboard import switch_off
 from ..service import noted_wiring
-
-FILE = click.Path(dir_okay=False, path_type=Path)
+from . import FILE
 
 
 @click.command()

@@ -11,10 +11,11 @@ from ..line.shot_counts import ShotCounts
 from ..settings import load_settings
 from ..sorting.settings import expand_pins
 from ..strict import suggest
+from . import FILE
 
 
 @click.command()
-@click.argument("line_toml", metavar="LINE.toml", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("line_toml", metavar="LINE.toml", type=FILE)
 @click.argument("pins", nargs=-1)
 @click.option("--fire", is_flag=True, help="Open each in turn, briefly. Keep hands and eyes clear.")
 @click.option("--times", type=click.IntRange(1, 1000), default=1, help="Rounds to fire.")

@@ -4,6 +4,7 @@ import csv
 import math
 import os
 import re
+from dataclasses import fields
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, get_args
@@ -15,7 +16,7 @@ from edge.errors import EdgesortError
 from edge.files import read_text
 from edge.packs.pack import MANIFEST, Pack, load_pack
 from edge.packs.store import check_images, read_reference, sha256
-from edge.vision.inputs import Fit, Resample
+from edge.vision.inputs import Resample
 
 from .bare import BareModel
 from .contest import Precision
@@ -76,7 +77,7 @@ def _size(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
 @click.option("--labels", callback=_labels, metavar="A,B|FILE", help="A bare model's classes, in its outputs' order.")
 @click.option("--mean", callback=_channels, metavar="R,G,B", help="What a bare model subtracts from RGB in 0..1.")
 @click.option("--std", callback=_channels, metavar="R,G,B", help="What it then divides by; 1/255 gives it 0..255.")
-@click.option("--size", callback=_size, metavar="WxH", help="A bare model's input size, if that is free.")
+@click.option("--size", "size_px", callback=_size, metavar="WxH", help="A bare model's input size, if that is free.")
 @click.option("--bgr", is_flag=True, help="The bare model takes its channels as blue, green, red.")
 @click.option(
     "--fit",
@@ -84,7 +85,11 @@ def _size(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
     help="How a bare model's photos were made its shape. Default: what its files say, or else stretch.",
 )
 @click.option(
-    "--resize", callback=_size, metavar="N|WxH", help="The size that they were given before their middle was kept."
+    "--resize",
+    "resize_px",
+    callback=_size,
+    metavar="N|WxH",
+    help="The size that they were given before their middle was kept.",
 )
 @click.option("--resample", type=click.Choice(get_args(Resample)), help="The filter that resized them.")
 @click.option("--out", type=click.Path(path_type=Path), help="The pack to make. Default: the model's path, less .onnx.")
@@ -104,24 +109,10 @@ def _size(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
 )
 @click.option("--if-needed", is_flag=True, help="Do nothing if the pack already runs on this machine.")
 @backend_option
-def build(
-    source: str,
-    images: Path | None,
-    labels: list[str] | None,
-    mean: tuple[float, ...] | None,
-    std: tuple[float, ...] | None,
-    size: tuple[int, int] | None,
-    bgr: bool,
-    fit: Fit | None,
-    resize: tuple[int, int] | None,
-    resample: Resample | None,
-    out: Path | None,
-    if_needed: bool,
-    **chosen: Any,
-) -> None:
+def build(source: str, images: Path | None, out: Path | None, if_needed: bool, bgr: bool, **chosen: Any) -> None:
     """Convert a model to FP16 or INT8, and keep it only if it decides as the original does on your images."""
-    settings, path = Settings(**chosen), Path(source)
-    hints = Hints(labels, mean, std, size, bgr or None, fit, resize, resample=resample)
+    settings = Settings(**{each.name: chosen.pop(each.name) for each in fields(Settings)})
+    hints, path = Hints(bgr=bgr or None, **chosen), Path(source)
     if math.isnan(settings.min_agreement):
         raise click.BadParameter("give a number from 0.9 to 1", param_hint="--min-agreement")
     if path.is_file() or (path.suffix.lower() == ".onnx" and not path.is_dir()):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from edge.cli import FOLDER
 from edge.cli.options import backend_option
 from edge.errors import EdgesortError
 from edge.files import write_atomically
@@ -27,11 +28,7 @@ from .picture import confusion_png
 @click.command()
 @click.argument("pack")
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for the picture and the figures. Default: eval-PACK.",
-)
+@click.option("--out", type=FOLDER, help="The folder for the picture and the figures. Default: eval-PACK.")
 @click.option("--keep", multiple=True, metavar="LABEL", help="A label that rides on: also report kept and caught.")
 @backend_option
 def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], backend: Backend) -> None:

@@ -9,6 +9,7 @@ from typing import get_args
 
 import click
 
+from edge.cli import FILE
 from edge.control.actions import Resend
 from edge.control.answer import printable
 from edge.errors import EdgesortError
@@ -23,7 +24,7 @@ from edge.unit_settings import UnitSettings, Web
 from .collector import Collector
 from .commanding import insist, open_sender
 from .database import Database
-from .options import FILE, broker_options, checked_name, key_option
+from .options import broker_options, checked_name, key_option
 from .sender import FIRST_REPLY_S
 
 database_argument = click.argument("where", metavar="[DATABASE]", default="fleet.db", envvar="EDGESORT_DATABASE")

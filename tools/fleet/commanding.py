@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from edge.cli import FILE
 from edge.control import actions
 from edge.control.answer import printable
 from edge.errors import EdgesortError
@@ -16,7 +17,7 @@ from edge.mqtt.endpoint import Endpoint
 from edge.strict import validated
 
 from .keys import make_key, public_text, read_key
-from .options import FILE, broker_options, key_option
+from .options import broker_options, key_option
 from .roster import GONE, Place
 from .sender import Sender
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from edge.cli import FILE
 from edge.mqtt.endpoint import Endpoint
 from edge.strict import Table, read_toml, validated
 from edge.unit_settings import Mqtt, topic_name
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 key_option = click.option("--key", type=FILE, default="fleet.key", show_default=True, help="The key that signs.")
 
 

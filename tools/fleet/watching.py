@@ -10,6 +10,7 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
+from edge.cli import FOLDER
 from edge.control.answer import printable
 from edge.journal.messages import topic
 from edge.mqtt.endpoint import Endpoint
@@ -60,7 +61,7 @@ def watch(endpoint: Endpoint, site: str | None, unit: str | None, kinds: tuple[s
 
 
 @click.command()
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 def schemas(folder: Path) -> None:
     """Write a JSON Schema for each topic into FOLDER."""
     folder.mkdir(parents=True, exist_ok=True)

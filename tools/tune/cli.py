@@ -9,6 +9,7 @@ from typing import NamedTuple
 import click
 import numpy as np
 
+from edge.cli import FOLDER
 from edge.cli.options import backend_option
 from edge.errors import EdgesortError
 from edge.files import write_atomically
@@ -89,7 +90,7 @@ def _classes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> l
 @click.option("--incoming", callback=_percent_option, metavar="PCT", help="The defects' share before sorting.")
 @click.option("--max-good-lost", callback=_percent_option, metavar="PCT", help=f"Default: {MAX_GOOD_LOST_PCT}.")
 @click.option("--recipe", metavar="NAME", help="One of the line's recipes. Default: its [product].")
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Default: tune-PACK.")
+@click.option("--out", type=FOLDER, help="Default: tune-PACK.")
 @backend_option
 def tune(
     subject: str,

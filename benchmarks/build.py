@@ -15,7 +15,7 @@ from edge.packs.pack import Input, Pack, load_pack
 from edge.packs.tasks import open_task
 from edge.progress import track
 from edge.vision.fit import fit_picture
-from tools.build.bare import Hints, import_model
+from tools.build.bare import BareModel, Hints
 from tools.build.pipeline import Settings, build_pack
 from tools.build.timing import time_ms
 
@@ -35,7 +35,7 @@ def build(data: Path, model: Path | None) -> None:
         model = model or Path(scratch, "resnet18.onnx")
         if not model.exists():
             _fine_tune(*_load(data / "train", labels), len(labels), model)
-        manifest, reference = import_model(model, Hints(labels, MEAN, STD))
+        manifest, reference = BareModel(model).convert(Hints(labels, MEAN, STD))
         report = build_pack(
             Pack(Path(scratch, "pack"), manifest), data / "train", Settings(backend="cpu"), reference=reference
         )

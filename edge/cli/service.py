@@ -42,7 +42,7 @@ def rebuild(path: Path) -> None:
 def _packs_of(path: Path) -> list[tuple[str, str]]:
     """Each with its back end."""
     from ..packs.pack import bundled_packs, load_pack
-    from ..packs.store import check_images, read_reference, sha256
+    from ..packs.store import check_images
     from ..settings import load_settings
     from ..station.settings import StationSettings
     from ..strict import read_toml, validated
@@ -52,5 +52,5 @@ def _packs_of(path: Path) -> list[tuple[str, str]]:
         return list(dict.fromkeys((product.pack, product.backend) for product in products))
     settings = validated(StationSettings, values, path)
     # Of the bundled packs, one that was never built here has no images to be built on, and the unit leaves it out.
-    built = (name for name in bundled_packs() if check_images(pack := load_pack(name), sha256(read_reference(pack))))
+    built = (name for name in bundled_packs() if check_images(load_pack(name)))
     return [(pack, settings.backend) for pack in settings.packs or built]

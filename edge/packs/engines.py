@@ -11,7 +11,7 @@ from ..files import write_atomically
 from ..inference.gpu import USE_CPU, Gpu
 from ..vision.inputs import Input
 from .pack import Pack
-from .store import TENSORRT, build_command, check_images, local_folder, read_reference, sha256
+from .store import TENSORRT, build_command, check_images, local_folder, sha256
 
 MAX_BATCH = 32
 MAX_BATCH_PIXELS = 1 << 20
@@ -50,7 +50,7 @@ def load_engine(pack: Pack, key: dict[str, str]) -> bytes:
         except EdgesortError as error:
             problems.append(f"{path} {error}")
     problem = problems[0] if problems else f"{pack.name} has no TensorRT engine on this machine"
-    images = "" if check_images(pack, sha256(read_reference(pack))) else " --images DIR"
+    images = "" if check_images(pack) else " --images DIR"
     raise EdgesortError(f"{problem}; run `{build_command(pack)}{images}`, {USE_CPU}")
 
 

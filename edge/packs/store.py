@@ -35,9 +35,9 @@ def local_folder(model_sha256: str) -> Path:
     return state_folder() / "builds" / model_sha256[:16]
 
 
-def check_images(pack: Pack, model_sha256: str) -> Path | None:
-    """The images that the last build kept."""
-    folders = [home / CHECK for home in (local_folder(model_sha256), pack.folder)]
+def check_images(pack: Pack, reference: bytes | None = None) -> Path | None:
+    """The images that the last build kept. `reference` is a model that is not yet in the pack."""
+    folders = [home / CHECK for home in (local_folder(sha256(reference or read_reference(pack))), pack.folder)]
     return next((folder for folder in folders if folder.is_dir()), None)
 
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import onnx
+from edge_tools.build.bare import BareModel
 from edge_tools.build.hints import Hints
 from onnx import numpy_helper
 
@@ -212,3 +213,7 @@ def write_pictures(folder, count=90):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def import_model(path, flags):
+    return BareModel(path).convert(flags)

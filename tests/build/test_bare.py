@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from edge_tools.build.bare import import_model
 from edge_tools.build.graph import MAX_MODEL_MB
 from edge_tools.build.hints import Hints
 from edge_tools.build.lint import lint
@@ -14,7 +13,7 @@ from edge_tools.build.lint import lint
 from edge.inference.cpu import CpuRunner
 from edge.packs.pack import ItemSize, Pack, load_pack
 from tests.build import models
-from tests.build.models import BARE, HEIGHT, LABELS, WIDTH, classifier
+from tests.build.models import BARE, HEIGHT, LABELS, WIDTH, classifier, import_model
 
 MEAN, STD = (0.5, 0.4, 0.3), (0.2, 0.3, 0.4)
 IMAGES = models.pictures(5)

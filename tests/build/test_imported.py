@@ -8,7 +8,6 @@ import onnx
 import PIL.Image
 import PIL.ImageOps
 import pytest
-from edge_tools.build.bare import import_model
 from edge_tools.build.examples import Example
 from edge_tools.build.framing import measure_framing
 from edge_tools.build.hints import Hints
@@ -22,7 +21,7 @@ from edge.vision.fit import fit_picture
 from edge.vision.inputs import Input
 from edge.vision.segment import find_in_photo
 from tests.build import models
-from tests.build.models import BARE, LABELS, classifier
+from tests.build.models import BARE, LABELS, classifier, import_model
 
 SIDE = 32
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]

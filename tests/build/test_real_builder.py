@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-from edge_tools.build.bare import import_model
 from edge_tools.build.graph import simplified
 from edge_tools.build.half import overflowing, to_fp16
 from edge_tools.build.int8 import Quantizer
@@ -13,6 +12,7 @@ from edge_tools.build.network import Network
 from edge.packs.pack import bundled_packs, load_pack
 from edge.packs.tasks import open_task
 from tests.build import models, rtx
+from tests.build.models import import_model
 
 GRAPHS = [path for folder in bundled_packs().values() for path in sorted(folder.glob("*.onnx"))]
 

@@ -81,10 +81,6 @@ class BareModel:
         return validated(Manifest, settings, self.path), graph.SerializeToString()
 
 
-def import_model(path: Path, flags: Hints) -> tuple[Manifest, bytes]:
-    return BareModel(path).convert(flags)
-
-
 def _refuse_another_order(labels: list[str], stated: list[str]) -> None:
     given, wanted = list(map(label_key, labels)), list(map(label_key, stated))
     if given != wanted and sorted(given) == sorted(wanted):

@@ -15,7 +15,7 @@ from edge.cli.options import backend_option
 from edge.errors import EdgesortError
 from edge.files import read_text
 from edge.packs.pack import MANIFEST, Pack, load_pack
-from edge.packs.store import check_images, read_reference, sha256
+from edge.packs.store import check_images, read_reference
 from edge.vision.inputs import Resample
 
 from .bare import BareModel
@@ -130,7 +130,7 @@ def build(source: str, images: Path | None, out: Path | None, if_needed: bool, b
         if out and out.resolve() != pack.folder.resolve():
             copy = _new_pack(Pack(out, pack.manifest.with_built({})), path)
             reference = read_reference(pack)
-            notes, images = study_pack(pack, images), images or check_images(pack, sha256(reference))
+            notes, images = study_pack(pack, images), images or check_images(pack)
             report = build_pack(copy, images, settings, reference=reference, more_from=pack.folder, notes=notes)
         elif if_needed and is_ready(pack, settings.backend):
             print(f"{pack.name} already runs on this machine")

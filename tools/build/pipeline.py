@@ -20,7 +20,6 @@ from edge.inference.tensorrt_runner import TensorRtRunner
 from edge.packs import store
 from edge.packs.engines import engine_key, save_engine
 from edge.packs.pack import MANIFEST, Manifest, Pack
-from edge.packs.task import Graph
 from edge.packs.tasks import open_task, task_for
 
 from .contest import CPU, PREVIEW, Candidate, Contest, Precision, Target
@@ -69,8 +68,7 @@ def build_pack(
     }
     sources = {graph.name: files[graph.name] for graph in task_for(pack.manifest).graphs(pack.manifest)}
     hashes = {name: store.sha256(data) for name, data in sources.items()}
-    model_sha256 = hashes[main]
-    if not (folder := images or store.check_images(pack, model_sha256)):
+    if not (folder := images or store.check_images(pack, reference)):
         raise EdgesortError(f"{pack.name} keeps no images to check it on; give a folder of yours with --images")
     is_kept = not images or is_kept_sample(folder)
     needs_verdict = gpu is not None or settings.precision != "fp32"
@@ -78,7 +76,7 @@ def build_pack(
     report = _try(Contest(origin, sources, sample, settings.min_agreement), pack, sample, settings, gpu)
     report.notes[:0] = notes
 
-    local = store.local_folder(model_sha256)
+    local = store.local_folder(hashes[main])
     home = pack.folder if is_new or (in_place and os.access(pack.folder, os.W_OK)) else local
     # What is large, or shows other people's photos, stays out of the packs that we ship.
     annex = local if store.is_bundled(pack) else home
@@ -155,7 +153,7 @@ def _try(contest: Contest, pack: Pack, sample: Sample, settings: Settings, gpu: 
                 raise EdgesortError(
                     f"{target.name} {worst.precision.upper()} is refused{repair}: {worst.failure}. Nothing was changed"
                 )
-    report.notes[:0] = _method(contest.graphs[0], sample, settings, gpu) + _warnings(contest, pack.manifest)
+    report.notes[:0] = _method(contest, pack.manifest, sample, settings, gpu)
     return report
 
 
@@ -170,20 +168,15 @@ def _unsuited(model: ModelProto) -> str | None:
     return f"this graph can't suit TensorRT: {first}{more}"
 
 
-def _method(graph: Graph, sample: Sample, settings: Settings, gpu: Gpu | None) -> list[str]:
+def _method(contest: Contest, manifest: Manifest, sample: Sample, settings: Settings, gpu: Gpu | None) -> list[str]:
     engine = f"TensorRT {gpu.tensorrt_version} on {gpu.name}" if gpu else f"onnxruntime {onnxruntime.__version__}"
-    notes = [f"Run with {engine}, and timed in batches of {usual_batch(graph)}."]
+    notes = [f"Run with {engine}, and timed in batches of {usual_batch(contest.graphs[0])}."]
     if gpu or settings.precision != "fp32":
         margin = f"near-ties within {1 - NEAR_TIE:.0%}, or within {SCORE_SLACK} of min_score,"
         notes.append(
             f"Calibrated on {len(sample.calibration)} images and gated on {len(sample.images[sample.held_out])} "
             f"others: {settings.min_agreement:.1%} of the source's decisions must agree, with {margin} set aside."
         )
-    return notes
-
-
-def _warnings(contest: Contest, manifest: Manifest) -> list[str]:
-    notes = []
     if unchecked := unchecked_labels(contest.source, manifest):
         names = ", ".join(unchecked[:5]) + (f" and {len(unchecked) - 5} more" if unchecked[5:] else "")
         notes.append(f"Not checked, since the source found none in these images: {names}.")

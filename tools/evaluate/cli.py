@@ -1,7 +1,6 @@
 """`edgesort eval`."""
 
 import json
-from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -12,10 +11,10 @@ from edge.cli.options import backend_option
 from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.inference.runner import Backend
-from edge.packs.pack import Pack, load_pack
+from edge.packs.pack import load_pack
 from edge.packs.task import Task
 from edge.packs.tasks import open_task
-from edge.strict import suggest
+from edge.sorting.routes import check_labels
 
 from ..datasets import class_photos, hold_out, split_folders
 from ..fingerprints import sifted
@@ -35,7 +34,7 @@ def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], bac
     """Score PACK on DATA's val folder or, if it has none, on all of DATA; never on what it was trained on."""
     opened = load_pack(pack)
     out = out or Path(f"eval-{opened.name}")
-    check_labels(opened, keep, "--keep")
+    check_labels(list(keep), opened.labels, "--keep")
     with closing(open_task(opened, backend)) as task:
         if task.gives_boxes:
             if keep:
@@ -50,7 +49,7 @@ def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], bac
 def score_classes(task: Task, data: Path) -> tuple[Results, Unseen]:
     train, val = split_folders(data)
     classes = class_photos(val or train)
-    check_labels(task.pack, classes, val or train)
+    check_labels(list(classes), task.pack.labels, str(val or train))
     given = [photo for photos in classes.values() for photo in photos]
     usual_training = [] if val else [photo.path for photo in hold_out(given, lambda photo: photo.label)[0]]
     photos = sifted([], given)[1]
@@ -66,9 +65,3 @@ def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...
     write_atomically(out / "confusion.png", confusion_png(results))
     write_atomically(out / "metrics.json", json.dumps(summary, ensure_ascii=False, indent=1).encode())
     print(f"Wrote confusion.png and metrics.json in {out}")
-
-
-def check_labels(pack: Pack, labels: Iterable[str], place: Path | str) -> None:
-    for label in labels:
-        if label not in pack.labels:
-            raise EdgesortError(f"{place}: the pack has no label {label!r}; {suggest(label, pack.labels)}")

@@ -19,8 +19,7 @@ from edge.packs.samples import SAMPLE
 
 def write_archive(pack: Pack, path: Path) -> str:
     """Returns its SHA-256, which is the same whenever the pack is. What each unit builds for itself is left out."""
-    check = store.check_images(pack, store.sha256(store.read_reference(pack)))
-    if not check:
+    if not (check := store.check_images(pack)):
         raise EdgesortError(
             f"{pack.name} keeps no images to gate it on; run `{store.build_command(pack)} --images DIR`"
         )

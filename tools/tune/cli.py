@@ -19,12 +19,13 @@ from edge.packs.pack import Pack, load_pack
 from edge.packs.samples import MAX_PER_CLASS, SAMPLE, read_sample, sample_of, write_sample
 from edge.packs.tasks import open_task
 from edge.settings import LineSettings, load_settings
+from edge.sorting.routes import check_labels
 from edge.sorting.thresholds import TOTAL, DefectGroups, Flags, Scores, rejects_of
 from edge.sorting.to_grade import MAX_GOOD_LOST_PCT, states_of
 from edge.sorting.tradeoff import OPEN, LabelledScores, TradeOff, Values
 from edge.strict import suggest
 
-from ..evaluate.cli import check_labels, score_classes
+from ..evaluate.cli import score_classes
 from ..markdown import percent
 from .plot import tradeoff_png
 from .recordings import score_recording
@@ -114,7 +115,7 @@ def tune(
         tolerance_pct = tolerance_pct or line.product.tolerance_pct or {}
         max_good_lost = max_good_lost or line.product.max_good_lost_pct
     groups = DefectGroups(tolerance_pct or [TOTAL], pack.labels, rejects, "--tolerance" if tolerance_pct else subject)
-    check_labels(pack, [label for label, _ in classes], "--class")
+    check_labels([label for label, _ in classes], pack.labels, "--class")
     earlier = None if data or classes else sample_of(pack, line.product.sample if line else None, path.parent)
     recorded, labelled = line and not line.camera.live, bool(data or classes or earlier)
     if not labelled and (tolerance_pct or not recorded):  # the model's own word is too rough to hold a tolerance by
@@ -166,7 +167,7 @@ def _open(path: Path, keep: tuple[str, ...], recipe: str | None, has_recordings:
         if recipe or has_recordings:
             raise EdgesortError("--class and --recipe need a line: give its settings file in place of the pack")
         pack = load_pack(path)
-        check_labels(pack, keep, "--keep")
+        check_labels(list(keep), pack.labels, "--keep")
         if not keep:
             raise EdgesortError(f"--keep: missing; name the good product among {', '.join(pack.labels)}")
         return _Subject(pack, ~np.isin(pack.labels, keep), pack.manifest.min_score, None)

@@ -150,6 +150,12 @@ def read_stored(path: Path) -> Stored:
         return _decode(data, None, True)
 
 
+def size_within(picture: Image, longest_px: int) -> tuple[int, int]:
+    """Its width and height, shrunk if need be."""
+    scale = min(1, longest_px / max(picture.shape[:2]))
+    return max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))
+
+
 def list_images(folder: Path, *, recursive: bool = False) -> list[Path]:
     """The folder's pictures in natural order (`strip_10` after `strip_9`), without hidden files and folders."""
     if not folder.is_dir():

@@ -12,6 +12,7 @@ from ..control.answer import Answer
 from ..control.line_unit import LineUnit
 from ..control.unit import Unit
 from ..errors import EdgesortError
+from ..images import size_within
 
 Handlers = dict[type, Callable[[Any, Answer], None]]
 SNAPSHOT_PX = 960
@@ -51,8 +52,6 @@ def _choose_recipe(unit: LineUnit, action: actions.ChooseRecipe, answer: Answer)
 def _snapshot(unit: LineUnit, _: actions.Snapshot, answer: Answer) -> None:
     if (picture := unit.latest()[0]) is None:
         raise EdgesortError("the camera has given no picture yet")
-    if (scale := SNAPSHOT_PX / max(picture.shape[:2])) < 1:
-        size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
-        picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    picture = cv2.resize(picture, size_within(picture, SNAPSHOT_PX), interpolation=cv2.INTER_AREA)
     jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
     answer("done", f"{picture.shape[1]}x{picture.shape[0]} pixels", jpeg=base64.b64encode(jpeg).decode())

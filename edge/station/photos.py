@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from ..errors import Cause, EdgesortError
 from ..files import write_atomically
-from ..images import Image
+from ..images import Image, size_within
 from ..vision.fit import resized
 from .entry import PhotoResult
 
@@ -31,11 +31,6 @@ SPARE_BYTES = 20_000_000  # of the disk, which photos leave to the rows and the 
 class NotKept(EdgesortError):
     def __init__(self) -> None:
         super().__init__(Cause("not_kept", "that is not in the history"))
-
-
-def size_within(picture: Image, longest_px: int) -> tuple[int, int]:
-    scale = min(1, longest_px / max(picture.shape[:2]))
-    return max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale))
 
 
 def jpeg_within(picture: Image, longest_px: int) -> bytes:

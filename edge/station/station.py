@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..clock import utc_text
 from ..errors import Cause, EdgesortError, Report
 from ..hardware.pins import check_pins
-from ..images import Image, ImageError, decode_image
+from ..images import Image, ImageError, decode_image, size_within
 from ..journal.home import unit_folder
 from ..journal.journal import Journal
 from ..packs.grades import Grade
@@ -24,7 +24,7 @@ from .entry import Entry, EntryItem, PhotoResult
 from .formats import open_history
 from .history import Origin
 from .lamps import Lamps
-from .photos import KEPT_PX, size_within
+from .photos import KEPT_PX
 from .products import open_tasks
 from .relay import JournalRelay
 from .settings import StationSettings

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..images import Image
+from ..images import Image, size_within
 from ..sorting.item import Item
 
 FRESH_S = 0.25
@@ -37,13 +37,11 @@ class LivePicture:
 
 
 def _encoded(picture: Image, items: Sequence[Item]) -> bytes:
-    height, width = picture.shape[:2]
-    scale = min(1, LONGEST_PX / max(width, height))
     # Not area averaging, which reads every pixel of a large frame.
-    small = cv2.resize(picture, (max(1, round(width * scale)), max(1, round(height * scale))))
+    small = cv2.resize(picture, size_within(picture, LONGEST_PX))
     jpeg = simplejpeg.encode_jpeg(small, QUALITY, "BGR", "420", fastdct=True)
     boxes = [
         {"label": item.label, "unsure": bool(item.unsure), "box": [round(float(value)) for value in item.box_px]}
         for item in items
     ]
-    return to_json({"jpeg": base64.b64encode(jpeg).decode(), "size_px": [width, height], "items": boxes})
+    return to_json({"jpeg": base64.b64encode(jpeg).decode(), "size_px": picture.shape[1::-1], "items": boxes})

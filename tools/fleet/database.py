@@ -194,10 +194,9 @@ class Database:
             db.execute(statement)
         if (found := db.execute("SELECT format FROM edgesort").fetchone()[0]) not in (1, FORMAT):
             raise EdgesortError(f"{self.name}: format {found} is not this release's {FORMAT}; upgrade edgesort")
-        for statement in (
-            UPGRADE_FROM_1 + summaries if found == 1 and self._create else []
-        ):  # to read it needs no change
-            db.execute(statement)
+        if found == 1 and self._create:  # to read it needs no change
+            for statement in UPGRADE_FROM_1 + summaries:
+                db.execute(statement)
         db.commit()
         if self._create and self._postgres:
             db.execute("CREATE TEMPORARY TABLE arrivals (LIKE items) ON COMMIT DELETE ROWS")

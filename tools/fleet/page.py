@@ -1,7 +1,6 @@
 """One page of the whole fleet's state, beside the collector."""
 
 import threading
-import time
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -72,9 +71,7 @@ class FleetPage(Website):
             self._problem = feed.link.problem
             if not self._problem:  # or every unit would soon be blamed for the silence
                 self._units = [self._card(place, unit) for place, unit in roster.in_order()]
-            redraw_s = time.monotonic() + REDRAW_S
-            while (left_s := redraw_s - time.monotonic()) > 0:
-                roster.hear(feed.take(left_s))
+            roster.listen(REDRAW_S)
 
     def _card(self, place: Place, unit: KnownUnit) -> dict[str, Any]:
         said: Any = unit.status

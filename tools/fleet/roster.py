@@ -45,7 +45,7 @@ class Roster:
     def __init__(self, feed: Subscription) -> None:
         """`feed` subscribes to TOPICS or `status_topics`. Returns once the statuses are in."""
         self.units: dict[Place, KnownUnit] = {}
-        self._has_retained = False
+        self._feed, self._has_retained = feed, False
         deadline_s = time.monotonic() + CATCH_UP_S
         while not feed.caught_up.is_set() and time.monotonic() < deadline_s:
             self.hear(feed.take(0.01))
@@ -58,9 +58,12 @@ class Roster:
                 deadline_s = time.monotonic() + QUIET_S
         if TOPICS[0] in feed.topics and not self._has_retained:  # AWS IoT gives none to a wildcard
             log.warning("the broker gave no stored status: listening for %.0f s, for units that are alive", ROUND_S)
-            deadline_s = time.monotonic() + ROUND_S
-            while (left_s := deadline_s - time.monotonic()) > 0:
-                self.hear(feed.take(left_s))
+            self.listen(ROUND_S)
+
+    def listen(self, seconds: float) -> None:
+        deadline_s = time.monotonic() + seconds
+        while (left_s := deadline_s - time.monotonic()) > 0:
+            self.hear(self._feed.take(left_s))
 
     def hear(self, messages: list[Heard]) -> None:
         for heard in messages:

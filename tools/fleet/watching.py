@@ -1,7 +1,6 @@
 """`edgesort fleet units`, `watch` and `schemas`."""
 
 import json
-import time
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -39,9 +38,7 @@ def units(endpoint: Endpoint, once: bool) -> None:
         with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
             while True:
                 live.update(Group(Text(feed.link.problem or roster.headline()), roster.table()), refresh=True)
-                redraw_s = time.monotonic() + REDRAW_S
-                while (left_s := redraw_s - time.monotonic()) > 0:
-                    roster.hear(feed.take(left_s))
+                roster.listen(REDRAW_S)
 
 
 @click.command()

@@ -18,7 +18,7 @@ ENOUGH = 150.0  # about what one end of a faint item gives
 MIN_OVERLAP = 0.12  # of the rows
 HASTE = 0.9  # the belt may have gathered speed
 NEAR_ROWS, CUT_ROWS = 2, 4
-SURE, GOOD, SAME, PATTERN = 0.85, 0.65, 0.98, 0.35  # correlations
+SURE, GOOD, FAIR, SAME, PATTERN = 0.85, 0.65, 0.5, 0.98, 0.35  # correlations
 # So that a repeating belt is not misread, a match loses this for not being the expected one, and for each picture's
 # length from it.
 ASTRAY, AWAY = 0.04, 0.3
@@ -87,6 +87,10 @@ def find_shift(before: Marks, after: Marks, expected_rows: float, reach_rows: fl
     found = _best(before, after, expected_rows, reach_rows)
     if found and found.score > (SURE if abs(found.rows) > NEAR_ROWS else SAME):
         return found.rows
+    # What shows through a belt's holes stays put, and so favours whichever repeat of them is nearest to standing.
+    moved = not math.isinf(reach_rows) and _correlation(before, after, 0) < SURE
+    if moved and near and near.score > FAIR and abs(near.rows) > NEAR_ROWS and repeats(after):
+        return near.rows
     # Bolts on a rail or a stain on the glass may outweigh the few items that move.
     still = before.shared_with(after)
     moving = _best(before.without(still), after.without(still), expected_rows, reach_rows)

@@ -33,7 +33,7 @@ FAULTS = (
 )
 
 
-class Outcome(NamedTuple):
+class FaultRounds(NamedTuple):
     faults: Counter[str]
     journalled: list[str]  # ids
     collected: list[str]
@@ -62,7 +62,7 @@ def end(process: "subprocess.Popen[bytes]", how: signal.Signals = signal.SIGTERM
     process.wait()
 
 
-def run_rounds(line_toml: Path, rounds: int, seed: int, collectors: int = 1) -> Outcome:
+def run_rounds(line_toml: Path, rounds: int, seed: int, collectors: int = 1) -> FaultRounds:
     """Each round waits for the line to journal more, and then strikes with one or two faults at a random moment."""
     folder, rng, faults = line_toml.parent, random.Random(seed), Counter[str]()
     database = folder / "fleet.db"
@@ -112,4 +112,4 @@ def run_rounds(line_toml: Path, rounds: int, seed: int, collectors: int = 1) -> 
         journalled = [record["id"] for text in texts for record in json.loads(b"[%s]" % text)]
         with suppress(TimeoutError):
             until(lambda: query(database, "SELECT count(*) FROM items") >= [len(journalled)], 30)
-    return Outcome(faults, journalled, query(database, "SELECT id FROM items"))
+    return FaultRounds(faults, journalled, query(database, "SELECT id FROM items"))

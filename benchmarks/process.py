@@ -44,7 +44,7 @@ def resident_mb(pid: int) -> float:
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-class Command:
+class TimedCommand:
     """Times are seconds since it was started."""
 
     def __init__(self, words: Sequence[str], log: Path) -> None:
@@ -70,7 +70,7 @@ class Command:
         pass
 
 
-class Run(Command):
+class Run(TimedCommand):
     """`edgesort run`, with its files beside its settings. Start it under `temporary_state`."""
 
     def __init__(self, line_toml: Path, *options: str, through: Sequence[str] = ()) -> None:

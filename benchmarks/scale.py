@@ -22,15 +22,15 @@ from edge.unit_settings import UnitSettings
 from tools.fleet.database import Database
 
 from .fleet import drawn_records
-from .process import Command
+from .process import TimedCommand
 
-Row = tuple[str, str, Command]  # what was run, on what, and how it went
+Row = tuple[str, str, TimedCommand]  # what was run, on what, and how it went
 
 SEED = 2027
 JOURNAL_MB = 4000  # so that the cap removes nothing
 
 
-class Load(NamedTuple):
+class Workload(NamedTuple):
     rate: int = 50  # kernels a second
     width_px: int = 960
     rows: int = 540
@@ -39,16 +39,16 @@ class Load(NamedTuple):
 
 
 LOADS = {
-    "the usual": Load(),
-    "ten times the items a frame": Load(rate=500),
-    "ten times as long": Load(seconds=100),
-    "32 nozzles": Load(rate=500, nozzles=32),
-    "4K frames, as loaded": Load(rate=200, width_px=3840, rows=2160, nozzles=32),
+    "the usual": Workload(),
+    "ten times the items a frame": Workload(rate=500),
+    "ten times as long": Workload(seconds=100),
+    "32 nozzles": Workload(rate=500, nozzles=32),
+    "4K frames, as loaded": Workload(rate=200, width_px=3840, rows=2160, nozzles=32),
 }
 
 
-def _edgesort(folder: Path, *args: object) -> Command:
-    return Command([sys.executable, "-m", "edge", *map(str, args)], folder / "command.log").watch()
+def _edgesort(folder: Path, *args: object) -> TimedCommand:
+    return TimedCommand([sys.executable, "-m", "edge", *map(str, args)], folder / "command.log").watch()
 
 
 def _help(folder: Path) -> Iterator[Row]:
@@ -56,7 +56,7 @@ def _help(folder: Path) -> Iterator[Row]:
         yield f"{args} --help".strip(), "", _edgesort(folder, *args.split(), "--help")
 
 
-def _write_line(folder: Path, load: Load, **tables: Any) -> Path:
+def _write_line(folder: Path, load: Workload, **tables: Any) -> Path:
     """At 10 frames a second nearly every frame is looked at, so none is written for nothing."""
     belt = DrawnBelt(load.rate * load.seconds, 0, SPEED_MM_S * load.seconds, width_px=load.width_px, seed=SEED)
     values = line_values() | tables
@@ -94,7 +94,7 @@ def _photos(folder: Path) -> Iterator[Row]:
 def _journal(folder: Path) -> Iterator[Row]:
     for count in (1_000_000, 10_000_000):
         unit = f"unit-{count}"
-        line = _write_line(folder / unit, Load(), unit=unit, journal={"max_mb": JOURNAL_MB})
+        line = _write_line(folder / unit, Workload(), unit=unit, journal={"max_mb": JOURNAL_MB})
         (home := unit_folder(UnitSettings(unit=unit), "line")).mkdir(parents=True)
         with closing(Store(home / JOURNAL, JOURNAL_MB * 1_000_000)) as store:
             for some in drawn_records(count, 1000):

@@ -52,7 +52,7 @@ class LiveCamera:
         exposure = exposure_for(device, speed_mm_s)
         self._open = lambda: CameraPipeline(device, exposure, lossless=self._row_mm is not None)
         self._grabs: deque[Grab] = deque(maxlen=TIMED_FRAMES)
-        self._news = threading.Condition()
+        self._arrived = threading.Condition()
         self._down: tuple[str, str] | None = None  # why, for an operator and for an engineer
         self._logged_s: dict[str, float] = {}
         self._lost_s: float | None = None  # the stamp of the last strip that found no room
@@ -61,8 +61,8 @@ class LiveCamera:
         self._thread = threading.Thread(target=self._keep_open, name="camera", daemon=True)
         self._thread.start()
         try:
-            with self._news:
-                self._news.wait_for(lambda: self._started.is_set() or self._down, 3 * START_S)
+            with self._arrived:
+                self._arrived.wait_for(lambda: self._started.is_set() or self._down, 3 * START_S)
                 if not self._started.is_set():
                     raise CameraError(self._down[1] if self._down else f"{device.name}: its driver hangs")
         except BaseException:
@@ -75,8 +75,8 @@ class LiveCamera:
         rows = RowCheck(self.shape[0] * self._row_mm) if self._row_mm else None
         while not self._closing.is_set():
             load = None
-            with self._news:
-                self._news.wait_for(lambda: self._grabs, TICK_S)
+            with self._arrived:
+                self._arrived.wait_for(lambda: self._grabs, TICK_S)
                 if self._lost_s is not None:
                     frame = Frame.of(self._lost_s - zero_s, self._logged(SLOW, LOST_STRIPS))
                     self._lost_s = None
@@ -116,9 +116,9 @@ class LiveCamera:
         cause, detail = SILENT, str(error)
         if isinstance(error, CameraError) and error.detail != detail:
             cause, detail = error.args[0], error.detail
-        with self._news:
+        with self._arrived:
             self._down = cause, self._logged(cause, detail).detail
-            self._news.notify_all()
+            self._arrived.notify_all()
 
     def _load(self, load: Callable[[], Image]) -> Image:
         try:
@@ -140,7 +140,7 @@ class LiveCamera:
         silent_s, limit_s, heard_s = 0.0, START_S, time.monotonic()
         while not self._closing.is_set():
             grab = pipeline.pull(TICK_S)
-            with self._news:
+            with self._arrived:
                 if grab:
                     if self._row_mm and len(self._grabs) == self._grabs.maxlen:
                         self._lost_s = self._grabs[0].stamp_s
@@ -150,7 +150,7 @@ class LiveCamera:
                 waiting = not grab and self._waits_for_belt(pipeline, heard_s)
                 if grab or waiting:
                     self._down, silent_s = None, 0.0
-                self._news.notify_all()
+                self._arrived.notify_all()
             if grab:
                 heard_s, limit_s = grab.stamp_s, STALL_S + 3 * self.period_s if self._started.is_set() else START_S
                 del grab  # a large frame is not held while the next is awaited

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
 from ..journal.events import ItemRecord, Listener, State, Stats
-from .ranges import Share, Shift, Size, Sums, Track
+from .ranges import LogLength, RecentRange, Share, Shift, Sums
 
 CODES = ("drift_rejects", "drift_unsure", "drift_size")
 
@@ -48,8 +48,8 @@ class Drift(Listener):
 
     def _begin(self) -> None:
         self._judged_by = self._judge()
-        self._unsure, self._size = Track(Share()), Track(Size())
-        self._ways: defaultdict[str, Track] = defaultdict(lambda: Track(Share()))
+        self._unsure, self._size = RecentRange(Share()), RecentRange(LogLength())
+        self._ways: defaultdict[str, RecentRange] = defaultdict(lambda: RecentRange(Share()))
         self._empty()
 
     def _empty(self) -> None:

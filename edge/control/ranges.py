@@ -62,7 +62,7 @@ class Share:
         return sum(count * math.log(count / sums.items) for count in (sums.total, sums.items - sums.total) if count)
 
 
-class Size:
+class LogLength:
     """Of the logarithms of lengths."""
 
     LEAST_GAP, MIN_ITEMS = 0.03, 20
@@ -77,8 +77,8 @@ class Size:
         return (now.mean - before.mean) ** 2 / (variance / now.items + variance / before.items)
 
 
-class Track:
-    def __init__(self, measure: Share | Size) -> None:
+class RecentRange:
+    def __init__(self, measure: Share | LogLength) -> None:
         self.shift: Shift | None = None  # while the measure is out of its range
         self._measure = measure
         self._open = Sums()

@@ -41,7 +41,7 @@ SHOWINGS = 4  # a line-scan camera's belt is drawn long enough to show each item
 DROPPING = Cause("video_drops", "the video can't keep up, so it leaves frames out; sorting is not affected")
 
 
-class Stretch(NamedTuple):
+class BeltFrame(NamedTuple):
     """A frame, and the belt that it shows."""
 
     frame: Frame
@@ -80,7 +80,7 @@ class BeltVideo(Listener):
         self._states: deque[tuple[float, State]] = deque([(-math.inf, "starting")])
         self._new: deque[Item] = deque(maxlen=MAX_ITEMS)
         self._tick, self._told = -1, 0
-        self._gathered: list[Stretch] = []
+        self._gathered: list[BeltFrame] = []
         # These are the drawing thread's.
         self._items: list[Item] = []
         self._strips: deque[tuple[Image, float]] = deque()  # each with the travel at its end
@@ -90,7 +90,7 @@ class BeltVideo(Listener):
 
     def on_frame(self, frame: Frame, start_mm: float, end_mm: float) -> None:
         """On the camera's thread."""
-        self._gathered = [*self._gathered, Stretch(frame, start_mm, end_mm)][0 if self._scans else -1 :]
+        self._gathered = [*self._gathered, BeltFrame(frame, start_mm, end_mm)][0 if self._scans else -1 :]
         tick = math.floor(frame.capture_s * self._fps + 0.25)
         if tick > self._tick:
             ticks, lost = min(tick - self._tick, math.ceil(2 * self._fps)), self._drawer.lost
@@ -130,7 +130,7 @@ class BeltVideo(Listener):
         left_out = f"; {self.dropped} more were left out, since it could not keep up" * bool(self.dropped)
         return f"video: {self._file.frames} frames in {self.path}{left_out}"
 
-    def _take(self, stretches: list[Stretch], ticks: int) -> None:
+    def _take(self, stretches: list[BeltFrame], ticks: int) -> None:
         frame, _, end_mm = stretches[-1]
         if not self._scans:
             self._hold(_loaded(frame), frame.capture_s, end_mm, ticks)

@@ -25,7 +25,7 @@ MAX_SKEW_S = 60
 CLAIMED_ID = re.compile(rb'\\"id\\": ?\\"([A-Za-z0-9_-]{8,64})\\"')
 
 
-class Seen:
+class ReplayGuard:
     """The commands that were accepted and might still pass for fresh."""
 
     def __init__(self, path: Path) -> None:
@@ -63,7 +63,7 @@ class Commands:
     def __init__(self, settings: UnitSettings, seen: Path, handlers: Handlers, send: Callable[[bytes], None]) -> None:
         self._handlers = handlers
         self.answer = partial(Answer, send=lambda reply: send(encoded({"time": utc_text(time.time())}, reply)))
-        self._settings, self._seen = settings, Seen(seen)
+        self._settings, self._seen = settings, ReplayGuard(seen)
         self._keys = settings.mqtt.command_keys if settings.mqtt else []
         self._worker = Background("commands", MAX_WAITING)
 

@@ -37,7 +37,7 @@ class Stand:
         self._station, self._source = station, source
         self._first: FirstSide | None = None
         self._frame: Frame | None = None
-        self._news, self._busy = threading.Condition(), threading.RLock()
+        self._arrived, self._busy = threading.Condition(), threading.RLock()
         self._origin_s, self._closing = time.monotonic(), False
         trigger, gpio = station.settings.trigger, station.settings.gpio
         self._settling = Settling(trigger.settle_s) if trigger.settle_s else None
@@ -66,8 +66,8 @@ class Stand:
         if earlier := self._station.history.made_by(ticket.request):
             return earlier
         asked_s = time.monotonic() - self._origin_s
-        with self._news:
-            frame = self._news.wait_for(
+        with self._arrived:
+            frame = self._arrived.wait_for(
                 lambda: self._frame if self._frame and self._frame.capture_s >= asked_s else None, FRAME_WAIT_S
             )
         if not frame:
@@ -131,9 +131,9 @@ class Stand:
                 return
             if frame.capture_s - looked_s >= LOOK_EVERY_S:
                 looked_s, frame = frame.capture_s, self._look(frame)
-            with self._news:
+            with self._arrived:
                 self._frame = frame
-                self._news.notify_all()
+                self._arrived.notify_all()
 
     def _look(self, frame: Frame) -> Frame:
         """Returns the frame, with its pixels loaded if it has any."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edge.control.drift import Drift
-from edge.control.ranges import SETTLED, Share, Size, Sums, Track
+from edge.control.ranges import SETTLED, LogLength, RecentRange, Share, Sums
 
 
 def shares(rng, rate, chances):
@@ -19,7 +19,7 @@ def sizes(rng, rate, lengths_mm):
 
 
 def out_of_range(measure, seconds):
-    track = Track(measure)
+    track = RecentRange(measure)
     return [at_s for at_s, second in enumerate(seconds) if track.add(second) or track.shift]
 
 
@@ -28,7 +28,7 @@ def test_an_hour_of_steady_product_gives_no_warning(rate):
     rng = np.random.default_rng(rate)
     for chance in (0.002, 0.2):
         assert out_of_range(Share(), shares(rng, rate, [chance] * 3600)) == []
-    assert out_of_range(Size(), sizes(rng, rate, [16] * 3600)) == []
+    assert out_of_range(LogLength(), sizes(rng, rate, [16] * 3600)) == []
 
 
 def test_defects_that_come_in_clumps_are_the_range():
@@ -41,7 +41,7 @@ def test_product_that_wanders_gives_no_warning_while_its_range_is_learnt():
     for _ in range(10):
         swing = np.convolve(rng.normal(0, 1, 259), np.ones(60) / math.sqrt(60), "valid")
         assert out_of_range(Share(), shares(rng, 1000, 1 / (1 + 9 * np.exp(0.25 * swing)))) == []
-        assert out_of_range(Size(), sizes(rng, 200, 16 * np.exp(0.025 * swing))) == []
+        assert out_of_range(LogLength(), sizes(rng, 200, 16 * np.exp(0.025 * swing))) == []
 
 
 @pytest.mark.parametrize(("rate", "within_s"), [(5, 40), (4000, 1)])
@@ -50,7 +50,7 @@ def test_a_change_either_way_is_caught_soon(rate, within_s):
     for measure, seconds in [
         (Share(), shares(rng, rate, [0.2] * 300 + [0.5] * 60)),
         (Share(), shares(rng, rate, [0.2] * 300 + [0] * 60)),
-        (Size(), sizes(rng, rate, [16] * 300 + [14] * 60)),
+        (LogLength(), sizes(rng, rate, [16] * 300 + [14] * 60)),
     ]:
         flagged = out_of_range(measure, seconds)
         assert 300 <= flagged[0] < 300 + within_s

@@ -90,7 +90,7 @@ class Run(Listener):
     alarms: list = field(default_factory=list)
     states: list = field(default_factory=list)  # (state, ready) at each change
     picks: list = field(default_factory=list)
-    fixes: list = field(default_factory=list)
+    readings: list = field(default_factory=list)
     uninspected_mm: float = 0
     stats: dict = None
     fault_s: float = None  # of the first
@@ -112,8 +112,8 @@ class Run(Listener):
     def on_pick(self, pick, due_monotonic_s):
         self.picks.append(pick)
 
-    def on_belt(self, fix):
-        self.fixes.append(fix)
+    def on_belt(self, reading):
+        self.readings.append(reading)
 
     def on_uninspected(self, length_mm, cause):
         self.uninspected_mm += length_mm

@@ -177,7 +177,7 @@ def test_a_robot_needs_no_pins_and_a_replay_sends_no_picks_unasked():
     intact = [item for item in run.items if item["label"] == "intact" and not item["unsure"]]
     assert [pick["id"] for pick in run.picks] == [item["id"] for item in intact] != []
     assert all(pick["pick_travel_mm"] == pytest.approx(pick["along_mm"] + 5000, abs=0.02) for pick in run.picks)
-    assert all(fix["speed_mm_s"] == pytest.approx(800, rel=0.02) for fix in run.fixes) and run.fixes
+    assert all(reading["speed_mm_s"] == pytest.approx(800, rel=0.02) for reading in run.readings) and run.readings
     for kernel, pick in zip(belt.kernels, match(belt.kernels, run.picks), strict=True):
         if pick:
             moments = cv2.moments(kernel.sprite.mask)

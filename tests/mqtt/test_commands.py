@@ -9,7 +9,7 @@ from edge_tools.fleet.keys import public_text
 
 from benchmarks.mosquitto import until
 from edge.errors import EdgesortError
-from edge.mqtt.commands import Seen
+from edge.mqtt.commands import ReplayGuard
 from tests.mqtt.rig import NUMBERS, records, schema
 
 KEY, OTHER_KEY = Ed25519PrivateKey.generate(), Ed25519PrivateKey.generate()
@@ -120,8 +120,8 @@ def test_a_replay_is_refused_after_a_restart_and_after_damage(obedient, ask, mis
 
 def test_a_clock_that_goes_back_does_not_revive_a_forgotten_command(tmp_path):
     path, now_s = tmp_path / "seen", time.time()
-    Seen(path).admit("old", now_s, now_s + 60, now_s)
-    Seen(path).admit("new", now_s + 100, now_s + 160, now_s + 100)
+    ReplayGuard(path).admit("old", now_s, now_s + 60, now_s)
+    ReplayGuard(path).admit("new", now_s + 100, now_s + 160, now_s + 100)
     assert "old" not in path.read_text()
     with pytest.raises(EdgesortError, match="replay"):
-        Seen(path).admit("old", now_s, now_s + 60, now_s)
+        ReplayGuard(path).admit("old", now_s, now_s + 60, now_s)

@@ -98,11 +98,11 @@ def test_pixels_map_to_the_belt(travel, mirrored, along_mm, across_mm, angle_deg
     st.lists(st.floats(0, 68), min_size=1, max_size=9),
 )
 def test_however_the_views_fall_each_item_is_claimed_once_and_whole(things, steps_mm):
-    ledger, claimed, start_mm = ItemCounter(Geometry("up", 1, 999, 100, 68, 1.5, 5, 28)), [], 0
+    counter, claimed, start_mm = ItemCounter(Geometry("up", 1, 999, 100, 68, 1.5, 5, 28)), [], 0
     for step_mm in [*steps_mm, 68] * 8:
         ends = [(max(at - size / 2, start_mm), min(at + size / 2, start_mm + 100)) for at, size in things]
         seen = [item_at((a + b) / 2, 40 * lane, b - a) for lane, (a, b) in enumerate(ends) if b > a]
-        claimed += [seen[i] for i in ledger.claim(seen, start_mm, start_mm + 100)]
+        claimed += [seen[i] for i in counter.claim(seen, start_mm, start_mm + 100)]
         start_mm += step_mm
     assert not any(item.cut for item in claimed)
     claimed.sort(key=lambda item: item.across_mm)

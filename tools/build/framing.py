@@ -22,7 +22,7 @@ ANCHORS = (0.5, 0.0, 1.0)  # the middle of an item's box, or either edge, as whe
 CLEARLY = 0.6  # a rule replaces the plainer one only if the photos scatter this share as much around it
 
 
-class _Shot(NamedTuple):
+class _ItemPhoto(NamedTuple):
     item: Blob
     size_px: tuple[int, int]
     backdrop_bgr: NDArray[np.float64]
@@ -58,20 +58,20 @@ def measure_framing(examples: Iterable[Example]) -> Framing | None:
     )
 
 
-def _usual_px(shots: list[_Shot]) -> float | None:
+def _usual_px(shots: list[_ItemPhoto]) -> float | None:
     """Photos of one size are taken to come from a fixed camera."""
     if Counter((shot.size_px, shot.shrunk_by) for shot in shots).most_common(1)[0][1] < ONE_CAMERA * len(shots):
         return None
     return round(float(np.median([shot.shrunk_by * shot.item.area_px**0.5 for shot in shots])), 1)
 
 
-def _shot(example: Example) -> _Shot | None:
+def _shot(example: Example) -> _ItemPhoto | None:
     blobs = find_in_photo(photo := example.photo)
     if len(blobs) != 1:
         return None
     ground = cv2.fillPoly(np.ones(photo.shape[:2], np.uint8), [blobs[0].outline.astype(np.int32)], 0).astype(bool)
     size_px = photo.shape[1], photo.shape[0]
-    return _Shot(blobs[0], size_px, np.median(photo[ground], axis=0), example.shrunk_by) if ground.any() else None
+    return _ItemPhoto(blobs[0], size_px, np.median(photo[ground], axis=0), example.shrunk_by) if ground.any() else None
 
 
 def _scatter(values: NDArray[np.float64]) -> NDArray[np.float64]:

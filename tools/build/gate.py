@@ -26,7 +26,7 @@ SHARE_SLACK = 0.005, 0.05  # a measured share of an area may move by this much, 
 CHUNK = 16
 
 
-class Outcome(Enum):
+class Match(Enum):
     SAME = auto()
     TIE = auto()
     DIFFERENT = auto()
@@ -54,12 +54,10 @@ def judge(source: Outputs, candidate: Outputs, manifest: Manifest, min_agreement
         return Verdict(0, len(source["scores"]), 0, "it gives NaN or infinite values")
     outcomes = list(_outcomes(source, candidate, manifest))
     counts = Counter(outcome for _, outcome in outcomes)
-    ties = min(counts[Outcome.TIE], int(MAX_TIES * len(outcomes)))
+    ties = min(counts[Match.TIE], int(MAX_TIES * len(outcomes)))
     decisions = len(outcomes) - ties
-    agreement = counts[Outcome.SAME] / max(1, decisions)
-    kept, lost = (
-        Counter(index for index, each in outcomes if each is kind) for kind in (Outcome.SAME, Outcome.DIFFERENT)
-    )
+    agreement = counts[Match.SAME] / max(1, decisions)
+    kept, lost = (Counter(index for index, each in outcomes if each is kind) for kind in (Match.SAME, Match.DIFFERENT))
     collapsed = [index for index, count in lost.items() if count >= max(2, kept[index])]
     failure = None
     if decisions < MIN_DECISIONS:
@@ -81,11 +79,11 @@ def unchecked_labels(source: Outputs, manifest: Manifest) -> list[str]:
     return [label for index, label in enumerate(manifest.labels) if index not in chosen]
 
 
-def _outcomes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Outcome]]:
+def _outcomes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Match]]:
     return (_boxes if "boxes" in source else _labels)(source, candidate, manifest)
 
 
-def _labels(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Outcome]]:
+def _labels(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Match]]:
     """A decision is the label and whether it is sure, since an unsure item is rejected."""
     crossings = is_sure(source["scores"], manifest.min_score) != is_sure(candidate["scores"], manifest.min_score)
     shares, given = (each.get("shares", source["scores"][:, :0]) for each in (source, candidate))
@@ -93,14 +91,14 @@ def _labels(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator
     for wanted, got, crossed, off in zip(source["scores"], candidate["scores"], crossings, mismeasured, strict=True):
         label, choice = int(wanted.argmax()), int(got.argmax())
         if off or (crossed and abs(wanted[label] - got[choice]) > SCORE_SLACK):
-            yield label, Outcome.DIFFERENT
+            yield label, Match.DIFFERENT
         elif choice == label:
-            yield label, Outcome.SAME
+            yield label, Match.SAME
         else:
-            yield label, Outcome.TIE if wanted[choice] >= NEAR_TIE * wanted[label] else Outcome.DIFFERENT
+            yield label, Match.TIE if wanted[choice] >= NEAR_TIE * wanted[label] else Match.DIFFERENT
 
 
-def _boxes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Outcome]]:
+def _boxes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Match]]:
     """A decision is a box that either side is sure of. It must be matched, one to one, on the other side."""
     floor = max(0.01, manifest.min_score - SCORE_SLACK)
     for index in range(len(source["scores"])):
@@ -115,7 +113,7 @@ def _boxes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[
             if match is None or row[match] < MIN_IOU:
                 missed.append((label, score))
             elif max(score, unmatched.pop(match)[1]) >= manifest.min_score:
-                yield int(label), Outcome.SAME
+                yield int(label), Match.SAME
         for label, score in [*missed, *unmatched.values()]:
             if score >= manifest.min_score:
-                yield int(label), Outcome.TIE if score < manifest.min_score + SCORE_SLACK else Outcome.DIFFERENT
+                yield int(label), Match.TIE if score < manifest.min_score + SCORE_SLACK else Match.DIFFERENT

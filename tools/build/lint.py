@@ -33,14 +33,14 @@ UNSIGNED = {TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64}
 
 def lint(model: ModelProto) -> list[str]:
     """What would stop the graph from building or running in TensorRT: each line names the node and the fix."""
-    rules = _Rules(model)
+    rules = _Linter(model)
     found = [(node, problem) for node in nested_nodes(model.graph.node) for problem in rules.of_node(node)]
     found += [(node, TOO_NEW) for node in without_old_form(model)]
     nodes = [f"{node.op_type} node {node.name or node.output[0]!r} {problem}" for node, problem in found]
     return nodes + list(rules.of_edges())
 
 
-class _Rules:
+class _Linter:
     def __init__(self, model: ModelProto) -> None:
         self._graph = model.graph
         self._constants = constants(model.graph)

@@ -47,7 +47,7 @@ class _Names(_Config):
     id2label: dict[NonNegativeInt, str] = {}
 
 
-class _Size(_Config):
+class _ImageSize(_Config):
     width: PositiveInt | None = None
     height: PositiveInt | None = None
     shortest_edge: PositiveInt | None = None
@@ -56,10 +56,10 @@ class _Size(_Config):
 class _Processor(_Config):
     image_processor_type: str = ""
     feature_extractor_type: str = ""
-    size: PositiveInt | _Size = _Size()
+    size: PositiveInt | _ImageSize = _ImageSize()
     resample: Annotated[int, Field(ge=0, lt=len(PILLOW_FILTERS))] = 2
     do_center_crop: bool | None = None
-    crop_size: PositiveInt | _Size | None = None
+    crop_size: PositiveInt | _ImageSize | None = None
     crop_pct: Share | None = None
     do_rescale: bool = True
     rescale_factor: PositiveFloat = 1 / 255
@@ -169,7 +169,7 @@ def _from_processor(path: Path) -> Hints:
     config = _checked(_Processor, _read_json(path), path)
     kind = config.image_processor_type or config.feature_extractor_type
     is_square = kind.startswith(SQUARE_PROCESSORS) or not (config.crop_size or config.crop_pct or "ConvNext" in kind)
-    size, crop = _as_size(config.size, is_square), _as_size(config.crop_size or _Size(), True)
+    size, crop = _as_size(config.size, is_square), _as_size(config.crop_size or _ImageSize(), True)
     resize = (size.width, size.height) if size.width and size.height else (size.shortest_edge or 0,) * 2
     said = Hints(resample=PILLOW_FILTERS[config.resample], bgr=config.do_flip_channel_order, round_down=True)
     said = said.over(_scaling(config, kind))
@@ -189,9 +189,9 @@ def _from_processor(path: Path) -> Hints:
     return said.over(Hints(size_px=(kept[0], kept[1]), fit=fit, kept_share=(share[0], share[1]), pad_bgr=black))
 
 
-def _as_size(size: int | _Size, is_square: bool) -> _Size:
+def _as_size(size: int | _ImageSize, is_square: bool) -> _ImageSize:
     if isinstance(size, int):
-        return _Size(width=size, height=size) if is_square else _Size(shortest_edge=size)
+        return _ImageSize(width=size, height=size) if is_square else _ImageSize(shortest_edge=size)
     return size
 
 

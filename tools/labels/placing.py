@@ -25,7 +25,7 @@ class Claim(NamedTuple):
     sheet: Annotations
 
 
-class _Header(NamedTuple):
+class _PhotoHeader(NamedTuple):
     stored_px: tuple[int, int]
     orientation: int
 
@@ -70,16 +70,16 @@ def sizes_of(picture: Path) -> list[tuple[int, int]]:
     return [header.size_px(False), header.size_px(True)] if (header := _header(picture)) else []
 
 
-def _header(path: Path) -> _Header | None:
+def _header(path: Path) -> _PhotoHeader | None:
     try:
         with PIL.Image.open(path) as image:
-            return _Header(image.size, image.getexif().get(Base.Orientation, 1))
+            return _PhotoHeader(image.size, image.getexif().get(Base.Orientation, 1))
     except (OSError, ValueError, PIL.Image.DecompressionBombError):
         log.warning("Left out %s: not a picture that can be read", path)
         return None
 
 
-def _ways_up(claim: Claim, header: _Header) -> set[bool]:
+def _ways_up(claim: Claim, header: _PhotoHeader) -> set[bool]:
     """The values of `upright` that fit the size in the label file."""
     stated = claim.sheet.size_px
     ways = {upright for upright in (True, False) if stated in (None, header.size_px(upright))}

@@ -53,13 +53,13 @@ class _Columns(NamedTuple):
 def read_table(path: Path, sizes: Sizes) -> list[Annotations]:
     """No sheet, unless rows hold a photo's name and four numbers."""
     for delimiter, rows in ways_to_split(path):
-        table = _Table(path, rows, delimiter != ",", sizes)
+        table = _BoxTable(path, rows, delimiter != ",", sizes)
         if found := table.by_headings() or table.by_content():
             return table.sheets(*found)
     return []
 
 
-class _Table:
+class _BoxTable:
     def __init__(self, path: Path, rows: list[Row], decimal_comma: bool, sizes: Sizes) -> None:
         self._path, self._decimal_comma, self._sizes = path, decimal_comma, sizes
         self._rows = [row for row in rows if any(row.cells)]

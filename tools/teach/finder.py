@@ -76,7 +76,10 @@ def learn_belt(takes: Sequence[Take], survey: Survey, steps: int) -> tuple[Learn
     model = BeltNet().to(device, memory_format=torch.channels_last)
     optimiser = muon(RATE, 0.02)(model)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: warm_cosine(step / steps))
-    halves, stock = torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)), _Stock(takes, survey)
+    halves, stock = (
+        torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)),
+        _SceneStock(takes, survey),
+    )
     for number, share in enumerate(ROUNDS, 1):
         count = math.ceil(share * steps)
         patches, truths = (
@@ -105,7 +108,7 @@ def _run(model: nn.Module, device: torch.device, tiles: Image) -> Floats:
         return model(planes).sigmoid().cpu().numpy()
 
 
-class _Stock:
+class _SceneStock:
     """What scenes are made of. Its pictures have `FINE` pixels to a cell."""
 
     def __init__(self, takes: Sequence[Take], survey: Survey) -> None:

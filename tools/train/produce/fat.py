@@ -82,7 +82,7 @@ def paler_than_lean(picture: Image) -> Image:
     return np.array([LEAN, FAT, UNKNOWN], np.uint8)[kinds]
 
 
-class _Cut:
+class _Meat:
     """A labelled photo of meat, from which crops are drawn at about the scale at which it would be graded."""
 
     def __init__(self, photo: Image, labels: Image) -> None:
@@ -111,8 +111,8 @@ def learn_fat(masked: Sequence[Masked], meat: Sequence[Image], steps: int, seed:
     """The graph. `masked` teaches what fat and glare are; `meat`, labelled by a threshold, what rich marbling is."""
     torch.manual_seed(seed)
     rng, model = np.random.default_rng(seed), FatNet().to(memory_format=torch.channels_last)
-    true = [_Cut(each.photo, np.dstack([255 * each.marked, 0 * each.marked])) for each in masked]
-    guessed = [_Cut(photo, paler_than_lean(photo)) for photo in meat] or true
+    true = [_Meat(each.photo, np.dstack([255 * each.marked, 0 * each.marked])) for each in masked]
+    guessed = [_Meat(photo, paler_than_lean(photo)) for photo in meat] or true
     halves = torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(torch.device("cpu")))
 
     def loss(_: int) -> Tensor:

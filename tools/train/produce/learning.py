@@ -1,4 +1,4 @@
-"""How the field recipes use the shared loop."""
+"""How the produce recipes use the shared loop."""
 
 import math
 from collections.abc import Callable, Sequence

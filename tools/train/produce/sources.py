@@ -34,7 +34,7 @@ CONFIDENCE_BINS = 10
 
 
 @dataclass(frozen=True)
-class Source:
+class PhotoSource:
     """`meanings` gives the pack's labels that each of its own classes may be."""
 
     name: str
@@ -48,7 +48,7 @@ def read_spans(spans: Sequence[str]) -> dict[str, list[str]]:
     return {name: labels.split(",") for name, labels in (span.split("=") for span in spans)}
 
 
-def read_source(folder: Path, labels: list[str], spans: Mapping[str, list[str]]) -> Source:
+def read_source(folder: Path, labels: list[str], spans: Mapping[str, list[str]]) -> PhotoSource:
     """A class is the label of its name, with or without a number before it, unless `spans` says otherwise."""
     named = {re.sub(r"^\d+[_ -]", "", label): [label] for label in labels} | {label: [label] for label in labels}
     named |= {name: each for name, each in spans.items() if set(each) <= set(labels)}
@@ -58,19 +58,19 @@ def read_source(folder: Path, labels: list[str], spans: Mapping[str, list[str]])
             f"{folder / unknown[0]}: say which of {', '.join(labels)} this class is, "
             f"as in --spans {unknown[0]}={','.join(labels[:2])}"
         )
-    return Source(folder.resolve().name, [photo for photos in found.values() for photo in photos], named)
+    return PhotoSource(folder.resolve().name, [photo for photos in found.values() for photo in photos], named)
 
 
 @dataclass(frozen=True)
-class Seen:
+class SourceFeatures:
     """A source's features: for each photo as it is, and [views, photos, features] for its other views."""
 
     plain: Tensor
     views: Tensor
     right: Tensor  # [photos, labels]
 
-    def __getitem__(self, photos: Tensor) -> "Seen":
-        return Seen(self.plain[photos], self.views[:, photos], self.right[photos])
+    def __getitem__(self, photos: Tensor) -> "SourceFeatures":
+        return SourceFeatures(self.plain[photos], self.views[:, photos], self.right[photos])
 
     @property
     def groups(self) -> list[Group]:
@@ -80,20 +80,22 @@ class Seen:
         return [Group(self.plain, self.right, PLAIN_SHARE * share), views]
 
 
-def see(features: Features, photos: Sequence[Image], right: Tensor, backgrounds: Sequence[Image], seed: int) -> Seen:
+def see(
+    features: Features, photos: Sequence[Image], right: Tensor, backgrounds: Sequence[Image], seed: int
+) -> SourceFeatures:
     def draw(number: int, rng: Generator) -> Image:
         photo = photos[number % len(photos)]
         return stage(subject(photo, rng), backgrounds, rng) if rng.random() < STAGED_SHARE else retaken(photo, rng)
 
     each = int(np.clip(VIEWS // len(photos), *VIEWS_A_PHOTO))
     views = features.of_views(draw, each * len(photos), seed).unflatten(0, (each, -1))
-    return Seen(features.of(photos), views, right)
+    return SourceFeatures(features.of(photos), views, right)
 
 
 class Opinions(nn.Module):
     """A head that learnt from every source, and the likeness to the first one's photos, weighed by `trust`."""
 
-    def __init__(self, sources: Sequence[Seen], steps: int, trust: Tensor | None = None) -> None:
+    def __init__(self, sources: Sequence[SourceFeatures], steps: int, trust: Tensor | None = None) -> None:
         super().__init__()
         self.head = Head([group for source in sources for group in source.groups], steps)
         self.likeness = Likeness(sources[0].plain, sources[0].right)
@@ -109,17 +111,19 @@ class Opinions(nn.Module):
 class Learner:
     """Calibrates on photos that the heads did not see: folds of the first source, and each other source whole."""
 
-    def __init__(self, features: Features, sources: list[Seen], others: list[tuple[Tensor, float]], steps: int) -> None:
+    def __init__(
+        self, features: Features, sources: list[SourceFeatures], others: list[tuple[Tensor, float]], steps: int
+    ) -> None:
         self._features, self._sources, self._others, self._steps = features, sources, others, steps
         first, *rest = sources
         fold = torch.arange(len(first.plain)) % FOLDS
         folds = [self._trial([first[fold != each], *rest], first[fold == each]) for each in fold.unique()]
         self._trials = [torch.cat(folds), *(self._trial(self._without(i), each) for i, each in enumerate(rest, 1))]
 
-    def _without(self, index: int | None) -> list[Seen]:
+    def _without(self, index: int | None) -> list[SourceFeatures]:
         return [source for each, source in enumerate(self._sources) if each != index]
 
-    def _trial(self, known: list[Seen], unseen: Seen) -> Tensor:
+    def _trial(self, known: list[SourceFeatures], unseen: SourceFeatures) -> Tensor:
         """[photos, labels, 3]: the two opinions, and what is right."""
         return torch.cat([Opinions(known, self._steps).each(unseen.plain).detach(), unseen.right[..., None]], 2)
 
@@ -131,9 +135,14 @@ class Learner:
 
 
 def look_at(
-    features: Features, sources: Sequence[Source], labels: list[str], others: Sequence[Image], steps: int, seed: int
+    features: Features,
+    sources: Sequence[PhotoSource],
+    labels: list[str],
+    others: Sequence[Image],
+    steps: int,
+    seed: int,
 ) -> Learner:
-    seen: list[Seen] = []
+    seen: list[SourceFeatures] = []
     backgrounds = list(others)
     for source in sources:
         photos, classes = zip(
@@ -169,7 +178,7 @@ def calibrated(trials: list[Tensor]) -> Tensor:
     return trust.detach()
 
 
-def left_out_report(pack: Pack, learner: Learner, sources: Sequence[Source]) -> str:
+def left_out_report(pack: Pack, learner: Learner, sources: Sequence[PhotoSource]) -> str:
     """For each source but the first, what `edgesort grade` makes of it with a model that learnt from the others."""
     rows = [["Source left out", *SOURCE_FIGURES]]
     for index, source in enumerate(sources[1:], 1):
@@ -181,7 +190,7 @@ def left_out_report(pack: Pack, learner: Learner, sources: Sequence[Source]) -> 
 SOURCE_FIGURES = ("Photos", "Refused", "Right", "Mean score", "Calibration error")
 
 
-def source_figures(task: Task, source: Source) -> list[str]:
+def source_figures(task: Task, source: PhotoSource) -> list[str]:
     """A photo is judged by its largest item, and a refusal counts as wrong."""
     answers, count = [], 0
     for photo, picture in read_each(source.photos, lambda each: each.path, "Grading", short_side_px=task.short_side_px):

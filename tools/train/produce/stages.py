@@ -30,7 +30,7 @@ from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer, as_graph
 from .photos import fitted_others, read_fitted
 from .regression import ordered_accuracy, regression_report
 from .scenes import not_product, piece, stage, subject
-from .sources import Source, calibration_error, left_out_report, look_at, read_source, read_spans
+from .sources import PhotoSource, calibration_error, left_out_report, look_at, read_source, read_spans
 
 SHARES = (0.68, 0.16, 0.16)  # of what is drawn: photos as they are, on drawn tables, and not of the product
 MAX_SCENES = 4000  # of each of the last two
@@ -96,7 +96,7 @@ def train_stages(
     if sources and design.network:
         raise EdgesortError("--source is for the networks `photo` and `banana`; put all the photos in DATA")
     meanings = read_spans(spans)
-    every = [Source(data.name, classes.train, {label: [label] for label in classes.labels})]
+    every = [PhotoSource(data.name, classes.train, {label: [label] for label in classes.labels})]
     every += [read_source(folder, classes.labels, meanings) for folder in sources]
     masked = read_masked(fat_masks)[0] if fat_masks else None
     torch.manual_seed(seed)

@@ -3,9 +3,10 @@
 import json
 import secrets
 import sqlite3
+import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,6 +81,15 @@ def is_damage(error: Exception) -> bool:
     if isinstance(error, sqlite3.OperationalError):
         return str(error).startswith(("no such", "Could not decode")) or "already exists" in str(error)
     return isinstance(error, sqlite3.DatabaseError | ValueError | TypeError | KeyError)
+
+
+def move_damaged(path: Path) -> Path:
+    """Keep a SQLite file, and those beside it, under another name."""
+    aside = path.with_name(f"damaged-{time.time_ns()}.db")
+    for ending in ("-wal", "-shm", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{ending}").rename(f"{aside}{ending}")
+    return aside
 
 
 class Store:

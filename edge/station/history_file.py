@@ -1,9 +1,10 @@
 """The history's SQLite file. One thread at a time may use it."""
 
 import sqlite3
-import time
 from contextlib import closing, suppress
 from pathlib import Path
+
+from ..journal.store import move_damaged
 
 TABLES = {
     "lots": "place INTEGER PRIMARY KEY, id TEXT UNIQUE, open INTEGER, started TEXT, ended TEXT, words TEXT, lot TEXT, "
@@ -47,10 +48,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 def set_aside(path: Path) -> Path:
     """Keep a damaged file under another name, and start a new one with every row that can still be reached."""
-    aside = path.with_name(f"damaged-{time.time_ns()}.db")
-    for ending in ("-wal", ""):
-        with suppress(FileNotFoundError):
-            Path(f"{path}{ending}").rename(f"{aside}{ending}")
+    aside = move_damaged(path)
     with closing(connect(path)) as new, closing(sqlite3.connect(aside)) as old, new:
         for name in TABLES:
             for order in ("ASC", "DESC"):  # up to the damage from each end

@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.mosquitto import free_port, until
 from edge.errors import Cause, EdgesortError
-from edge.journal import alarm_history, journal, store
+from edge.journal import alarm_history, buffer, journal, store
 from edge.journal.events import alarm_of
 from edge.journal.lots import csv_text, lots_csv
 from tests.mqtt.rig import ROOT, ids, records
@@ -266,7 +266,7 @@ def test_a_unit_starts_on_a_full_disk_and_then_finds_its_lot(open_unit):
 
 
 def test_memory_is_bounded_while_the_disk_is_full(open_unit, broker, heard, monkeypatch):
-    monkeypatch.setattr(journal, "MAX_UNWRITTEN_BYTES", 10_000)
+    monkeypatch.setattr(buffer, "MAX_UNWRITTEN_BYTES", 10_000)
     unit = open_unit(broker.port)
     unit.start_lot("a")
     with full_disk():

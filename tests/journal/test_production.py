@@ -20,7 +20,7 @@ from edge.control import reports
 from edge.control.reports import Reports, astray, kept, rejected
 from edge.control.unit import Unit
 from edge.errors import EdgesortError
-from edge.journal import journal, lots, production
+from edge.journal import buffer, journal, lots, production
 from edge.journal.events import alarm_of
 from edge.journal.home import JOURNAL
 from edge.journal.shifts import day_span, shift_at, shifts_of
@@ -40,7 +40,7 @@ class Plant:
     def __init__(self, monkeypatch, stack):
         self.now_s, self.made, self._stack = START_S, 0, stack
         clock = SimpleNamespace(time=lambda: self.now_s, monotonic=lambda: self.now_s, time_ns=time.time_ns)
-        for module in (journal, lots, production, reports):
+        for module in (buffer, journal, lots, production, reports):
             monkeypatch.setattr(module, "time", clock)
         monkeypatch.setattr(journal, "WRITE_EVERY_S", 1000)
 

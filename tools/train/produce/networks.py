@@ -1,4 +1,4 @@
-"""The produce recipes' networks. Each takes NCHW RGB in 0..1 and gives logits, the last of which means "none of them"."""
+"""The networks for produce. Each takes NCHW RGB in 0..1 and gives logits, the last of which means "none of them"."""
 
 import onnx
 import torch

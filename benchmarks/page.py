@@ -154,7 +154,7 @@ def _watched_line(fast: bool) -> Iterator[tuple[Line, Count, Callable[[bool], No
     """A running line, its count, and a switch that opens the pages. They are in another process, as browsers are."""
     spawn, count = multiprocessing.get_context("spawn"), Count()
     opened, ready = spawn.Event(), spawn.Event()
-    settings = validated(LineSettings, line_values(), "the drawn line")
+    settings = validated(LineSettings, line_values() | {"web": {"port": 0}}, "the drawn line")
     with open_line(settings, Path("line.toml"), Options(fast=fast), [EndlessCamera()]) as line:
         with contextlib.redirect_stdout(io.StringIO()):
             beside = LinePageServer(Web(port=0), start_unit(LineUnit(line, Path()), Path()))

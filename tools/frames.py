@@ -14,6 +14,7 @@ from edge.capture.recording import HEADER
 from edge.errors import EdgesortError
 from edge.images import Image, ImageError, natural_key, read_image
 from edge.vision.blob import Blob
+from edge.vision.crop import Crop, crop_round
 from edge.vision.segment import find_in_photo
 
 from .datasets import Photo, read_each
@@ -24,15 +25,9 @@ PHOTO_PX = 1000  # the least that a photo's short side is reduced to
 SAMPLED_PAIRS = 7  # of pictures in a row, to tell what a folder holds
 CROWD = 3  # whole items; a photo of one item may also show a neighbour or a ruler
 EDGE_PX = 4  # an item that comes this near the edge may be cut by it
-MARGIN = 0.2  # of an item's length, kept around it
 SAME_LOOK = 0.96  # the correlation between two frames' views of one item
 SLIP = 0.3  # of its width, that an item may lie from where the belt should have brought it
 USUAL_AREAS = (0.15, 3)  # of the folder's usual item: less is a crumb, and more is a clump
-
-
-class Crop(NamedTuple):
-    pixels: Image
-    blob: Blob  # in those pixels
 
 
 class _Seen(NamedTuple):
@@ -138,13 +133,6 @@ def _whole_items(picture: Image) -> list[_Seen]:
         if low.min() > EDGE_PX and (high + EDGE_PX < picture.shape[1::-1]).all():
             items.append(_Seen(blob, crop_round(picture, blob)))
     return items
-
-
-def crop_round(picture: Image, blob: Blob) -> Crop:
-    low, high = np.reshape(blob.box, (2, 2))
-    x, y = (low - MARGIN * blob.length_px).clip(0).astype(int).tolist()
-    right, bottom = (high + MARGIN * blob.length_px).astype(int).tolist()
-    return Crop(picture[y:bottom, x:right], blob.moved(-x, -y))
 
 
 def _shifts(before: list[_Seen], after: list[_Seen]) -> dict[int, np.ndarray]:

@@ -19,7 +19,9 @@ from .actions import RollBack, RollOut, SwitchPack
 from .answer import Answer
 from .changeover import Changeover
 from .drift import Drift
+from .gallery import Gallery
 from .rates import LastMinute, Rates
+from .recent_crops import RecentCrops
 from .rollout import Rollout
 from .unit import Unit
 
@@ -48,6 +50,11 @@ class LineUnit(Unit):
         line.listen(self)
         ejectors = [ejector.name for ejector in settings.ejector]
         line.listen(Drift(ejectors, line.report, lambda: (line.inspector, line.inspector.min_score)))
+        recent = RecentCrops(settings, line.inspector.geometries)
+        self.gallery = Gallery(recent, self.home, lambda: self.pack)
+        if settings.web:
+            line.listen(recent)
+            line.on_looks.append(recent.on_look)
         saved = self._overrides.now
         self.cut_short = saved.unanswered
         if self.cut_short:

@@ -23,6 +23,7 @@ from ..strict import Table
 from ..unit_settings import Web
 from .app import Page, read_body
 from .asking import LocalQuery, read_query
+from .gallery_routes import gallery_routes
 from .line_records import LineRecords
 from .live import LivePicture
 from .metrics import line_metrics
@@ -73,6 +74,7 @@ class LinePage(Page):
             Route("/api/recipe", self._choose_recipe, methods=["POST"]),
             Route("/api/alarms", self._alarm_history),
             Route("/api/alarms/acknowledge", self._acknowledge, methods=["POST"]),
+            *gallery_routes(self.unit.gallery),
             *LineRecords(self.unit, self._pack_words).routes(),
         ]
 
@@ -89,6 +91,7 @@ class LinePage(Page):
             "labels": unit.labels,
             "words": to_jsonable_python(self._pack_words()),
             "stats": unit.stats,
+            "corrected_s": unit.gallery.changed_s,
             "rates": unit.rates(),
             "standing": [alarm for alarm in history if not alarm["cleared"]],
             "unacknowledged": sum(not alarm["acknowledged"] for alarm in history),

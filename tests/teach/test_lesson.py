@@ -1,5 +1,6 @@
 """From takes of a drawn belt with holes and shadows to a line that sorts on it."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from edge_tools.teach.doubts import find_doubts
 from edge_tools.train.cutouts import CUTOUT
 
 from edge.control.fingerprint import pack_sha256
+from edge.control.line_unit import LineUnit
+from edge.errors import EdgesortError
 from edge.packs.pack import load_pack
 from edge.simulator.kernels import BELT_BGR, draw_kernel, paste
 from edge.simulator.outcome import match
@@ -56,6 +59,31 @@ def test_the_finder_is_part_of_the_pack(taught):
 def test_the_report_has_pictures_and_keeps_labels_as_text(taught):
     report = Path(f"{taught}.samples/report.html").read_text()
     assert report.count("data:image/jpeg") > 5 and "&lt;nut&gt;" in report and LABEL not in report
+
+
+def test_what_was_corrected_on_the_line_is_learnt_by_the_next_teaching(tmp_path, edgesort, monkeypatch):
+    def add_unit(line):
+        units.append(LineUnit(line, tmp_path))
+        units[0].start()
+
+    def stop_at_training(train, *args, held_out, **options):
+        lessons.append((Counter(each.label for each in train), len(held_out)))
+        raise EdgesortError("far enough")
+
+    units, lessons = [], []
+    monkeypatch.setattr("edge_tools.teach.lesson.train_classifier", stop_at_training)
+    monkeypatch.setattr("edge_tools.teach.lesson.MIN_IMAGES", 0)
+    take = write_take(tmp_path / "nuts", belt_of(20, 1))
+    (line := write_rig(tmp_path)).write_text('unit = "demo"\n' + line.read_text())
+    command = "teach", line, "--out", tmp_path / "demo", "--class", f"broken={take}"
+    edgesort(*command)
+    sort([camera_of(belt_of(10, 2))], before=add_unit, camera={"fps": FPS}, web={"port": 0})
+    crops, _ = units[0].gallery.recent(lambda record: not record["unsure"], None)
+    for crop, label in zip(crops, ["broken", "broken", "intact"], strict=False):
+        units[0].gallery.correct(crop.record["id"], label, None)
+    assert "far enough" in edgesort(*command).output
+    (before, held), after = lessons
+    assert after == (before + Counter(broken=2), held)
 
 
 def test_strays_in_a_class_are_found():

@@ -43,6 +43,7 @@ def _classes(_context: click.Context, _option: click.Parameter, values: tuple[st
     help="The belt with one class on it.",
 )
 @click.option("--samples", "folder", type=PATH, help="Where the work is kept. Default: PACK.samples")
+@click.option("--corrected", metavar="PACK|DIR", help="Whose corrections from the gallery. Default: those of --out.")
 @click.option("--seconds", type=click.FloatRange(0.1, 3600), help="Of a live camera. Default: until Enter.")
 @click.option("--refilm", is_flag=True, help="Film a live camera again, in place of what was filmed before.")
 @click.option("--collect-only", is_flag=True, help="Only film, for another machine to finish.")
@@ -65,6 +66,7 @@ def teach(
     empty: str | None,
     classes: list[tuple[str, str]],
     folder: Path | None,
+    corrected: str | None,
     seconds: float | None,
     refilm: bool,
     collect_only: bool,
@@ -79,6 +81,7 @@ def teach(
     pictures in PACK.samples/items.
     """
     from .collecting import Wanted, check_label, collect
+    from .corrections import copy_corrections, find_corrections
     from .report import REPORT
     from .rig import read_rig
     from .samples import open_samples
@@ -89,7 +92,10 @@ def teach(
     folder = folder or Path(f"{out}.samples")
     if folder.resolve().is_relative_to(out.resolve()):
         raise click.BadParameter("keep the samples outside the pack", param_hint="--samples")
+    corrections = find_corrections(line, out, corrected)
     with open_samples(folder) as samples:
+        if corrections:
+            copy_corrections(corrections, folder)
         if port is not None:
             collect(samples, rig, wanted, line.parent, partial(_cue, seconds), refilm)
             return _serve(line, rig, samples, out, options, {"host": page_host, "port": port})

@@ -12,11 +12,12 @@ from edge.sorting.counting import ItemCounter
 from edge.sorting.sizes import ItemSize
 from edge.vision.belt_segmenter import BeltSegmenter
 from edge.vision.blob import Blob
+from edge.vision.crop import Crop, crop_round
 from edge.vision.fixed import FixedParts
 from edge.vision.learnt_segmenter import LearntSegmenter
 from edge.vision.piles import Piles
 
-from ..frames import USUAL_AREAS, Crop, crop_round
+from ..frames import USUAL_AREAS
 from .survey import Size
 from .takes import Take
 

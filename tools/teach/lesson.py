@@ -20,6 +20,7 @@ from ..datasets import hold_out
 from ..train.classifier import score_specimens, train_classifier
 from ..train.cutouts import Specimen
 from ..train.export import check_out
+from .corrections import read_corrections
 from .cutting import SHORTEST, OpenSegmenter, cut_items, item_size
 from .doubts import find_doubts
 from .finder import learn_belt
@@ -71,10 +72,13 @@ class Lesson:
         learnt, held = hold_out(range(len(items)), lambda index: items[index].label)
         lessons = [(items[i], doubts[i] if self.doubted == "move" else None) for i in learnt if self._keeps(doubts[i])]
         train = [Specimen.cut(*item.crop, label or item.label) for item, label in lessons]
+        corrected = read_corrections(samples.folder, counts, takes[0].facts.geometry.mm_per_px)
+        train += [Specimen.cut(*crop, label) for label, crop in corrected]
+        used = len(train)
         if len(train) < 2 * MIN_IMAGES:  # too few to gate a build on
             train += [Specimen.cut(*each, label or item.label) for item, label in lessons for each in _mirrored(item)]
         held_out = [specimens[index] for index in held]
-        log.info("Training on %d items, with %d held out", len(lessons), len(held))
+        log.info("Training on %d items, with %d held out", used, len(held))
         pack = train_classifier(
             train,
             out,
@@ -82,7 +86,7 @@ class Lesson:
             item=samples.state.item,
             steps=steps,
             belt=(finder.belt, (samples.folder / FINDER_GRAPH).read_bytes()) if finder.belt else None,
-            made_by=f"Made by `edgesort teach` in {steps} steps from {len(lessons)} items.",
+            made_by=f"Made by `edgesort teach` in {steps} steps from {used} items.",
         )
         outlined = [_outlined(take, open_segmenter, SHORTEST * usual.length_px) for take, usual in classes]
         results = score_specimens(pack, held_out)

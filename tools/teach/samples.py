@@ -21,11 +21,11 @@ from edge.files import write_atomically
 from edge.images import list_images
 from edge.sorting.sizes import ItemSize
 from edge.vision.blob import Blob
+from edge.vision.crop import Crop
 from edge.vision.learnt_segmenter import LearntBelt
 from edge.vision.segment import find_in_photo
 
 from ..datasets import read_each
-from ..frames import Crop
 from .cutting import Cut
 from .takes import INDEX, Take
 
@@ -177,7 +177,7 @@ def _entry(take: Take, label: str, cut: Cut) -> Entry:
         across_mm=cut.across_mm,
         reach_mm=blob.width_px * take.facts.geometry.mm_per_px / 3,
         outline=blob.outline.astype(float).round(1).tolist(),
-        rim_px=float(blob.outline[:, 0].min()) - blob.box[0],
+        rim_px=cut.crop.rim_px,
     )
 
 

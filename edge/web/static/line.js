@@ -3,6 +3,7 @@
 import { action, get, keptFresh, post } from "./api.js";
 import { bars, button, colour, el, figure, icon, refill } from "./dom.js";
 import { alarmsView, standingAlarms } from "./line-alarms.js";
+import { galleryView } from "./line-gallery.js";
 import { recipeCard } from "./line-recipe.js";
 import { reportView, shiftsView } from "./line-reports.js";
 import { trendCharts } from "./line-trend.js";
@@ -18,7 +19,7 @@ const TREND_EVERY_S = 10;
 const BLIND = ["camera", "inference", "stalled"]; // faults under which no new picture comes
 const SYMBOLS = { running: "resume", paused: "pause", starting: "history", stopped: "stop" };
 
-export const makers = { line: lineView, alarms: alarmsView, lots: lotsView, shifts: shiftsView, report: reportView };
+export const makers = { line: lineView, gallery: galleryView, alarms: alarmsView, lots: lotsView, shifts: shiftsView, report: reportView };
 
 function lineView(about, now, refresh) {
   let recent = []; // the statistics of the last few seconds, tallied

@@ -1,0 +1,34 @@
+"""An item with a little of the belt round it."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..images import Image
+from .blob import Blob
+
+MARGIN = 0.2  # of an item's length, kept around it
+
+
+class Crop(NamedTuple):
+    pixels: Image
+    blob: Blob  # in those pixels
+
+    @property
+    def rim_px(self) -> float:
+        return float(self.blob.outline[:, 0].min()) - self.blob.box[0]
+
+    def scaled(self, scale: float) -> "Crop":
+        """It has pixels of its own."""
+        if scale == 1:
+            return Crop(self.pixels.copy(), self.blob)
+        pixels = cv2.resize(self.pixels, [max(1, round(side * scale)) for side in self.pixels.shape[1::-1]])
+        return Crop(pixels, Blob.around((self.blob.outline * scale).astype(np.float32), self.rim_px * scale))
+
+
+def crop_round(picture: Image, blob: Blob) -> Crop:
+    low, high = np.reshape(blob.box, (2, 2))
+    x, y = (low - MARGIN * blob.length_px).clip(0).astype(int).tolist()
+    right, bottom = (high + MARGIN * blob.length_px).astype(int).tolist()
+    return Crop(picture[y:bottom, x:right], blob.moved(-x, -y))

@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry, Metric, generate_latest
 from prometheus_client.registry import Collector
 from pydantic_core import from_json
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
@@ -23,7 +24,9 @@ from ..capture.frame import CameraError
 from ..control.unit import Unit
 from ..errors import Conflict, EdgesortError
 from ..journal.journal import JournalError
+from ..journal.lots import lots_csv
 from ..strict import Table, validated
+from .asking import LotToEnd, LotToStart
 from .guard import cookie_name, error_response, names_loopback
 from .metrics import unit_metrics
 
@@ -92,6 +95,9 @@ class Page(Website, Collector):
 
         return [
             *self.routes(),
+            Route("/api/lots.csv", lambda _: csv_response(lots_csv(unit.lots()), "lots.csv")),
+            post_route("/api/lots/start", LotToStart, lambda lot, _: unit.start_lot(lot.name, lot.id)),
+            post_route("/api/lots/end", LotToEnd, lambda lot, _: unit.end_lot(lot.id)),
             Route("/healthz", health),
             Route("/metrics", metrics),
         ]
@@ -103,6 +109,16 @@ async def read_body(request: Request, kind: type[T]) -> T:
     except ValueError as error:
         raise EdgesortError(f"the request is not JSON: {error}") from error
     return validated(kind, values, "the request")
+
+
+def post_route(path: str, kind: type[T], do: Callable[[T, Request], object]) -> Route:
+    """`do` runs on a thread, so it may wait. What it returns is the reply."""
+
+    async def answer(request: Request) -> Response:
+        reply = await run_in_threadpool(do, await read_body(request, kind), request)
+        return JSONResponse({} if reply is None else reply)
+
+    return Route(path, answer, methods=["POST"])
 
 
 def attachment(name: str) -> dict[str, str]:

@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -19,7 +18,7 @@ from ..station.history import History
 from ..station.photos import PICTURES, NotKept
 from ..station.station import Station
 from ..strict import Table
-from .app import attachment, csv_response, read_body
+from .app import attachment, csv_response, post_route
 
 PAGE_ENTRIES = 30
 CHUNK_BYTES = 1 << 18
@@ -95,7 +94,10 @@ class HistoryRoutes:
             Route("/api/history.csv", self._rows),
             Route("/api/history/{id}", lambda request: self._answer(self._history.entry(request.path_params["id"]))),
             Route("/api/sent/{key}", lambda request: self._answer(self._history.made_by(request.path_params["key"]))),
-            *(Route(f"/api/history/{{id}}/{name}", partial(self._change, name), methods=["POST"]) for name in REQUESTS),
+            *(
+                post_route(f"/api/history/{{id}}/{do}", kind, partial(self._change, do))
+                for do, kind in REQUESTS.items()
+            ),
             Route("/api/history/{id}/{kind}", self._picture),
             Route("/api/corrections.zip", self._training_zip),
         ]
@@ -133,10 +135,10 @@ class HistoryRoutes:
         except NotKept as error:
             raise HTTPException(404, str(error)) from error
 
-    async def _change(self, action: str, request: Request) -> Response:
-        asked = await read_body(request, REQUESTS[action])
-        change = partial(self._station.books.change, request.path_params["id"], asked.wish(action), asked.revision)
-        return await run_in_threadpool(lambda: self._answer(change(asked.signer(request))))
+    def _change(self, action: str, asked: VoidRequest, request: Request) -> dict[str, Any]:
+        wish, by = asked.wish(action), asked.signer(request)
+        entry = self._station.books.change(request.path_params["id"], wish, asked.revision, by)
+        return self._whole(entry, self._history)
 
     def _training_zip(self, request: Request) -> Response:
         def chunks() -> Iterator[bytes]:

@@ -6,7 +6,6 @@ from datetime import date, datetime
 from typing import Any, Literal
 
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -14,15 +13,15 @@ from starlette.routing import Route
 from ..control.reports import Output, Reports
 from ..control.unit import Unit
 from ..errors import EdgesortError
-from ..journal.lots import LOT_ID, MAX_NAME, lots_csv
+from ..journal.lots import LOT_ID, MAX_NAME
 from ..journal.shifts import day_span, shift_at, shifts_of
 from ..packs.pack import Words
 from ..strict import Table
-from .app import attachment, csv_response, read_body
-from .asking import LocalQuery, LotToEnd, LotToStart, read_query
+from .app import attachment, post_route
+from .asking import LocalQuery, read_query
 from .line_report import ReportWriter
 from .sheet import ReportSheet
-from .words import line_words
+from .words import page_words
 
 PAGE_LOTS = 20
 MAX_SPAN_S = 32 * 86_400
@@ -62,10 +61,7 @@ class LineRecords:
     def routes(self) -> list[Route]:
         return [
             Route("/api/lots", self._lots),
-            Route("/api/lots.csv", lambda _: csv_response(lots_csv(self._unit.lots()), "lots.csv")),
-            Route("/api/lots/start", self._start_lot, methods=["POST"]),
-            Route("/api/lots/end", self._end_lot, methods=["POST"]),
-            Route("/api/weigh", self._weigh, methods=["POST"]),
+            post_route("/api/weigh", WeighedSample, self._weigh),
             Route("/api/trend", self._trend),
             Route("/api/shifts", self._days_shifts),
             Route("/api/report", lambda request: JSONResponse(self._sheet(request).as_json())),
@@ -76,17 +72,8 @@ class LineRecords:
         query = read_query(request, LineLotsQuery)
         return JSONResponse(list(map(_card, self._reports.of_lots(PAGE_LOTS, query.before, query.named))))
 
-    async def _start_lot(self, request: Request) -> Response:
-        lot = await read_body(request, LotToStart)
-        return JSONResponse(await run_in_threadpool(self._unit.start_lot, lot.name, lot.id))
-
-    async def _end_lot(self, request: Request) -> Response:
-        return JSONResponse(await run_in_threadpool(self._unit.end_lot, (await read_body(request, LotToEnd)).id))
-
-    async def _weigh(self, request: Request) -> Response:
-        sample = await read_body(request, WeighedSample)
-        weighing = await run_in_threadpool(self._reports.weigh, sample.product, sample.items, sample.grams)
-        return JSONResponse(weighing._asdict())
+    def _weigh(self, sample: WeighedSample, _: Request) -> dict[str, Any]:
+        return self._reports.weigh(sample.product, sample.items, sample.grams)._asdict()
 
     def _trend(self, request: Request) -> Response:
         now_s = time.time()
@@ -114,10 +101,10 @@ class LineRecords:
         name = settings.unit if settings.site == "default" else f"{settings.site} / {settings.unit}"
         is_shift = not query.lot and shift_at(query.start, self._shifts, query.tzinfo) == (query.start, query.end)
         own = {pack: words[query.language] for pack, words in self._pack_words().items() if query.language in words}
-        writer = ReportWriter(output, name, line_words(query.language), query.tzinfo, own)
+        writer = ReportWriter(output, name, page_words(query.language), query.tzinfo, own)
         sheet = writer.sheet("shiftTitle" if is_shift else "spanTitle")
         if any(alarm["code"] == "journal" for alarm in self._unit.alarms):
-            sheet.warnings.append(line_words(query.language)("unsaved"))
+            sheet.warnings.append(page_words(query.language)("unsaved"))
         return sheet
 
     def _spreadsheet(self, request: Request) -> Response:

@@ -4,16 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from ..control.station_unit import StationUnit
-from ..journal.lots import Lot, lots_csv
+from ..journal.lots import Lot
 from ..strict import Table
-from .app import T, attachment, csv_response, read_body
-from .asking import LotToEnd, LotToStart, read_query
+from .app import attachment, csv_response, post_route
+from .asking import read_query
 from .history_routes import Signed
 from .lot_sheet import items_csv, sheet_html, totals_csv
 from .reader import SheetQuery, SheetReader
@@ -42,20 +41,11 @@ class LotRoutes:
         def read(path: str, answer: Callable[[Request, SheetReader], Response]) -> Route:
             return Route(f"/api/{path}", lambda request: answer(request, SheetReader(request, self._packs)))
 
-        def ask(path: str, kind: type[T], do: Callable[[T], Lot]) -> Route:
-            async def answer(request: Request) -> Response:
-                return JSONResponse(await run_in_threadpool(do, await read_body(request, kind)))
-
-            return Route(f"/api/lots/{path}", answer, methods=["POST"])
-
         return [
             Route("/api/lots", lambda _: JSONResponse(self._history.lots()[::-1])),
-            Route("/api/lots.csv", lambda _: csv_response(lots_csv(self._history.lots()), "lots.csv")),
             Route("/api/lots/find", self._find),
-            ask("start", LotToStart, lambda lot: self._unit.start_lot(lot.name, lot.id)),
-            ask("end", LotToEnd, lambda lot: self._unit.end_lot(lot.id)),
-            ask("reopen", LotToReopen, lambda lot: self._unit.reopen_lot(lot.id)),
-            Route("/api/lots/limits", self._set_limits, methods=["POST"]),
+            post_route("/api/lots/reopen", LotToReopen, lambda lot, _: self._unit.reopen_lot(lot.id)),
+            post_route("/api/lots/limits", NewLimits, self._set_limits),
             read("lots/{id}/sheet", self._sheet),
             read("lots/{id}/sheet.html", self._sheet),
             read("lots/{id}/items.csv", self._lots_items),
@@ -71,10 +61,8 @@ class LotRoutes:
         found: dict[str, Any] = {"ended": ended[:PAGE_LOTS], "more": len(ended) > PAGE_LOTS}
         return JSONResponse({"open": list(self._history.open_lots.values()), **found})
 
-    async def _set_limits(self, request: Request) -> Response:
-        new, books = await read_body(request, NewLimits), self._unit.station.books
-        await run_in_threadpool(books.set_limits, new.lot, new.product, new.limits, new.was, new.signer(request))
-        return JSONResponse({})
+    def _set_limits(self, new: NewLimits, request: Request) -> None:
+        self._unit.station.books.set_limits(new.lot, new.product, new.limits, new.was, new.signer(request))
 
     def _sheet(self, request: Request, reader: SheetReader) -> Response:
         settings, saved = self._unit.settings, request.url.path.endswith(".html")

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cache
 from typing import Literal
 
 from starlette.requests import Request
 
 from ..packs.pack import Pack, Words
 from .asking import LocalQuery, read_query
-from .words import PageWords, own_words
+from .words import own_words, page_words
 
 
 class SheetQuery(LocalQuery):
@@ -21,18 +20,13 @@ class SheetQuery(LocalQuery):
     before: str | None = None
 
 
-@cache
-def _tables(language: str) -> dict[str, dict[str, str]]:
-    return PageWords(language, ("common", "names", "station")).tables
-
-
 class SheetReader:
     def __init__(self, request: Request, packs: Mapping[str, Pack]) -> None:
         """The query may give `language` and `zone`. By default they are the browser's and the unit's."""
         browsers = "zh" if request.headers.get("accept-language", "").lower().startswith("zh") else "en"
         self.query = read_query(request, SheetQuery)
         self.language, self._zone = self.query.language or browsers, self.query.tzinfo
-        self._packs, self._tables = packs, _tables(self.language)
+        self._packs, self._tables = packs, page_words(self.language, "station").tables
 
     def word(self, table: str, key: str, /, **values: object) -> str:
         return self._tables[table][key].format(**values)

@@ -17,7 +17,7 @@ from ..station.photos import jpeg_within
 from ..station.stand import Stand
 from ..station.station import Region, Ticket
 from ..strict import Table, validated
-from .app import Page, read_body
+from .app import Page, post_route, read_body
 from .guard import MAX_UPLOAD_BYTES
 from .history_routes import HistoryRoutes, Signed, shown_entry
 from .live import LivePicture
@@ -123,14 +123,9 @@ class StationPage(Page):
         return Response(await self._uploads.handle(request, convert), media_type="image/jpeg")
 
     def _camera_routes(self, stand: Stand) -> list[Route]:
-        async def choose(request: Request) -> Response:
-            choice = await read_body(request, ProductChoice)
-            await run_in_threadpool(stand.choose, choice.product, choice.region)
-            return JSONResponse({})
-
         def route(name: str, do: Callable[[Ticket], Entry | None]) -> Route:
             async def answer(request: Request) -> Response:
-                choice = await read_body(request, LotChoice) if await request.body() else LotChoice()
+                choice = await read_body(request, LotChoice)
                 entry = await run_in_threadpool(do, choice.ticket(request))
                 return JSONResponse(entry and shown_entry(entry, self._history))
 
@@ -138,7 +133,7 @@ class StationPage(Page):
 
         return [
             Route("/api/picture", LivePicture(lambda: (stand.picture, ())).answer),
-            Route("/api/camera/choose", choose, methods=["POST"]),
+            post_route("/api/camera/choose", ProductChoice, lambda to, _: stand.choose(to.product, to.region)),
             route("lot", lambda ticket: self._station.books.aim_camera(ticket.lot)),
             route("take", stand.take),
             route("one-side", stand.take_one_side),

@@ -33,5 +33,5 @@ def own_words(label: str, words: Words | None) -> str | None:
 
 
 @cache
-def line_words(language: str) -> PageWords:
-    return PageWords(language, ("common", "names", "line"))
+def page_words(language: str, kind: str = "line") -> PageWords:
+    return PageWords(language, ("common", "names", kind))

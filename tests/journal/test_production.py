@@ -28,7 +28,7 @@ from edge.packs.pack import Words
 from edge.strict import validated
 from edge.unit_settings import UnitSettings
 from edge.web.line_report import ReportWriter
-from edge.web.words import line_words
+from edge.web.words import page_words
 
 START_S = 1_800_000_000  # a whole hour
 HOUR = (START_S, START_S + 3600)
@@ -201,7 +201,7 @@ def test_a_report_tells_foreign_things_and_rules_from_classes(plant):
     plant.feed(2, "L7", rule="small")
     plant.feed(1, outcome="swept")
     own = {"nut": Words(product="Nut", labels={"L7": "Lean"})}
-    sheet = ReportWriter(plant.reports.of_lot(lot), "one", line_words("en"), None, own).sheet("shiftTitle").as_json()
+    sheet = ReportWriter(plant.reports.of_lot(lot), "one", page_words("en"), None, own).sheet("shiftTitle").as_json()
     totals, defects, grades = ({name: int(items) for name, items, *_ in part["rows"]} for part in sheet["parts"][:3])
     assert (list(totals.values()), grades) == ([21, 5, 15, 1], {"good": 5})
     assert defects == {"Foreign things": 4, "Unsure": 3, "L7 Lean (small)": 2, "split (over a threshold)": 6}

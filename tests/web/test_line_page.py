@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from benchmarks.mosquitto import until
 from edge.errors import Cause
 from edge.journal.events import alarm_of
-from edge.web.words import line_words
+from edge.web.words import page_words
 from tests.web.browser import DESKTOP, MISFITS, PHONE, double_tap, lose_reply, press
 from tests.web.line_rig import UNPLUGGED, LiveLine
 from tests.web.rig import HOSTILE
@@ -20,7 +20,7 @@ from tests.web.rig import HOSTILE
 ZONE = "Asia/Kathmandu"
 SPACED = "王记\u3000香蕉\u00a0A"
 NAMES = {"intact": "Intact", "broken": "Broken", "skin_damaged": "Skin damaged", "low_score": "Unsure"}
-NAMES |= line_words("en").tables["doubts"]
+NAMES |= page_words("en").tables["doubts"]
 
 
 def rows(page, part):

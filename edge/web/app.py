@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -40,7 +40,7 @@ class Website(ABC):
     """What a server gives besides the page's own files."""
 
     @abstractmethod
-    def introduction(self) -> dict[str, Any]:
+    def about(self) -> dict[str, Any]:
         """What the page reads once. Its `kind` chooses the scripts."""
 
     @abstractmethod
@@ -48,41 +48,28 @@ class Website(ABC):
         """What it reads again and again, with the `alarms` that stand. It must not wait for anything."""
 
     @abstractmethod
-    def all_routes(self) -> list[Route]: ...
+    def routes(self) -> list[Route]: ...
 
 
 class Page(Website, Collector):
-    """A unit's. `about`, `news`, `healthy` and `own_metrics` must not wait for anything."""
+    """What any unit serves; a line and a station each add to it. `about`, `healthy` and `collect` must not wait."""
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
-
-    @abstractmethod
-    def routes(self) -> list[Route]: ...
-
-    @abstractmethod
-    def about(self) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def news(self) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def own_metrics(self) -> Iterable[Metric]: ...
 
     def healthy(self) -> bool:
         return not any(alarm["fault"] for alarm in self.unit.alarms)
 
     def collect(self) -> Iterator[Metric]:
-        yield from unit_metrics(self.unit, self.healthy())
-        yield from self.own_metrics()
+        return unit_metrics(self.unit, self.healthy())
 
-    def introduction(self) -> dict[str, Any]:
-        return {"site": self.unit.settings.site, "unit": self.unit.settings.unit} | self.about()
+    def about(self) -> dict[str, Any]:
+        return {"site": self.unit.settings.site, "unit": self.unit.settings.unit}
 
     def state(self) -> dict[str, Any]:
-        return {"state": self.unit.state, "alarms": self.unit.alarms, "lot": self.unit.lot} | self.news()
+        return {"state": self.unit.state, "alarms": self.unit.alarms, "lot": self.unit.lot}
 
-    def all_routes(self) -> list[Route]:
+    def routes(self) -> list[Route]:
         unit, registry = self.unit, CollectorRegistry()
         registry.register(self)
 
@@ -94,7 +81,6 @@ class Page(Website, Collector):
             return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
 
         return [
-            *self.routes(),
             Route("/api/lots.csv", lambda _: csv_response(lots_csv(unit.lots()), "lots.csv")),
             post_route("/api/lots/start", LotToStart, lambda lot, _: unit.start_lot(lot.name, lot.id)),
             post_route("/api/lots/end", LotToEnd, lambda lot, _: unit.end_lot(lot.id)),
@@ -141,7 +127,7 @@ def make_app(page: Website, token: str | None, url: str) -> Starlette:
 
     async def about(request: Request) -> Response:
         """A page that brought the token gets it as a cookie, which pictures and downloads can carry."""
-        response = JSONResponse({"shared": token is not None, "version": __version__} | page.introduction())
+        response = JSONResponse({"shared": token is not None, "version": __version__} | page.about())
         if token:
             response.set_cookie(cookie_name(request.scope), token, SIGNED_IN_S, httponly=True, samesite="strict")
         return response
@@ -157,7 +143,7 @@ def make_app(page: Website, token: str | None, url: str) -> Starlette:
         return JSONResponse({"qr": segno.make_qr(link).svg_data_uri(light="#fff")})
 
     routes = [
-        *page.all_routes(),
+        *page.routes(),
         Route("/", index),
         Route("/api/about", about),
         Route("/api/state", state),

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import simplejpeg
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -14,7 +13,7 @@ from ..control.gallery import UNFIT, Gallery
 from ..journal.corrected_crops import ItemCrop
 from ..journal.events import ItemOutcome, ItemRecord
 from ..strict import Table
-from .app import read_body
+from .app import post_route
 from .asking import LocalQuery, read_query
 
 QUALITY = 85
@@ -58,15 +57,10 @@ def gallery_routes(gallery: Gallery) -> list[Route]:
         ids, given = read_query(request, IdsQuery).ids.split(","), gallery.corrections()
         return JSONResponse({"count": len(given), "labels": {each: given[each] for each in ids if each in given}})
 
-    async def correct(request: Request) -> Response:
-        asked = await read_body(request, CropCorrection)
-        await run_in_threadpool(gallery.correct, asked.id, asked.label, asked.was)
-        return JSONResponse({})
-
     return [
         Route("/api/gallery", crops),
         Route("/api/gallery/corrections", corrections),
-        Route("/api/gallery/correct", correct, methods=["POST"]),
+        post_route("/api/gallery/correct", CropCorrection, lambda it, _: gallery.correct(it.id, it.label, it.was)),
     ]
 
 

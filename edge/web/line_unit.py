@@ -1,7 +1,7 @@
 """The page beside a running line. It only reads what the line has left behind, so the line never waits for it."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import dropwhile
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 from prometheus_client import Metric
 from pydantic import Field
 from pydantic_core import to_jsonable_python
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -21,7 +20,7 @@ from ..journal.home import unit_folder
 from ..packs.pack import Words
 from ..strict import Table
 from ..unit_settings import Web
-from .app import Page, read_body
+from .app import Page, post_route, read_body
 from .asking import LocalQuery, read_query
 from .gallery_routes import gallery_routes
 from .line_records import LineRecords
@@ -67,11 +66,12 @@ class LinePage(Page):
 
     def routes(self) -> list[Route]:
         return [
+            *super().routes(),
             Route("/api/picture", LivePicture(self.unit.latest).answer),
-            Route("/api/pause", partial(self._obey, self.unit.pause), methods=["POST"]),
-            Route("/api/resume", partial(self._obey, self.unit.resume), methods=["POST"]),
-            Route("/api/recheck", partial(self._obey, self.unit.check_again), methods=["POST"]),
-            Route("/api/recipe", self._choose_recipe, methods=["POST"]),
+            post_route("/api/pause", Order, partial(self._obey, self.unit.pause)),
+            post_route("/api/resume", Order, partial(self._obey, self.unit.resume)),
+            post_route("/api/recheck", Order, partial(self._obey, self.unit.check_again)),
+            post_route("/api/recipe", RecipeOrder, self._choose_recipe),
             Route("/api/alarms", self._alarm_history),
             Route("/api/alarms/acknowledge", self._acknowledge, methods=["POST"]),
             *gallery_routes(self.unit.gallery),
@@ -79,11 +79,11 @@ class LinePage(Page):
         ]
 
     def about(self) -> dict[str, Any]:
-        return {"kind": "line", "recipes": list(self.unit.recipes)}
+        return super().about() | {"kind": "line", "recipes": list(self.unit.recipes)}
 
-    def news(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Any]:
         unit, history = self.unit, self.unit.alarm_history()
-        return {
+        return super().state() | {
             "paused": unit.paused,
             "recipe": unit.recipe,
             "loading_recipe": unit.loading_recipe,
@@ -98,8 +98,9 @@ class LinePage(Page):
             "latest_alarm": history[0]["id"] if history else None,
         }
 
-    def own_metrics(self) -> Iterable[Metric]:
-        return line_metrics(stats) if (stats := self.unit.stats) else ()
+    def collect(self) -> Iterator[Metric]:
+        yield from super().collect()
+        yield from line_metrics(stats) if (stats := self.unit.stats) else ()
 
     def healthy(self) -> bool:
         return self.unit.state in ("running", "paused")
@@ -110,18 +111,15 @@ class LinePage(Page):
         self._words = self._words | {pack.name: pack.manifest.words}
         return self._words
 
-    async def _obey(self, deed: Callable[[], None], request: Request) -> Response:
-        (await read_body(request, Order)).check_age()
-        await run_in_threadpool(deed)
-        return JSONResponse({})
-
-    async def _choose_recipe(self, request: Request) -> Response:
-        order, lot = await read_body(request, RecipeOrder), self.unit.lot
+    def _obey(self, deed: Callable[[], None], order: Order, _: Request) -> None:
         order.check_age()
-        if lot and "lot" in order.model_fields_set and order.lot != lot["id"]:
+        deed()
+
+    def _choose_recipe(self, order: RecipeOrder, _: Request) -> None:
+        order.check_age()
+        if (lot := self.unit.lot) and "lot" in order.model_fields_set and order.lot != lot["id"]:
             raise Conflict(Cause("other_lot", f"lot {lot['name']!r} has been started meanwhile", name=lot["name"]))
-        await run_in_threadpool(self.unit.choose_recipe, order.name, by="page")
-        return JSONResponse({})
+        self.unit.choose_recipe(order.name, by="page")
 
     async def _alarm_history(self, request: Request) -> Response:
         return JSONResponse(self.unit.alarm_history(read_query(request, AlarmsQuery).most))

@@ -65,6 +65,7 @@ class StationPage(Page):
 
     def routes(self) -> list[Route]:
         return [
+            *super().routes(),
             Route("/api/grade", self._grade, methods=["POST"]),
             Route("/api/preview", self._preview, methods=["POST"]),
             *HistoryRoutes(self._station).routes(),
@@ -75,10 +76,10 @@ class StationPage(Page):
     def about(self) -> dict[str, Any]:
         products = [_about_product(name, task) for name, task in self._station.tasks.items()]
         trigger = self._station.settings.trigger
-        triggered = bool(trigger.pin or trigger.settle_s)
-        return {"kind": "station", "products": products, "max_upload_bytes": MAX_UPLOAD_BYTES, "triggered": triggered}
+        own = {"kind": "station", "products": products, "max_upload_bytes": MAX_UPLOAD_BYTES}
+        return super().about() | own | {"triggered": bool(trigger.pin or trigger.settle_s)}
 
-    def news(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Any]:
         stand, history, books = self._stand, self._history, self._station.books
         camera = stand and {
             "product": stand.product,
@@ -87,7 +88,7 @@ class StationPage(Page):
             "has_first_side": stand.first_side is not None,
             "latest": stand.latest and {"id": stand.latest["id"], "lot_id": stand.latest["lot_id"]},
         }
-        return {
+        return super().state() | {
             "camera": camera,
             "version": history.version,
             "open_lots": [{key: lot.get(key) for key in ("id", "name", "items")} for lot in history.open_lots.values()],
@@ -97,7 +98,8 @@ class StationPage(Page):
             },
         }
 
-    def own_metrics(self) -> Iterator[Metric]:
+    def collect(self) -> Iterator[Metric]:
+        yield from super().collect()
         yield counter("grades", "Items graded.", ["product", "label", "unsure"], self._station.grades)
         yield counter("refusals", "Photos that could not be graded.", ["product", "reason"], self._station.refusals)
         yield gauge("history_bytes", "Disk used by the history's photos.", [], {(): self._history.photos.used_bytes})

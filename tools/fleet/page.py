@@ -40,7 +40,7 @@ class FleetPage(Website):
         self._thread = threading.Thread(target=self._work, name="fleet-page", daemon=True)
         self._thread.start()
 
-    def introduction(self) -> dict[str, Any]:
+    def about(self) -> dict[str, Any]:
         return {"kind": "fleet", "site": "default", "unit": str(self._endpoint)}
 
     def state(self) -> dict[str, Any]:
@@ -49,7 +49,7 @@ class FleetPage(Website):
             alarms.append(alarm_of("", "broker", Cause("fleet_unheard", problem), True, True))
         return {"alarms": alarms, "units": self._units}
 
-    def all_routes(self) -> list[Route]:
+    def routes(self) -> list[Route]:
         return []
 
     def close(self) -> None:

@@ -66,7 +66,7 @@ class TeachPage(Website):
         self._outdated = False  # the samples have changed since the pack was made
         self._count_takes()
 
-    def introduction(self) -> dict[str, Any]:
+    def about(self) -> dict[str, Any]:
         return {"kind": "teach", "site": "default", "unit": self._out.name, "can_train": bool(find_spec("torch"))}
 
     def state(self) -> dict[str, Any]:
@@ -83,7 +83,7 @@ class TeachPage(Website):
             "doubts": len(doubted),
         }
 
-    def all_routes(self) -> list[Route]:
+    def routes(self) -> list[Route]:
         def posted(name: str, kind: type[T], do: Callable[[T], None]) -> Route:
             async def answer(request: Request) -> Response:
                 body = await read_body(request, kind)

@@ -26,7 +26,7 @@ SHARE_SLACK = 0.005, 0.05  # a measured share of an area may move by this much, 
 CHUNK = 16
 
 
-class Match(Enum):
+class Decision(Enum):
     SAME = auto()
     TIE = auto()
     DIFFERENT = auto()
@@ -54,10 +54,12 @@ def judge(source: Outputs, candidate: Outputs, manifest: Manifest, min_agreement
         return Verdict(0, len(source["scores"]), 0, "it gives NaN or infinite values")
     outcomes = list(_outcomes(source, candidate, manifest))
     counts = Counter(outcome for _, outcome in outcomes)
-    ties = min(counts[Match.TIE], int(MAX_TIES * len(outcomes)))
+    ties = min(counts[Decision.TIE], int(MAX_TIES * len(outcomes)))
     decisions = len(outcomes) - ties
-    agreement = counts[Match.SAME] / max(1, decisions)
-    kept, lost = (Counter(index for index, each in outcomes if each is kind) for kind in (Match.SAME, Match.DIFFERENT))
+    agreement = counts[Decision.SAME] / max(1, decisions)
+    kept, lost = (
+        Counter(index for index, each in outcomes if each is kind) for kind in (Decision.SAME, Decision.DIFFERENT)
+    )
     collapsed = [index for index, count in lost.items() if count >= max(2, kept[index])]
     failure = None
     if decisions < MIN_DECISIONS:
@@ -79,11 +81,11 @@ def unchecked_labels(source: Outputs, manifest: Manifest) -> list[str]:
     return [label for index, label in enumerate(manifest.labels) if index not in chosen]
 
 
-def _outcomes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Match]]:
+def _outcomes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Decision]]:
     return (_boxes if "boxes" in source else _labels)(source, candidate, manifest)
 
 
-def _labels(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Match]]:
+def _labels(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Decision]]:
     """A decision is the label and whether it is sure, since an unsure item is rejected."""
     crossings = is_sure(source["scores"], manifest.min_score) != is_sure(candidate["scores"], manifest.min_score)
     shares, given = (each.get("shares", source["scores"][:, :0]) for each in (source, candidate))
@@ -91,14 +93,14 @@ def _labels(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator
     for wanted, got, crossed, off in zip(source["scores"], candidate["scores"], crossings, mismeasured, strict=True):
         label, choice = int(wanted.argmax()), int(got.argmax())
         if off or (crossed and abs(wanted[label] - got[choice]) > SCORE_SLACK):
-            yield label, Match.DIFFERENT
+            yield label, Decision.DIFFERENT
         elif choice == label:
-            yield label, Match.SAME
+            yield label, Decision.SAME
         else:
-            yield label, Match.TIE if wanted[choice] >= NEAR_TIE * wanted[label] else Match.DIFFERENT
+            yield label, Decision.TIE if wanted[choice] >= NEAR_TIE * wanted[label] else Decision.DIFFERENT
 
 
-def _boxes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Match]]:
+def _boxes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[tuple[int, Decision]]:
     """A decision is a box that either side is sure of. It must be matched, one to one, on the other side."""
     floor = max(0.01, manifest.min_score - SCORE_SLACK)
     for index in range(len(source["scores"])):
@@ -113,7 +115,7 @@ def _boxes(source: Outputs, candidate: Outputs, manifest: Manifest) -> Iterator[
             if match is None or row[match] < MIN_IOU:
                 missed.append((label, score))
             elif max(score, unmatched.pop(match)[1]) >= manifest.min_score:
-                yield int(label), Match.SAME
+                yield int(label), Decision.SAME
         for label, score in [*missed, *unmatched.values()]:
             if score >= manifest.min_score:
-                yield int(label), Match.TIE if score < manifest.min_score + SCORE_SLACK else Match.DIFFERENT
+                yield int(label), Decision.TIE if score < manifest.min_score + SCORE_SLACK else Decision.DIFFERENT

@@ -35,7 +35,7 @@ STATE, TAKES, ITEMS, OLD_ITEMS = "samples.json", "takes", "items", ".items.old"
 LOOKS_LIKE = "looks like "
 
 
-class Entry(BaseModel):
+class SampleItem(BaseModel):
     """An item that was cut out."""
 
     take: str
@@ -59,7 +59,7 @@ class State(BaseModel):
     finder: Finder | None = None
     cut_with: str | None = None  # that finder's `made_from`
     item: ItemSize | None = None
-    entries: dict[str, Entry] = {}  # by the file's name, in the order that they passed
+    entries: dict[str, SampleItem] = {}  # by the file's name, in the order that they passed
 
 
 class Sampled(NamedTuple):
@@ -168,9 +168,9 @@ def open_samples(folder: Path) -> Iterator[Samples]:
         yield Samples(folder)
 
 
-def _entry(take: Take, label: str, cut: Cut) -> Entry:
+def _entry(take: Take, label: str, cut: Cut) -> SampleItem:
     blob = cut.crop.blob
-    return Entry(
+    return SampleItem(
         take=take.facts.name,
         label=label,
         along_mm=cut.along_mm,
@@ -181,6 +181,6 @@ def _entry(take: Take, label: str, cut: Cut) -> Entry:
     )
 
 
-def _is_same(one: Entry, other: Entry) -> bool:
+def _is_same(one: SampleItem, other: SampleItem) -> bool:
     gap_mm = max(abs(one.along_mm - other.along_mm), abs(one.across_mm - other.across_mm))
     return one.take == other.take and gap_mm < one.reach_mm

@@ -72,7 +72,11 @@ class RecentCrops(Listener):
         for look in self._looks:
             near = look.view.start_mm - OFFSET_ERROR_MM <= record["along_mm"] <= look.view.end_mm + OFFSET_ERROR_MM
             for item in look.items if near else ():
-                if item.id == record["id"] and (crop := crop_round(look.view.picture, item.blob)).pixels.size:
+                if (
+                    item.id == record["id"]
+                    and item.blob
+                    and (crop := crop_round(look.view.picture, item.blob)).pixels.size
+                ):
                     scale = min(1, LONGEST_PX / max(crop.pixels.shape))
                     return ItemCrop(record, crop.scaled(scale), self._geometries[item.camera].mm_per_px / scale)
         return None

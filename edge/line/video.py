@@ -7,6 +7,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from ..errors import Cause, EdgesortError
 from ..images import Image
 from ..journal.events import ItemRecord, Listener, State, Stats
 from ..sorting.item import Item
+from ..sorting.tracking import SLIP
 from ..vision.annotated import KEPT_BGR, REJECT_BGR, VideoFile, colour_of, mark
 from ..vision.lettering import font_for, write_text
 from .feed import CameraRig, Look
@@ -76,6 +78,8 @@ class BeltVideo(Listener):
         self._file = VideoFile(path, round(self._fps, 2))
         # An item that only one of two cameras has seen waits for the other.
         self._undecided_mm = [rig.geometry.overlap_mm + (len(rigs) > 1) * rig.geometry.max_length_mm for rig in rigs]
+        if geometry.rolling:  # items are decided only as they leave, and may lag
+            self._undecided_mm = [(1 + SLIP) * geometry.view_mm]
         self._seen_mm, self._decided_mm = [-math.inf] * len(rigs), -math.inf
         self._states: deque[tuple[float, State]] = deque([(-math.inf, "starting")])
         self._new: deque[Item] = deque(maxlen=MAX_ITEMS)
@@ -118,6 +122,8 @@ class BeltVideo(Listener):
     def close(self) -> None:
         self._drawer.close()
         try:
+            if self._drawer.failing:
+                raise EdgesortError(f"{self.path}: not written whole: {self._drawer.cause}")
             if self._gathered and self._scans:
                 self._take(self._gathered, 1)
             self._draw_held(math.inf)
@@ -170,16 +176,28 @@ class BeltVideo(Listener):
         picture, start_mm = simplejpeg.decode_jpeg(held.jpeg, "BGR"), held.end_mm - self._length_mm
         self._items = [item for item in self._items if item.along_mm + item.span_along_mm > start_mm]
         for item in self._items:
-            if item.id and item.along_mm - item.span_along_mm / 2 < held.end_mm:  # the others were not sorted
+            seen = self._as_seen(item, start_mm)
+            if item.id and seen.along_mm - seen.span_along_mm / 2 < held.end_mm:  # with no id, it was not sorted
                 colour = colour_of(unsure=item.unsure, reject=item.reject, ejected=bool(item.ejector))
                 words = [self._name(item), item.id.rpartition("-")[2]][: 2 if self._roomy else colour != KEPT_BGR]
-                mark(picture, self._outline(item, start_mm, held.end_mm), colour, words, self._text_px)
+                mark(picture, self._outline(seen, start_mm, held.end_mm), colour, words, self._text_px)
         while len(self._states) > 1 and self._states[1][0] <= held.at_s:
             self._states.popleft()
         x = write_text(picture, f"{max(0, held.at_s):.2f} s", 0, 0, self._text_px)
         if (state := self._states[0][1]) in ("paused", "fault"):
             write_text(picture, state.upper(), x, 0, self._text_px, REJECT_BGR)
         return picture
+
+    def _as_seen(self, item: Item, start_mm: float) -> Item:
+        """One that rolls, as it was when the picture began at that travel."""
+        if not (sightings := item.sightings):
+            return item
+        starts_mm = [
+            each.along_mm - self._geometry.place(each.box_px, 0, self._length_mm).along_mm for each in sightings
+        ]
+        place = np.interp(start_mm, starts_mm, [complex(each.along_mm, each.across_mm) for each in sightings])
+        nearest = sightings[int(np.abs(np.subtract(starts_mm, start_mm)).argmin())]
+        return replace(nearest, along_mm=place.real, across_mm=place.imag)
 
     def _outline(self, item: Item, start_mm: float, end_mm: float) -> NDArray[np.floating]:
         """As it was in the view that decided it, moved on with the belt. The second camera's items get a box."""

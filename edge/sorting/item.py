@@ -21,7 +21,8 @@ class Item:
     area_mm2: float = 0
     angle_deg: float = 0  # of the long axis, from rising `along_mm` towards rising `across_mm`
     camera: int = 0
-    blob: Any = None  # its `Blob`, in the same picture as `box_px`
+    blob: Any = None  # its `Blob`, in the same picture as `box_px`; None if it was not in the view that decided it
+    sightings: Sequence["Item"] = ()  # of one that was followed through many views
     id: str = ""  # of its record, once it has been sorted
     label: str = ""
     score: float = 0

@@ -132,7 +132,7 @@ class Tracker(ItemCounter):
         sightings, place = track.sightings, track.place_at(self._travel_mm)
         usual = sorted(sightings, key=lambda item: item.area_mm2)[len(sightings) // 2]
         reason = Counter(item.reason for item in reversed(sightings)).most_common(1)[0][0]
-        item = replace(sightings[-1], along_mm=place.real, across_mm=place.imag, reason=reason)
+        item = replace(sightings[-1], along_mm=place.real, across_mm=place.imag, reason=reason, sightings=sightings)
         item.length_mm, item.width_mm, item.area_mm2 = usual.length_mm, usual.width_mm, usual.area_mm2
         if track.seen_mm != self._travel_mm:
             item.blob = None  # it is not in the latest picture

@@ -129,6 +129,15 @@ def test_a_flood_is_seldom_copied_and_crowds_no_rare_item_out(monkeypatch):
     assert len(copies) < OF_A_KIND + 3 + 61 and max(int(each.record["id"][2:]) for each in recent.crops) > 29_000
 
 
+def test_a_rolling_item_that_was_lost_from_sight_has_no_crop():
+    recent = flood(1, 400, str, 1)
+    recent._looks[0].items[0].blob = None
+    recent.on_items(
+        [{"id": "a-0", "product": "nut", "label": "a", "outcome": "passed", "unsure": False, "along_mm": 40}]
+    )
+    assert recent.crops == []
+
+
 def test_memory_is_bounded_and_far_nozzles_still_give_crops(monkeypatch):
     monkeypatch.setattr(recent_crops, "VIEW_BYTES", 50_000)
     monkeypatch.setattr(recent_crops, "CROP_BYTES", 100_000)

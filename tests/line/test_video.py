@@ -14,6 +14,7 @@ from edge.simulator.kernels import MM_PER_PX
 from edge.vision.annotated import KEPT_BGR, REJECT_BGR, VideoFile
 from edge.vision.lettering import write_text
 from tests.line.rig import TURNS, Changed, loaded, sort, strips, write_frames, write_line
+from tests.line.test_rolling import Rolling
 
 
 def frames_of(path):
@@ -66,6 +67,20 @@ def test_a_scanned_belt_scrolls_by_whatever_its_strips(tmp_path, rows):
         top = cv2.matchTemplate(whole[..., 2], picture[..., 2], cv2.TM_SQDIFF).argmin() - 1000
         gaps += assert_outlined(picture, run.items, top * MM_PER_PX)
     assert len(gaps) > len(run.items) > 0 and abs(np.median(gaps)) < 4
+
+
+def test_outlines_follow_items_that_slide(tmp_path):
+    camera, options = Rolling(0, rows=2), Options(video=tmp_path / "belt.avi", fast=True)
+    run = sort([camera], options=options, belt={"rolling": True})
+    gaps = []
+    for index, picture in enumerate(frames_of(options.video)):
+        places = [
+            item | {"along_mm": pace * ahead_mm, "across_mm": across_px * MM_PER_PX + veer * ahead_mm}
+            for item, (along_mm, across_px, pace, veer, _) in zip(camera.items_of(run), camera.kernels, strict=True)
+            for ahead_mm in [along_mm - index * 800 / 30]
+        ]
+        gaps += assert_outlined(picture, places, 0)
+    assert len(gaps) > len(run.items) and np.median(np.abs(gaps)) < 6
 
 
 def test_a_paced_line_leaves_a_stuck_video_behind_and_says_so(tmp_path, monkeypatch):

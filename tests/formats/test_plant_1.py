@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from edge.errors import EdgesortError
-from edge.mqtt.commands import Seen
+from edge.mqtt.commands import ReplayGuard
 from edge.settings import load_settings
 from edge.station.settings import StationSettings
 from edge.strict import read_toml, validated
@@ -105,7 +105,7 @@ def test_a_line_keeps_the_pack_the_threshold_and_the_pause_that_it_was_sent(brok
 
 def test_a_command_that_was_obeyed_is_not_obeyed_again():
     commands = json.loads((LINE_2 / "commands.json").read_text())["commands"]
-    seen = Seen(LINE_2 / "commands.json")
+    seen = ReplayGuard(LINE_2 / "commands.json")
     for command_id, (issued_s, expires_s) in commands.items():
         with pytest.raises(EdgesortError, match="replay"):
             seen.admit(command_id, issued_s, expires_s, issued_s)

@@ -56,6 +56,7 @@ class Routes:
         self.ways = {label: Way(takers.get(label), label if label in picked else None) for label in labels}
         self.untaken = [label for label, way in self.ways.items() if way == END]
         self._names = [ejector.name for ejector in ejectors]
+        self._only_counts = not ejectors and not robot  # all rides off the end, and none of it is rejected
         choices = [*self._names, RIDE_ON, *([ROBOT] if robot else [])]
         if reject and reject not in choices:
             raise EdgesortError(f"product.reject: there is no ejector {reject!r}; {suggest(reject, choices)}")
@@ -81,6 +82,8 @@ class Routes:
         )
 
     def rejects(self, way: Way) -> bool:
+        if self._only_counts:
+            return False
         if way.ejector:
             return way.ejector == self.reject or bool(REJECT_NAME.fullmatch(way.ejector))
         return self.robot_rejects if way.picked_as else self.reject_known and not (self.reject or self.robot_rejects)

@@ -13,6 +13,7 @@ from .lettering import Colour, write_text
 
 CODECS = {".mp4": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 KEPT_BGR, REJECT_BGR, UNSURE_BGR, ROUTED_BGR = (90, 230, 90), (60, 60, 255), (0, 170, 255), (255, 200, 60)
+LARGE_ROWS = 4  # of text
 
 
 def colour_of(*, unsure: bool, reject: bool, ejected: bool) -> Colour:
@@ -20,13 +21,15 @@ def colour_of(*, unsure: bool, reject: bool, ejected: bool) -> Colour:
 
 
 def mark(picture: Image, outline: NDArray[np.floating], colour: Colour, words: list[str], text_px: int) -> None:
-    """Outline an item, with each of `words` on a row of its own below it."""
+    """Outline an item, with `words` in rows: below it or, if it is large, on it, where they can't be a neighbour's."""
     points = outline.round().astype(np.int32)
     cv2.polylines(picture, [points], True, colour, max(2, text_px // 8), cv2.LINE_AA)
-    x, y, _, height = cv2.boundingRect(points)
+    (x, y, width, height), row_px = cv2.boundingRect(points), round(1.3 * text_px)
+    if min(width, height) >= LARGE_ROWS * row_px:
+        x, y = x + width // 4, y - round((len(words) + 0.5) * row_px)
     blue, green, red = (channel // 2 for channel in colour)
     for row, text in enumerate(words):
-        write_text(picture, text, x, y + height + 2 + row * round(1.3 * text_px), text_px, (blue, green, red))
+        write_text(picture, text, x, y + height + 2 + row * row_px, text_px, (blue, green, red))
 
 
 class VideoFile:

@@ -83,6 +83,27 @@ def test_outlines_follow_items_that_slide(tmp_path):
     assert len(gaps) > len(run.items) and np.median(np.abs(gaps)) < 6
 
 
+def test_a_line_that_only_counts_rejects_nothing(tmp_path):
+    options = Options(video=tmp_path / "belt.avi", fast=True)
+    run = sort([loaded(0.2, 30)[1]], options=options, ejector=None, gpio=None)
+    assert not any(item["reject"] for item in run.items)
+    assert any(assert_outlined(each, run.items, i * 800 / 30) for i, each in enumerate(frames_of(options.video)))
+
+
+def test_an_item_is_drawn_once_whichever_of_two_cameras_decides_it(tmp_path, monkeypatch):
+    _, camera = loaded(0.3, 30)
+    marks = []
+    monkeypatch.setattr(
+        "edge.line.video.mark",
+        lambda picture, outline, colour, words, px: marks.append((id(picture), picture, words[1])),
+    )
+    second = {"source": "drawn", "mm_per_px": MM_PER_PX, "travel": "up", "fps": 60, "offset_mm": 0, "mirrored": True}
+    below = Changed(camera, lambda picture: picture[:, ::-1])
+    run = sort([camera, below], options=Options(video=tmp_path / "belt.avi", fast=True), second_camera=second)
+    shown = [(picture, number) for picture, _, number in marks]
+    assert len(shown) == len(set(shown)) >= 4 * len(run.items) and len({n for _, n in shown}) == len(run.items)
+
+
 def test_a_paced_line_leaves_a_stuck_video_behind_and_says_so(tmp_path, monkeypatch):
     _, camera = loaded(1, 10)
     freed, take = threading.Event(), BeltVideo._take

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from edge_tools.teach.doubts import find_doubts
+from edge_tools.teach.lesson import Lesson
 from edge_tools.train.cutouts import CUTOUT
 
 from edge.control.fingerprint import pack_sha256
@@ -99,3 +100,11 @@ def test_strays_in_a_class_are_found():
     ]
     doubts = find_doubts(np.stack([cutout(kind) for kind in kinds]), given, 80)
     assert {i: doubt for i, doubt in enumerate(doubts) if doubt} == {i: kinds[i] for i in (10, 33, 61)}
+
+
+@pytest.mark.parametrize(
+    ("doubted", "learnt"),
+    [("keep", {0: "a", 1: "a", 2: "b"}), ("drop", {0: "a", 2: "b"}), ("move", {0: "a", 1: "b", 2: "b"})],
+)
+def test_doubted_items_are_kept_dropped_or_moved_but_never_a_whole_class(doubted, learnt):
+    assert Lesson("auto", doubted, 1, 1)._labelled({0: ("a", None), 1: ("a", "b"), 2: ("b", "a")}) == learnt

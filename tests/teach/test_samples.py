@@ -65,7 +65,7 @@ def test_only_a_belt_that_needs_it_is_learnt_even_with_no_empty_take(collect, op
     assert survey.is_plain() == plain
 
 
-def test_what_the_user_moves_deletes_or_adds_outlasts_a_new_cut(collect):
+def test_what_the_user_moves_deletes_or_adds_outlasts_a_new_cut(collect, monkeypatch):
     write_rig(".")
     samples = collect("--class", f"good={write_take('good', belt_of(12, 3))}")
     [take] = samples.takes
@@ -80,6 +80,9 @@ def test_what_the_user_moves_deletes_or_adds_outlasts_a_new_cut(collect):
     shutil.move(items[3].path, bad / "mine.png")
     samples.set_apart(items[4], "bad")
 
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("shutil.copy2", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        samples.store([(take, cuts[5:])], size, "interrupted")
     samples.store([(take, cuts[1:])], size, "second")  # so every number changes
     again = Samples(Path("pack.samples")).items()
     assert len(again) == len(cuts) - 1

@@ -1,7 +1,9 @@
 """Cutting each item out of a take once, with the finder and the counter that the line will use."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,8 @@ from ..frames import USUAL_AREAS
 from .survey import Size
 from .takes import Take
 
+log = logging.getLogger(__name__)
+
 SHORTEST, LONGEST = 0.45, 1.35  # times the smallest class's usual item, and times nearly the longest item of all
 # For a take, and the length in pixels below which a thing is a crumb.
 OpenSegmenter = Callable[[Take, float], BeltSegmenter | LearntSegmenter]
@@ -32,9 +36,11 @@ class Cut(NamedTuple):
     across_mm: float
 
 
-def cut_items(take: Take, usual: Size, open_segmenter: OpenSegmenter) -> list[Cut]:
+def cut_items(take: Take, usual: Size, open_segmenter: OpenSegmenter, most: int | None = None) -> list[Cut]:
     """Those that are whole and alone, in the order that they passed."""
-    cuts = list(_first_sights(take, SHORTEST * usual.length_px, open_segmenter))
+    cuts = list(islice(_first_sights(take, SHORTEST * usual.length_px, open_segmenter), most))
+    if len(cuts) == most:
+        log.info("%s: its first %d items are enough", take.facts.source, most)
     if not cuts:
         raise EdgesortError(
             f"{take.facts.source}: no whole item of {take.facts.label!r} was found in it; spread a handful on the "

@@ -42,6 +42,7 @@ STRIDE = 8
 DRAWN, PICTURES, FEWEST_PICTURES = 400, 80, 8
 USUAL_AREAS = (0.45, 1.7)  # of its class's usual item: one that is cut out to be laid again is no crumb and no pair
 MORE_DENTED = 0.035
+FIXED_PICTURES, FIXED_SHARE = 40, 0.5  # of so many pictures or more, a fixed part is in this share more than its lane
 # A class is vivid if colour alone finds this share of its usual item. Then what is this dark, and of the belt's
 # colour, is a shadow; and an outline with this share of shadow in it is not cut out.
 VIVID, SHADE, SHADED = 0.6, 0.8, 0.06
@@ -202,7 +203,9 @@ class _SceneStock:
         others = [self._survey.colours.others(picture) for picture, _ in pictures]
         shares = [_share(mask, blob) for mask, (_, blobs) in zip(others, pictures, strict=True) for blob in blobs]
         is_vivid, clean, grounds = bool(shares) and np.median(shares) > VIVID, [], []
-        for other, (picture, blobs) in zip(others, pictures, strict=True):
+        for other, (picture, found), fixed in zip(others, pictures, _fixed(pictures), strict=True):
+            blobs = [blob for blob in found if not any(blob is each for each in fixed)]
+            other &= _outside(picture, [blob.outline for blob in fixed], FINE)
             known = _outside(picture, [blob.outline for blob in blobs], FINE + 1)
             if is_vivid:
                 shadows = self._shadows(picture, other, blobs)
@@ -227,6 +230,18 @@ class _SceneStock:
             if reach[rows, columns].min() > 2 * FINE:
                 fill(own, blob.outline, 1)
         return dark.view(np.uint8) & (1 - cv2.dilate(own, None, iterations=FINE))
+
+
+def _fixed(pictures: list[tuple[Image, list[Blob]]]) -> list[list[Blob]]:
+    """In each picture, the parts of the machine. They keep their place, where items fill a lane evenly."""
+    if len(pictures) < FIXED_PICTURES or len({picture.shape for picture, _ in pictures}) > 1:
+        return [[] for _ in pictures]
+    taken = sum(_outside(picture, [blob.outline for blob in blobs], 0) == 0 for picture, blobs in pictures)
+    shares = np.divide(taken, len(pictures))
+    stays = (shares > np.median(shares, axis=0) + FIXED_SHARE).view(np.uint8)
+    parts = [[blob for blob in blobs if _share(stays, blob) > 0] for _, blobs in pictures]
+    alone_px = 1.5 * np.median([blob.area_px for blobs in parts for blob in blobs] or [0])  # with no item against it
+    return [[blob for blob in blobs if blob.area_px < alone_px] for blobs in parts]
 
 
 def _share(mask: Image, blob: Blob) -> float:

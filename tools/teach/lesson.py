@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 FINDER_GRAPH = "belt.onnx"
 STEPS, STEPS_AN_ITEM, ONE_CLASS_STEPS = (800, 2400), 1.5, 500  # of the classifier
 DOUBT_SHARE = 0.25  # of those again
+MOST_ITEMS = 10_000  # of all takes together; more would take memory and time, and the steps would not use them
 FEWEST_ITEMS, FEW_ITEMS = 3, 50  # of a class
 
 
@@ -52,7 +53,8 @@ class Lesson:
         open_segmenter = _segmenters(samples, finder)
         classes = [(take, Size(*px)) for take, px in zip(_loaded(takes), finder.usual_px, strict=True)]
         if samples.state.cut_with != finder.made_from or not (samples.folder / ITEMS).is_dir():
-            cuts = [(take, cut_items(take, usual, open_segmenter)) for take, usual in classes]
+            most = max(MOST_ITEMS // len(classes), MOST_ITEMS // 20)
+            cuts = [(take, cut_items(take, usual, open_segmenter, most)) for take, usual in classes]
             blobs = [[cut.crop.blob for cut in found] for _, found in cuts]
             samples.store(cuts, item_size(blobs, takes[0].facts.geometry.mm_per_px), finder.made_from)
         items = samples.items()
@@ -70,13 +72,15 @@ class Lesson:
 
         # What is held out keeps the class that it was given, or a model would be marking its own work.
         learnt, held = hold_out(range(len(items)), lambda index: items[index].label)
-        lessons = [(items[i], doubts[i] if self.doubted == "move" else None) for i in learnt if self._keeps(doubts[i])]
-        train = [Specimen.cut(*item.crop, label or item.label) for item, label in lessons]
+        lessons = self._labelled({index: (items[index].label, doubts[index]) for index in learnt})
+        train = [specimens[index]._replace(label=label) for index, label in lessons.items()]
         corrected = read_corrections(samples.folder, counts, takes[0].facts.geometry.mm_per_px)
         train += [Specimen.cut(*crop, label) for label, crop in corrected]
         used = len(train)
         if len(train) < 2 * MIN_IMAGES:  # too few to gate a build on
-            train += [Specimen.cut(*each, label or item.label) for item, label in lessons for each in _mirrored(item)]
+            train += [
+                Specimen.cut(*each, label) for index, label in lessons.items() for each in _mirrored(items[index])
+            ]
         held_out = [specimens[index] for index in held]
         log.info("Training on %d items, with %d held out", used, len(held))
         pack = train_classifier(
@@ -94,8 +98,14 @@ class Lesson:
         write_report(samples.folder / REPORT, outcome)
         return outcome
 
-    def _keeps(self, doubt: str | None) -> bool:
-        return not doubt or self.doubted != "drop"
+    def _labelled(self, items: dict[int, tuple[str, str | None]]) -> dict[int, str]:
+        """From each item's class and the one that it looks like, those to learn. No class is doubted away whole."""
+        vouched = {label for label, doubt in items.values() if not doubt}
+        return {
+            index: doubt if doubt and self.doubted == "move" and label in vouched else label
+            for index, (label, doubt) in items.items()
+            if not (doubt and self.doubted == "drop" and label in vouched)
+        }
 
     def _finder(self, samples: Samples, takes: list[Take]) -> Finder:
         made_from, finder = " ".join([self.finder, str(self.belt_steps), *samples.state.takes]), samples.state.finder

@@ -31,7 +31,7 @@ from .takes import INDEX, Take
 
 log = logging.getLogger(__name__)
 
-STATE, TAKES, ITEMS, OLD_ITEMS = "samples.json", "takes", "items", ".items.old"
+STATE, TAKES, ITEMS, OLD_ITEMS, NEW_ITEMS = "samples.json", "takes", "items", ".items.old", ".items.new"
 LOOKS_LIKE = "looks like "
 
 
@@ -94,12 +94,12 @@ class Samples:
 
     def store(self, cuts: Sequence[tuple[Take, list[Cut]]], item: ItemSize, made_from: str) -> None:
         """Replace the items. What the user has moved, deleted or added stays so."""
-        items, old, state = self.folder / ITEMS, self.folder / OLD_ITEMS, self.state
-        if old.exists():  # interrupted here before
-            shutil.rmtree(items, ignore_errors=True)
-        elif items.exists():
-            items.rename(old)
-        files = self._files(old)
+        (items, old, new), state = (self.folder / name for name in (ITEMS, OLD_ITEMS, NEW_ITEMS)), self.state
+        if old.exists() and not items.exists():  # interrupted between the two renames below
+            old.rename(items)
+        for leftover in (old, new):
+            shutil.rmtree(leftover, ignore_errors=True)
+        files = self._files(items)
         labels = {path.name: label for path, label in files}
         changed = [(each, labels.get(name)) for name, each in state.entries.items() if labels.get(name) != each.label]
         entries = {}
@@ -109,14 +109,18 @@ class Samples:
                 entries[name := f"{take.facts.name}-{number:05}.png"] = entry = _entry(take, take.facts.label, cut)
                 label = next((now for before, now in changed if files and _is_same(before, entry)), entry.label)
                 if label:
-                    (items / label).mkdir(parents=True, exist_ok=True)
-                    (items / label / name).write_bytes(cv2.imencode(".png", cut.crop.pixels)[1])
+                    (new / label).mkdir(parents=True, exist_ok=True)
+                    (new / label / name).write_bytes(cv2.imencode(".png", cut.crop.pixels)[1])
         for path, label in files:
             if path.name not in state.entries:
-                (items / label).mkdir(parents=True, exist_ok=True)
-                shutil.copy2(path, items / label)
+                (new / label).mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, new / label)
         state.entries, state.item, state.cut_with = entries, item, made_from
+        new.mkdir(exist_ok=True)
+        if items.exists():
+            items.rename(old)
         self.save()
+        new.rename(items)
         shutil.rmtree(old, ignore_errors=True)
 
     def items(self) -> list[Sampled]:

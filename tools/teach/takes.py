@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 INDEX = "take.json"
 MAX_VIEWS, MAX_EMPTY_VIEWS, MAX_GLANCES = 2000, 200, 120
+STANDS = 0.03  # of a view; a belt that has moved less shows nothing new
 QUALITY = 97
 
 
@@ -98,8 +99,8 @@ def film(
         try:
             for view in track(_views(rig, source, geometry, shown, is_done), f"Filming {label or 'the empty belt'}"):
                 show(view.picture)
-                glances += view.glance
-                if view.glance and glances > MAX_GLANCES:
+                stands = bool(stills) and abs(view.start_mm - stills[-1].start_mm) < STANDS * geometry.view_mm
+                if view.glance and (stands or (glances := glances + 1) > MAX_GLANCES):
                     continue
                 data = simplejpeg.encode_jpeg(np.ascontiguousarray(view.picture), QUALITY, "BGR", "444")
                 write_atomically(home / f"{len(stills):06}.jpg", data)

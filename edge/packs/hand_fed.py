@@ -72,19 +72,19 @@ class HandFedTask(Task):
         if code := bad_light(whole):
             return code
 
-        def accepted(parts: list[Part]) -> list[Side]:
+        def accepted(parts: list[Part], least: float) -> list[Side]:
             fitted = [whole if each.shape == small.shape else fit_picture(each, self.spec)[0] for _, each in parts]
             scores = self._scores(np.stack(fitted), whole)
             sides = []
             for (box, pixels), shown, row in zip(parts, fitted, scores, strict=True):
                 x1, y1, x2, y2 = map(round, np.multiply(box, (width / small.shape[1], height / small.shape[0]) * 2))
-                if row.sum() >= IS_PRODUCT and not is_blank(pixels):
+                if row.sum() >= least and not is_blank(pixels):
                     sides.append(Side((x1, y1, x2, y2), pixels, shown, row))
             return sides
 
         alone, several = self._places(small, whole, chosen)
-        sides = accepted(several) if len(several) > 1 else []
-        if len(sides) < 2 and not (sides := accepted([alone])):
+        sides = accepted(several, IS_PRODUCT) if len(several) > 1 else []
+        if len(sides) < 2 and not (sides := accepted([alone], self._by_hand.min_product or IS_PRODUCT)):
             return why_nothing(small)
         # A small part looks soft when it is enlarged, and a plain table around a sharp item has no edges to judge.
         blurred = all(is_blurred(each, self._by_hand.min_sharpness) for each in (small, sides[0].pixels))

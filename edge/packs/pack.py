@@ -64,6 +64,7 @@ class HandFed(Table):
     product: str = Field(min_length=1)
     several: bool | None = None
     min_sharpness: float | None = Field(None, gt=0, le=3)
+    min_product: float | None = Field(None, gt=0, le=1)  # the least sum of scores
 
 
 class Marbling(Table):
@@ -162,7 +163,7 @@ class Manifest(Table):
         rule = self.suppression or Suppression()
         is_old = self.input.is_plain and rule.method != "none" and rule.per_class is None and not self.graphs.more_cpu
         hand_fed, marbling = self.hand_fed, self.marbling
-        added = hand_fed and (hand_fed.several, hand_fed.min_sharpness) != (None, None), marbling and marbling.input
+        added = hand_fed and hand_fed != HandFed(product=hand_fed.product), marbling and marbling.input
         return 1 if is_old and not self.belt and not (self.words or self.recogniser or any(added)) else 2
 
     @property

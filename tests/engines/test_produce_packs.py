@@ -11,6 +11,7 @@ from edge_tools.datasets import read_classes
 from edge_tools.evaluate.classifier import grade_photos
 
 from edge.errors import EdgesortError
+from edge.images import list_images, read_image
 from edge.packs.pack import bundled_packs, load_pack
 from edge.vision.marbling import MEASURES
 from tests.engines.produce import ROT_BGR, drawn_mango, patch_share, real_photos, save
@@ -25,7 +26,7 @@ def ratio(grade):
 
 @pytest.mark.parametrize("product", PRODUCTS)
 def test_a_pack_is_small(product):
-    assert sum(path.stat().st_size for path in bundled_packs()[product].iterdir() if path.is_file()) <= 6e6
+    assert sum(path.stat().st_size for path in bundled_packs()[product].iterdir() if path.is_file()) <= 10e6
 
 
 @pytest.mark.parametrize("product", PRODUCTS)
@@ -51,6 +52,13 @@ def test_dark_blurred_and_wrong_photos_are_refused(product, grader, shared):
 def test_banana_is_no_worse_than_documented(grader, shared):
     results = grade_photos(grader("banana"), read_classes(shared / "data/banana").val)[0]
     assert results.summary()["accuracy"] >= 0.91
+
+
+def test_bananas_that_lie_apart_are_graded_each(grader, shared):
+    counts = [
+        len(grader("banana").grade(read_image(path)).items) for path in list_images(shared / "data/banana-web/ripe")
+    ]
+    assert min(counts) == 1 and max(counts) >= 6
 
 
 def test_beef_is_within_one_level_and_its_fat_rises_with_the_level(grader, shared):

@@ -120,7 +120,7 @@ def test_heads_learn_from_coarse_labels_and_strangers_get_no_votes():
     classes = torch.arange(240) % 3
     features = torch.randn(240, 8 + frozen.COLOURS) / 4 + 2 * torch.eye(3, 8 + frozen.COLOURS)[classes]
     exact, coarse = torch.eye(3)[classes], torch.tensor([[1.0, 1, 0], [1, 1, 0], [0, 0, 1]])[classes]
-    head = frozen.Head([frozen.Group(features[:12], exact[:12], 1), frozen.Group(features, coarse, 1)], 150)
+    head = frozen.Head([frozen.Group(features[:12], exact[:12], 1), frozen.Group(features, coarse, 1)], 150, 0.02)
     assert (head(features).argmax(1) == classes).float().mean() > 0.9
     likeness = frozen.Likeness(features, exact)
     assert (likeness(features).argmax(1) == classes).all()

@@ -99,7 +99,7 @@ def detector(**given: Any) -> None:
 kernel = _preset(classifier, "kernel", network="cutout")
 kernel_paper = _preset(classifier, "kernel-paper", network="paper", steps=2000)
 banana = _preset(
-    classifier, "banana", network="banana", steps=1200, size=FULL_SIDE_PX, spans=["unripe=1_green,2_turning"]
+    classifier, "banana", network="banana", steps=700, size=FULL_SIDE_PX, spans=["unripe=1_green,2_turning"]
 )
 banana_paper = _preset(
     classifier, "banana-paper", network="banana-paper", steps=2500, backbone=ALEXNET_1024, size=FULL_SIDE_PX

@@ -5,6 +5,7 @@ place. Each picture is looked at once, so a head trains in a second, and can be 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +20,14 @@ from edge.progress import track
 from edge.vision.inputs import Input
 
 from ..export import export_graph
-from .learning import descend, fine_tuning
+from ..loop import Regimen, warm_cosine
+from .learning import descend
 from .networks import Transfer
 
 HIDDEN, BATCH, RATE = 64, 64, 2e-3
-JITTER = 0.3  # added to the features in training, in their own spreads
-RECOGNISING_STEPS = 1000
+JITTER = 0.3  # added to the colours in training, in their own spreads
+RECOGNISING_STEPS, RECOGNISING_SMOOTHING = 500, 0.04
+SHARPER = 1.5  # undoes that smoothing, which would take 4% from every score
 # The middles of the bins of colour, in logarithms: red over green, those two over blue, and brightness.
 REDNESS = (-0.5, -0.36, -0.26, -0.18, -0.1, -0.02, 0.06, 0.14, 0.24, 0.36, 0.55)
 YELLOWNESS, BRIGHTNESS = (0.05, 0.3, 0.65, 1.2), (-1.7, -0.9, -0.2)
@@ -80,30 +83,32 @@ class Features(nn.Module):
 
 
 class Head(nn.Module):
-    """Logits from the backbone's part of the features. Colour is left out, since each camera has its own."""
+    """Logits from the backbone's part of the features, or else from the colours. `smoothing` keeps it modest."""
 
-    def __init__(self, groups: Sequence[Group], steps: int) -> None:
+    def __init__(self, groups: Sequence[Group], steps: int, smoothing: float, *, by_colour: bool = False) -> None:
         super().__init__()
-        groups = [group for group in groups if len(group.features)]
-        features = torch.cat([group.features[:, :-COLOURS] for group in groups])
+        self.part = slice(-COLOURS, None) if by_colour else slice(-COLOURS)
+        features = torch.cat([group.features[:, self.part] for group in groups])
         right = torch.cat([group.right for group in groups])
         weights = torch.cat([torch.full((len(each),), share / len(each)) for each, _, share in groups])
-        spread, mean = torch.std_mean(features, 0, correction=0)
-        self.mean, self.gain = nn.Buffer(mean), nn.Buffer(1 / (spread + 0.03))
+        # A feature of the backbone that is quiet here may be loud in a stranger's photo, so all get one gain.
+        spread = features.std(0 if by_colour else None, correction=0)
+        self.mean, self.gain = nn.Buffer(features.mean(0)), nn.Buffer(1 / (spread + 0.03))
         self.layers = nn.Sequential(
-            nn.Linear(len(mean), HIDDEN), nn.ReLU(), nn.Dropout(0.3), nn.Linear(HIDDEN, right.shape[1])
+            nn.Linear(len(self.mean), HIDDEN), nn.ReLU(), nn.Dropout(0.3), nn.Linear(HIDDEN, right.shape[1])
         )
-        scaled, jitter = (features - mean) * self.gain, JITTER * torch.randn(8 * BATCH, len(mean))
         batches = torch.multinomial(weights, steps * BATCH, replacement=True).view(steps, BATCH)
 
         def loss(step: int) -> Tensor:
-            chosen = batches[step]
-            return surprise(self.layers(scaled[chosen] + jitter[torch.randint(len(jitter), (BATCH,))]), right[chosen])
+            scaled = (features[batches[step]] - self.mean) * self.gain
+            logits = self.layers(scaled + JITTER * torch.randn_like(scaled) if by_colour else scaled)
+            return surprise(logits, right[batches[step]]) - smoothing * logits.log_softmax(1).mean()
 
-        descend(self, loss, fine_tuning(steps, RATE, BATCH))
+        adamw = partial(torch.optim.AdamW, self.parameters(), RATE, weight_decay=0.05, fused=True)
+        descend(self, loss, Regimen(steps, BATCH, lambda _: adamw(), warm_cosine))
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.layers((features[:, :-COLOURS] - self.mean) * self.gain)
+        return self.layers((features[:, self.part] - self.mean) * self.gain)
 
 
 def surprise(logits: Tensor, right: Tensor) -> Tensor:
@@ -118,7 +123,7 @@ def learn_product(product: Sequence[tuple[Tensor, float]], others: Sequence[tupl
         for side, answer in zip((product, others), torch.eye(2), strict=True)
         for features, share in side
     ]
-    return Head(groups, RECOGNISING_STEPS)
+    return Head(groups, RECOGNISING_STEPS, RECOGNISING_SMOOTHING)
 
 
 class Likeness(nn.Module):
@@ -163,7 +168,7 @@ class Recognising(nn.Module):
 
     def forward(self, planes: Tensor) -> Tensor:
         features = self.features(planes)
-        odds = self.product(features)
+        odds = SHARPER * self.product(features)
         return torch.cat([self.classes(features).log_softmax(1), odds[:, 1:] - odds[:, :1]], 1)
 
 

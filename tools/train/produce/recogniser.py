@@ -65,7 +65,7 @@ def train_recogniser(data: Path, base: str, out: Path, product: str, others: Seq
         return retaken(pick(rng, own), rng)
 
     right = [(features.of(own), 0.25), (features.of_views(view, VIEWS // 2, seed), 0.75)]
-    wrong = see_others(features, foreign, foreign, seed) + ([(features.of(mistaken), 1.5)] if mistaken else [])
+    wrong = see_others(features, foreign, foreign, seed) + ([(features.of(mistaken), 0.7)] if mistaken else [])
     graph, settings = (
         as_graph(Recognising(features, learn_product(right, wrong), Alike(1)), 1),
         Recogniser(product=product),

@@ -28,8 +28,8 @@ from .scenes import not_product, retaken, stage, subject
 VIEWS, VIEWS_A_PHOTO = 7000, (3, 16)  # of each source, and the range that this may come to
 PLAIN_SHARE = 0.25  # of what a head sees: photos as they are
 STAGED_SHARE = 0.15  # of the views: on a drawn table or belt
-FOLDS = 4
-USUAL_TRUST = (0.5, 5.0)  # in the head and in the likeness, which a few photos can't move far from
+FOLDS, SMOOTHING = 4, 0.1
+USUAL_TRUST = (0.6, 4.0)  # in the heads and in the likeness, which a few photos can't move far from
 CONFIDENCE_BINS = 10
 
 
@@ -92,17 +92,25 @@ def see(
     return SourceFeatures(features.of(photos), views, right)
 
 
+def _by_class(group: Group) -> list[Group]:
+    """Each as often as the others, since a source's mix of classes says nothing about the next photo."""
+    classes = group.right.argmax(1)
+    kinds = [classes == each for each in classes.unique()]
+    return [Group(group.features[kind], group.right[kind], group.share / len(kinds)) for kind in kinds]
+
+
 class Opinions(nn.Module):
-    """A head that learnt from every source, and the likeness to the first one's photos, weighed by `trust`."""
+    """Two heads that learnt from every source, and the likeness to the first one's photos, weighed by `trust`."""
 
     def __init__(self, sources: Sequence[SourceFeatures], steps: int, trust: Tensor | None = None) -> None:
         super().__init__()
-        self.head = Head([group for source in sources for group in source.groups], steps)
+        groups = [each for source in sources for group in source.groups for each in _by_class(group)]
+        self.heads = nn.ModuleList(Head(groups, steps, SMOOTHING, by_colour=each) for each in (False, True))
         self.likeness = Likeness(sources[0].plain, sources[0].right)
         self.trust = nn.Buffer(torch.tensor(USUAL_TRUST) if trust is None else trust)
 
     def each(self, features: Tensor) -> Tensor:
-        return torch.stack([self.head(features), self.likeness(features)], 2)
+        return torch.stack([sum(head(features) for head in self.heads), self.likeness(features)], 2)
 
     def forward(self, features: Tensor) -> Tensor:
         return (self.each(features) * self.trust).sum(2)
@@ -162,7 +170,7 @@ def see_others(
     if not others:
         return [(drawn, 1)]
     views = features.of_views(lambda _, rng: retaken(pick(rng, others), rng), VIEWS // 2, seed + 1)
-    return [(drawn, 1), (views, 0.7), (features.of(others), 0.3)]
+    return [(drawn, 0.2), (views, 0.45), (features.of(others), 0.35)]
 
 
 def calibrated(trials: list[Tensor]) -> Tensor:

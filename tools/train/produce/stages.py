@@ -30,7 +30,7 @@ from .networks import INPUT, MarblingPaperNet, Ordinal, Transfer, as_graph
 from .photos import fitted_others, read_fitted
 from .regression import ordered_accuracy, regression_report
 from .scenes import not_product, piece, stage, subject
-from .sources import PhotoSource, calibration_error, left_out_report, look_at, read_source, read_spans
+from .sources import PhotoSource, left_out_report, look_at, read_source, read_spans
 
 SHARES = (0.68, 0.16, 0.16)  # of what is drawn: photos as they are, on drawn tables, and not of the product
 MAX_SCENES = 4000  # of each of the last two
@@ -48,7 +48,7 @@ class Produce:
 # Colour shows through more blur than spots and fat do. Neighbouring stages differ by a tinge, which changing the light
 # of every photo would hide.
 BANANA = Produce(
-    HandFed(product="a banana", several=True, min_sharpness=1.2),
+    HandFed(product="a banana", several=True, min_sharpness=1.2, min_product=0.1),
     ItemSize(min_length_mm=80, max_length_mm=350),
     0.5,
     0.25,
@@ -178,13 +178,9 @@ def score_stages(pack: Pack, classes: Classes) -> str:
         results = grade_photos(grader, classes.val)[0]
         if not len(results.truth):
             return "None of the held-out photos could be read."
-        answered = results.scores.any(1)
-        scores, right = results.scores.max(1)[answered], (results.chosen == results.truth)[answered]
         lines = [
             as_markdown(results.summary()),
             f"As ordered stages: {ordered_accuracy(results.truth, results.chosen, len(pack.labels))}.",
-            f"The mean score is {scores.sum() / max(1, len(scores)):.1%}, "
-            f"and the calibration error {calibration_error(scores, right):.1%}.",
         ]
         if pack.manifest.marbling:
             lines.append(f"The five-measure regression: {regression_report(grader, classes.train, classes.val)}.")

@@ -51,7 +51,7 @@ class Scene:
             else BeltSegmenter(shortest_px, sideways=geometry.sideways)
         )
         self._speed_mm_s, self._looked_mm = speed_mm_s, -math.inf
-        self._fixed, self._piles = FixedParts(), Piles()
+        self._fixed, self._piles = FixedParts(patterned=isinstance(self._segmenter, LearntSegmenter)), Piles()
         self._patterned, self._patterned_s = False, -math.inf
         self._stain: Trouble | None = None
         self._crumbs = self._cover = self._edges_s = 0.0
@@ -147,7 +147,9 @@ class Scene:
 
     def _watch_stains(self, area_px: int) -> None:
         stains_px = sum(part.area_px for part in self._fixed.showing if not self._segmenter.is_beside_belt(part, SIDES))
-        if stains_px > STAINED_SHARE * area_px:
+        if self._is_other_belt:  # all of which is found as one thing that stays
+            self._stain = None
+        elif stains_px > STAINED_SHARE * area_px:
             self._stain = Trouble("lens", STAINED)
         else:
             self._stain = Trouble("stain", STAIN, fault=False) if stains_px else None

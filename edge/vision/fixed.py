@@ -1,5 +1,7 @@
 """Things that keep their place in the picture while the belt moves: a stain on the window, a bolt, a glint."""
 
+import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +14,7 @@ from .blob import Blob
 MARGIN_PX = 3
 SAME_LEVELS, LEAST_STEP_LEVELS = 20, 8
 SAME_SHARE = 0.985  # of its box: so much that two items a pixel apart differ by more, at their edges
+SAME_INSIDE, SUSPECTS = 0.95, 8
 STILL_THERE = 0.7
 LAMP = 1.6  # the most by which the light may differ between two pictures
 GONE_AFTER = 4  # pictures, since an item may hide it
@@ -27,8 +30,10 @@ class Part:
 
 
 class FixedParts:
-    def __init__(self) -> None:
+    def __init__(self, *, patterned: bool = False) -> None:
+        """`patterned` says that the belt round a fixed part may never look the same twice."""
         self._parts: list[Part] = []
+        self._suspects: deque[tuple[float, float]] | None = deque(maxlen=SUSPECTS) if patterned else None
 
     @property
     def showing(self) -> list[Blob]:
@@ -48,16 +53,28 @@ class FixedParts:
 
     def _learn(self, blob: Blob, picture: Image, other: Image) -> bool:
         pixels = _patch(picture, blob)
-        if _same(there := _patch(other, blob), pixels, None) < SAME_SHARE:
+        is_same = _same(there := _patch(other, blob), pixels, None) >= SAME_SHARE
+        if not is_same and self._suspects is None:
             return False
         corner = [-max(0, int(edge) - MARGIN_PX) for edge in blob.box[:2]]
         inside = cv2.fillPoly(np.zeros(pixels.shape[:2], np.uint8), [blob.outline.astype(np.int32)], 1, offset=corner)
+        if not is_same and not self._is_there_again(blob, _same(there, pixels, cv2.erode(inside, None, iterations=2))):
+            return False
         # A faint item is much the same as bare belt, so it must stand out alike in both.
         step, other_step = (np.subtract(cv2.mean(each, inside), cv2.mean(each, 1 - inside)) for each in (pixels, there))
         if np.abs(step).max() < LEAST_STEP_LEVELS or step @ other_step < step @ step / LAMP:
             return False
         self._parts = [*self._parts[1 - MAX_PARTS :], Part(blob, pixels.copy(), inside)]
         return True
+
+    def _is_there_again(self, blob: Blob, same_inside: float) -> bool:
+        """By its inside alone, one item may pass for another once, but not twice in one place."""
+        assert self._suspects is not None
+        if same_inside < SAME_INSIDE:
+            return False
+        again = any(math.dist(blob.middle, place) < blob.width_px / 8 for place in self._suspects)
+        self._suspects.append(blob.middle)
+        return again
 
 
 def _alike(blob: Blob, picture: Image, other: Image) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from edge_tools.teach.doubts import find_doubts
@@ -16,7 +17,7 @@ from edge.packs.pack import load_pack
 from edge.simulator.kernels import BELT_BGR, draw_kernel, paste
 from edge.simulator.outcome import match
 from edge.vision.fit import fit_photo
-from tests.line.rig import faults, sort
+from tests.line.rig import Changed, faults, sort
 from tests.teach.belts import FPS, belt_of, camera_of, write_rig, write_take
 
 LABEL = "<nut>"
@@ -33,9 +34,9 @@ def taught(tmp_path_factory, edgesort):
     return folder / "pack"
 
 
-def run_on(belt, pack):
+def run_on(belt, pack, change=lambda picture: picture):
     product = {"pack": str(pack), "reject": "reject"}
-    return sort([camera_of(belt)], camera={"fps": FPS}, product=product, ejector={"takes": []})
+    return sort([Changed(camera_of(belt), change, 0.3)], camera={"fps": FPS}, product=product, ejector={"takes": []})
 
 
 def test_a_learnt_belt_gives_each_item_once_and_no_fault(taught):
@@ -45,9 +46,17 @@ def test_a_learnt_belt_gives_each_item_once_and_no_fault(taught):
     assert len(run.items) <= len(belt.kernels) + 1
 
 
+def test_a_stain_over_the_holes_is_not_counted_again_and_again(taught):
+    belt = belt_of(100, 2, holes=True)
+    run = run_on(belt, taught, lambda picture: cv2.circle(picture, (190, 180), 18, (45, 70, 130), -1))
+    assert not faults(run) and len(run.items) <= len(belt.kernels) + 3
+    assert "stain" in [alarm["code"] for alarm in run.alarms]
+
+
 def test_another_belt_is_a_fault(taught):
     run = run_on(belt_of(100, 2), taught)
-    assert "edgesort teach" in dict(faults(run))["belt_unreadable"] and run.fault_s < 1.5
+    [(code, cause)] = faults(run)
+    assert code == "belt_unreadable" and "edgesort teach" in cause and run.fault_s < 1.5
     assert all(item["unsure"] for item in run.items)
 
 

@@ -65,7 +65,12 @@ def item_size(classes: Sequence[Sequence[Blob]], mm_per_px: float) -> ItemSize:
 def _first_sights(take: Take, shortest_px: float, open_segmenter: OpenSegmenter) -> Iterator[Cut]:
     geometry = take.facts.geometry
     geometry = replace(geometry, edge_mm=shortest_px * geometry.mm_per_px / 5)
-    segmenter, counter, fixed, before = open_segmenter(take, shortest_px), ItemCounter(geometry), FixedParts(), None
+    segmenter, counter, fixed, before = (
+        open_segmenter(take, shortest_px),
+        ItemCounter(geometry),
+        FixedParts(patterned=True),
+        None,
+    )
     views = [(index, still) for index, still in enumerate(take.facts.stills) if not still.glance]
     for index, still in track(views, f"Cutting out {take.facts.label}"):
         picture = take.picture(index)

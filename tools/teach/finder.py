@@ -203,14 +203,18 @@ class _SceneStock:
         others = [self._survey.colours.others(picture) for picture, _ in pictures]
         shares = [_share(mask, blob) for mask, (_, blobs) in zip(others, pictures, strict=True) for blob in blobs]
         is_vivid, clean, grounds = bool(shares) and np.median(shares) > VIVID, [], []
-        for other, (picture, found), fixed in zip(others, pictures, _fixed(pictures), strict=True):
+        # By their colour too, or they would be forgotten once the network had stopped finding them.
+        things = [(picture, blobs + _patches(other)) for other, (picture, blobs) in zip(others, pictures, strict=True)]
+        for other, (picture, found), fixed in zip(others, pictures, _fixed(things), strict=True):
             blobs = [blob for blob in found if not any(blob is each for each in fixed)]
             other &= _outside(picture, [blob.outline for blob in fixed], FINE)
             known = _outside(picture, [blob.outline for blob in blobs], FINE + 1)
             if is_vivid:
                 shadows = self._shadows(picture, other, blobs)
                 known, blobs = known | 255 * shadows, [blob for blob in blobs if _share(shadows, blob) < SHADED]
-            grounds.append(Ground(picture, known * (1 - cv2.dilate(other, None, iterations=FINE))))
+            grounds.append(
+                Ground(picture, known * (1 - cv2.dilate(other, None, iterations=FINE)), [blob.middle for blob in fixed])
+            )
             clean.append((picture, blobs))
         return _cut_cleanly(clean, size), grounds
 
@@ -240,8 +244,13 @@ def _fixed(pictures: list[tuple[Image, list[Blob]]]) -> list[list[Blob]]:
     shares = np.divide(taken, len(pictures))
     stays = (shares > np.median(shares, axis=0) + FIXED_SHARE).view(np.uint8)
     parts = [[blob for blob in blobs if _share(stays, blob) > 0] for _, blobs in pictures]
-    alone_px = 1.5 * np.median([blob.area_px for blobs in parts for blob in blobs] or [0])  # with no item against it
+    alone_px = 3 * np.median([blob.area_px for blobs in parts for blob in blobs] or [0])  # with no item against it
     return [[blob for blob in blobs if blob.area_px < alone_px] for blobs in parts]
+
+
+def _patches(mask: Image) -> list[Blob]:
+    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    return [Blob.around(contour[:, 0].astype(np.float32) + 0.5, 0.5) for contour in contours]
 
 
 def _share(mask: Image, blob: Blob) -> float:

@@ -22,7 +22,7 @@ SIDE = FINE * PATCH_CELLS
 CORE_GAP, CORE_GAP_CELLS = 0.16, (1.2, 3.5)  # from a thing's edge to its core: of its width, and the least and most
 COVER = 0.35  # the most that the things of a patch cover
 TOUCHING = 0.6
-REAL_SHARE = 0.7
+REAL_SHARE, AT_PARTS = 0.7, 0.3
 
 
 class Ground(NamedTuple):
@@ -30,6 +30,7 @@ class Ground(NamedTuple):
 
     pixels: Image
     known: Image  # 255 where it is sure to show only belt
+    parts: Sequence[tuple[float, float]] = ()  # the middles of fixed parts, which look like things
 
 
 def draw_things(rng: Generator, count: int, size: Size, colours: Sequence[Floats]) -> list[Thing]:
@@ -75,9 +76,11 @@ def compose(
 def _ground(rng: Generator, ground: Ground) -> tuple[Image, Image]:
     """A little turned and scaled, as by a camera that has been knocked. The rails get their fair share."""
     middle = rng.uniform(0.25 * SIDE, np.maximum(np.subtract(ground.known.shape[::-1], 0.25 * SIDE), 0.25 * SIDE))
+    if ground.parts and rng.random() < AT_PARTS:
+        middle = np.maximum(pick(rng, ground.parts) + rng.uniform(-0.4, 0.4, 2) * SIDE, 0)
     turn_deg = rng.normal(0, 1.5) + 180 * rng.integers(2)
     matrix = placement(middle, np.full(2, SIDE / 2), np.exp(rng.normal(0, 0.05)), turn_deg, rng.random() < 0.5)
-    pixels, known = (cv2.warpAffine(each, matrix, (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT) for each in ground)
+    pixels, known = (cv2.warpAffine(each, matrix, (SIDE, SIDE), borderMode=cv2.BORDER_REFLECT) for each in ground[:2])
     if rng.random() < 0.3:  # a damp or a dusty patch, or the shadow of something beside the belt
         patches = noise(rng, rng.integers(2, 6), size=(SIDE, SIDE)) * rng.uniform(0, 0.1)
         shade = (slope(rng, (SIDE, SIDE)) * rng.uniform(2, 12) + rng.normal()).clip(0, 1) * rng.uniform(0, 0.4)

@@ -11,7 +11,7 @@ ALARMS = (
     *("camera", "inference", "stalled", "pulse_process", "encoder", "clock", "disk", "journal"),
     *("missed", "late_pulses", "valve_limit", "picks", "broker", "journal_loss", "journal_damaged", "pack"),
     *("rollout", "recipe", "drift_rejects", "drift_unsure", "drift_size", "belt_speed", "belt_unreadable", "flood"),
-    *("focus", "lens", "light", "stain", "unknown_product", "tolerance"),
+    *("focus", "lens", "light", "stain", "unknown_product", "tolerance", "video"),
 )
 OTHER_ALARM = 63
 PAUSE, LOT, ACKNOWLEDGE = COILS = range(3)

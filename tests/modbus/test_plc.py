@@ -185,6 +185,6 @@ def test_a_port_that_is_taken_is_named(plc):
 
 
 def test_every_alarm_of_a_line_has_its_number_in_the_manual():
-    assert set(words("en")["alarms"]) - {"history", "history_damaged", "trigger", "video"} <= set(registers.ALARMS)
+    assert set(words("en")["alarms"]) - {"history", "history_damaged", "trigger"} <= set(registers.ALARMS)
     listed = re.findall(r"(\d+) `(\w+)`", (ROOT / "docs/plant.md").read_text().partition("### Alarm numbers")[2])
     assert listed == [(str(registers.alarm_number(code)), code) for code in registers.ALARMS]

@@ -16,7 +16,7 @@ from ..capture.recording import Recording
 from ..capture.sources import open_source
 from ..capture.views import AreaViewer, LineScanViewer
 from ..clock import Clock, VirtualClock
-from ..errors import EdgesortError
+from ..errors import EdgesortError, naming
 from ..hardware.encoder import EncoderBelt
 from ..hardware.pins import check_pins
 from ..hardware.pulser import ProcessPulser, VirtualPulser
@@ -62,7 +62,7 @@ def open_line(
     if replay and settings.real_pins and not options.drive:
         raise EdgesortError(f'{path}: a recording would work real pins; pass --drive, or set gpio.driver = "mock"')
     if settings.gpio:
-        with _place(str(path)):
+        with naming(path):
             check_pins(settings.gpio.driver, settings.board_pins())
     cv2.setNumThreads(1)  # the line's own threads fill the cores, and small pictures gain nothing from more
     _reuse_frame_memory()
@@ -80,7 +80,7 @@ def open_line(
         recorder = logs.record(options.record, feed.rigs) if options.record else None
         follower = None
         if belt is None:
-            with _place(f"{path}: belt.encoder"):
+            with naming(f"{path}: belt.encoder"):
                 belt, follower = _open_belt(settings, feed.rigs[0].source, clock, stack)
         _join_belt(settings, feed.rigs, belt, follower)
         if recorder and isinstance(belt, FollowedBelt):
@@ -109,29 +109,21 @@ def _reuse_frame_memory() -> None:
         ctypes.CDLL(None).mallopt(option, REUSED_BYTES)
 
 
-@contextmanager
-def _place(name: str) -> Iterator[None]:
-    try:
-        yield
-    except EdgesortError as error:
-        raise EdgesortError(f"{name}: {error}") from error
-
-
 def _open_feed(
     kind: type[Feed], settings: LineSettings, path: Path, sources: list[Source] | None, stack: ExitStack
 ) -> Feed:
     speed = settings.belt.speed_mm_s
-    with _place(f"{path}: product.pack"):
+    with naming(f"{path}: product.pack"):
         pack = load_pack(settings.product.pack, path.parent)
     rigs = []
     for i, camera in enumerate(settings.cameras):
-        with _place(f"{path}: {'second_' * i}camera.source"):
+        with naming(f"{path}: {'second_' * i}camera.source"):
             source = sources[i] if sources else stack.enter_context(closing(open_source(camera, path.parent, speed)))
-        with _place(str(path)):
+        with naming(path):
             geometry = lay_out_for_recipes(settings, camera, source, pack, path.parent)
         viewer = (AreaViewer if camera.kind == "area" else LineScanViewer)(geometry, source.shape, camera.live)
         rigs.append(CameraRig(source, geometry, viewer))
-    with _place(str(path)):
+    with naming(path):
         inspector = Inspector(settings, [rig.geometry for rig in rigs], pack, path.parent)
     reaches_mm = [each.distance_mm - speed * each.valve_delay_ms / 1000 for each in settings.ejector]
     reaches_mm += [settings.robot.distance_mm] if settings.robot else []

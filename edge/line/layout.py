@@ -5,12 +5,12 @@ from pathlib import Path
 
 from ..capture.frame import Source
 from ..capture.settings import Camera, SecondCamera
-from ..errors import EdgesortError
+from ..errors import EdgesortError, naming
 from ..packs.pack import Pack, load_pack
 from ..packs.tasks import task_for
 from ..settings import LineSettings
 from ..sorting.geometry import Geometry
-from ..sorting.rules import Rules
+from .deciding import rules_for
 
 FASTEST_DECISION_S = 0.02  # no line decides faster, so nearer nozzles are refused
 EASY_DECISION_S = 0.08  # views are made shorter, where they can be, to leave this long
@@ -24,20 +24,9 @@ def lay_out_for_recipes(settings: LineSettings, camera: Camera, source: Source, 
     """Views in which the items of every recipe are whole. Packs are named relative to `folder`."""
     laid = [(lay_out(settings, camera, source, pack), settings, pack)]
     for name, each in list(settings.recipes().items())[1:]:
-        try:
-            pack, product = load_pack(each.product.pack, folder), each.product
-            Rules(
-                pack.labels,
-                each.ejector,
-                each.rule,
-                each.robot,
-                product.unsure,
-                product.reject,
-                product.optional_labels,
-            )
+        with naming(f"recipe {name!r}"):
+            rules_for(each, pack := load_pack(each.product.pack, folder))
             laid.append((lay_out(each, camera, source, pack), each, pack))
-        except EdgesortError as error:
-            raise EdgesortError(f"recipe {name!r}: {error}") from error
     _, longest, pack = max(laid, key=lambda each: each[0].max_length_mm)
     return lay_out(longest, camera, source, pack, max(geometry.edge_mm for geometry, *_ in laid))
 

@@ -6,6 +6,7 @@ import cv2
 
 from ..capture.views import MOVED, View
 from ..errors import Cause, EdgesortError
+from ..images import Image
 from ..packs.found import Found
 from ..packs.learnt_belt import LearntBeltTask
 from ..packs.task import Task
@@ -20,6 +21,7 @@ from ..vision.boxes import share_within
 from ..vision.edges import measure_edges
 from ..vision.fixed import FixedParts
 from ..vision.learnt_segmenter import LearntSegmenter
+from ..vision.pattern import off_pattern
 from ..vision.piles import Piles, is_whole_and_compact
 from ..vision.shift import Marks, repeats
 from .focus_check import FocusCheck
@@ -79,11 +81,12 @@ class Scene:
             self._segmenter.cover,
             self._segmenter.cover - sum(b.area_px for b in blobs) / area_px,
         )
-        if self._task.gives_boxes:  # it needs no plain belt, so on any other the colours say nothing
+        if self._task.gives_boxes:  # it needs no plain belt
             self._crumbs = 0
-            if blobs and self._is_patterned(view):
-                blobs, self._cover = [], 0
-        found = self._task.find(picture, blobs, min_score)
+        if self._task.gives_boxes and blobs and self._is_patterned(view):
+            found, self._cover = self._find_on_pattern(picture, min_score), 0
+        else:
+            found = self._task.find(picture, blobs, min_score)
         if found.outlines is None and (parts := self._fixed.showing):
             loose = [all(share_within(box, part.box) < 1 - HIDDEN for part in parts) for box in found.boxes]
             found = found.only([i for i, is_loose in enumerate(loose) if is_loose])
@@ -91,6 +94,17 @@ class Scene:
         places = [((x1 + x2) / 2 / width, (y1 + y2) / 2 / height) for x1, y1, x2, y2 in found.boxes]
         self.places, self.colours = [place[::-1] for place in places] if geometry.sideways else places, None
         return found
+
+    def _find_on_pattern(self, picture: Image, min_score: float) -> Found:
+        """A box on nothing but the pattern has a hole in it, not the product."""
+        shortest_px = self._geometry.min_length_mm / self._geometry.mm_per_px
+        blobs = off_pattern(picture, shortest_px, self._geometry.sideways)
+        found = self._task.find(picture, [], min_score)
+        if blobs is None or found.scores is None:
+            return found
+        found.scores[[not any(share_within(box, blob.box) for blob in blobs) for box in found.boxes]] = 0
+        # Among the product, its own repeats would be taken for things.
+        return found if found.scores.any() else found.with_strays([b for b in blobs if b.length_px >= shortest_px])
 
     def glance(self, view: View) -> None:
         """Where views are far apart in time, the lens must be checked between them, without the model."""

@@ -101,9 +101,19 @@ def find_shift(before: Marks, after: Marks, expected_rows: float, reach_rows: fl
 
 def repeats(marks: Marks) -> bool:
     """Whether the picture has a pattern along the belt, such as slats or rows of holes."""
+    return period_of(marks) is not None
+
+
+def period_of(marks: Marks) -> float | None:
+    """In rows."""
     rows = len(marks.slopes)
-    found = _best(marks, marks, (rows / 2 + 2 * len(SLOPE)) / 2, (rows / 2 - len(SLOPE)) / 2)
-    return found is not None and found.score > PATTERN
+    found = _best(marks, marks, (rows / 2 + len(SLOPE)) / 2, (rows / 2 - len(SLOPE)) / 2)
+    if not found or found.score <= PATTERN:
+        return None
+    for parts in range(int(found.rows / len(SLOPE)), 1, -1):  # the best may be several repeats
+        if (near := _best(marks, marks, found.rows / parts, 1)) and near.score > 0.8 * found.score:
+            return near.rows
+    return found.rows
 
 
 def _best(before: Marks, after: Marks, expected_rows: float, reach_rows: float) -> Match | None:

@@ -9,10 +9,22 @@ import numpy as np
 import pytest
 
 from edge.images import list_images, read_image
+from tests.line.rig import faults, sort
 
 
 def items_of(edgesort, line, tmp_path):
-    result = edgesort("run", line, "--fast", "--items", tmp_path / "items", "--pulses", tmp_path / "pulses")
+    result = edgesort(
+        "run",
+        line,
+        "--fast",
+        "--items",
+        tmp_path / "items",
+        "--pulses",
+        tmp_path / "pulses",
+        "--alarms",
+        tmp_path / "alarms",
+    )
+    assert (tmp_path / "alarms").read_text() == ""
     assert "0 late" in result.stdout
     assert "unseen belt: 0 mm" in result.stdout
     return [{**json.loads(text), "id": 0, "time": 0} for text in (tmp_path / "items").read_text().splitlines()]
@@ -67,3 +79,23 @@ def test_the_referee_agrees(edgesort, shared, tmp_path, product, options, floors
     )
     assert all(score[name] >= floor for name, floor in floors.items()), score
     assert all(score[name] <= ceiling for name, ceiling in ceilings.items()), score
+
+
+@pytest.mark.parametrize(
+    ("source", "pack", "code", "by_s"),
+    [
+        ("eggs.mp4", "peanut", "belt_unreadable", 2),
+        ("eggs.mp4", "shellfish-fast", "unknown_product", 5),  # the first egg is whole after 3 s
+        ("pistachio", "peanut", "belt_speed", 2),
+    ],
+)
+def test_other_peoples_conveyors_are_not_sorted_in_silence(shared, source, pack, code, by_s):
+    camera = {"source": str(shared / "data" / source), "travel": "right", "mm_per_px": 0.65, "fps": 30}
+
+    def stop_in_time(line):
+        line.reporter.listeners[-1].on_stats = lambda stats: stats["running_s"] >= by_s and line.stop()
+
+    run = sort(
+        before=stop_in_time, camera=camera, belt={"speed_mm_s": 85}, product={"pack": pack}, ejector=[], gpio=None
+    )
+    assert faults(run)[0][0] == code

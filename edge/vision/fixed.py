@@ -13,7 +13,7 @@ from .blob import Blob
 
 MARGIN_PX = 3
 SAME_LEVELS, LEAST_STEP_LEVELS = 20, 8
-SAME_SHARE = 0.985  # of its box: so much that two items a pixel apart differ by more, at their edges
+SAME_SHARE = 0.94  # of its box: an item may pass a corner, but two items a few pixels apart differ by more
 SAME_INSIDE, SUSPECTS = 0.95, 8
 STILL_THERE = 0.7
 LAMP = 1.6  # the most by which the light may differ between two pictures

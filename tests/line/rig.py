@@ -11,6 +11,7 @@ from edge.capture.frame import Frame
 from edge.journal.events import Listener
 from edge.line.assemble import Options, open_line
 from edge.line.inspector import Inspector
+from edge.line.succession import geometry_for, settings_for
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import MM_PER_PX
@@ -136,7 +137,8 @@ def sort(sources=None, encoder=None, options=None, before=lambda line: None, fol
 def switch_pack(line, pack):
     """As a rollout does once the trial is over. Returns the inspector that it replaces."""
     before = line.feed.inspector
-    line.feed.inspector = Inspector(line.settings, before.geometries, pack)
+    settings = settings_for(pack, before.pack, line.settings)
+    line.use(Inspector(settings, [geometry_for(pack, settings, each) for each in before.geometries], pack))
     return before
 
 

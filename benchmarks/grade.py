@@ -6,7 +6,6 @@ import sys
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
@@ -14,6 +13,7 @@ import click
 import numpy as np
 
 from edge.cli import main
+from edge.files import temporary_state
 from edge.sorting.tradeoff import THRESHOLDS
 from tools.markdown import markdown_table, percent
 
@@ -86,8 +86,8 @@ def _sorted(belt: Path, keys: str) -> tuple[list[float], float, float]:
 def grade(folder: Path, images: Path, seed: int) -> None:
     """Hold a 2% tolerance with `peanut` on a belt that the referee in FOLDER makes from IMAGES."""
     sys.path.append(str(folder))
-    with TemporaryDirectory() as name:
-        scratch, classes = Path(name), []
+    with temporary_state() as scratch:
+        classes = []
         _film(images, belt := scratch / "belt", seed, "--seconds", SECONDS, stretches=DEFECTIVE)
         for number, label in enumerate(sorted(each.name for each in images.iterdir() if each.is_dir()), 1):
             _film(

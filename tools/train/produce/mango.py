@@ -108,7 +108,7 @@ def mango_manifest(grades: list[str]) -> Manifest:
     if len(set(grades)) != len(grades) or len(grades) < 2 or not all(grades):
         raise EdgesortError("--grades: name two or more different grades, best first, with commas between")
     defects = Defects(limits=np.geomspace(*USUAL_LIMITS, len(grades) - 1).round(5).tolist())
-    hand_fed = HandFed(product="a mango", several=True)
+    hand_fed = HandFed(product="a mango", several=True, min_product=0.15)  # a large patch makes it less like one
     return Manifest(task="classify", labels=grades, input=INPUT, item=ITEM, hand_fed=hand_fed, defects=defects)
 
 

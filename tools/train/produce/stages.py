@@ -54,7 +54,7 @@ BANANA = Produce(
     0.25,
 )
 # Neighbouring levels share the score even when the model is sure, so it stays under 0.6 in the middle of the scale.
-BEEF = Produce(HandFed(product="beef"), ItemSize(min_length_mm=50, max_length_mm=300), 0.35, meat=True)
+BEEF = Produce(HandFed(product="beef", min_product=0.9), ItemSize(min_length_mm=50, max_length_mm=300), 0.35, meat=True)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def plainly_cut(take):
     return cut_items(take, usual, lambda take, px: BeltSegmenter(px, sideways=take.facts.geometry.sideways))
 
 
-@pytest.mark.parametrize("view", ["down", "left", "line-scan"])
+@pytest.mark.parametrize("view", ["down", "left", "rolling", "line-scan"])
 def test_every_item_is_cut_out_once_and_measured(collect, view):
     belt = belt_of(30, 1, "intact")
     if view == "line-scan":
@@ -45,6 +45,9 @@ def test_every_item_is_cut_out_once_and_measured(collect, view):
         Path("good").mkdir()
         for top in range(0, 2600, 130):
             cv2.imwrite(f"good/{top // 130}.bmp", belt.picture(top, 130))
+    elif view == "rolling":
+        write_rig(".").write_text(Path("line.toml").read_text() + "rolling = true\n")
+        write_take("good", belt)
     else:
         write_rig(".", travel=view)
         write_take("good", belt, view)

@@ -37,7 +37,10 @@ class Rig(Table):
             step_px = math.ceil(max(0.4 * across_px, longest_px))
             along_px = 2 * step_px
         least_mm, overlap_mm = LEAST_PX * scale, (along_px - step_px) * scale
-        return Geometry(camera.travel or "up", scale, across_px, along_px, step_px, least_mm / 5, least_mm, overlap_mm)
+        sizes_mm = least_mm / 5, least_mm, overlap_mm
+        return Geometry(
+            camera.travel or "up", scale, across_px, along_px, step_px, *sizes_mm, rolling=self.belt.rolling
+        )
 
 
 def read_rig(path: Path) -> Rig:

@@ -147,6 +147,8 @@ def _viewer(rig: Rig, source: Source, geometry: Geometry) -> Viewer:
     check = SpeedCheck(geometry, TOLERANCE[1], 1 / source.period_s, "camera", encoder=False)
     if isinstance(source, Recording):
         viewer.belt, viewer.holds_first, follower = source.belt or SteadyBelt(speed_mm_s), source.has_second_frame, None
+    elif geometry.rolling:
+        viewer.belt, follower = SteadyBelt(speed_mm_s), None
     else:
         viewer.belt, follower = followed, Follower(followed)
     viewer.motion = Motion(geometry, source.period_s, check, viewer.belt, follower)

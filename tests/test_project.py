@@ -5,9 +5,10 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 from collections import Counter
 from pathlib import Path
+
+import click
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -31,7 +32,7 @@ def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, source], check=True)
     shutil.rmtree(source)
     # -S leaves out the editable install, so only the wheel's files can be found.
-    env = os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{sysconfig.get_path('purelib')}"}
+    env = os.environ | {"PYTHONPATH": f"{site}{os.pathsep}{Path(click.__file__).parents[1]}"}
     command = [sys.executable, "-S", site / "bin/edgesort"]
     assert "defects removed" in subprocess.check_output(
         [*command, "demo", "--seconds", "1"], cwd=site, env=env, text=True

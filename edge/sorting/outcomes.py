@@ -13,6 +13,7 @@ from .valves import Air, Shot
 T = TypeVar("T")
 
 KEPT_MM = 1000  # of air behind the nozzles: more than any item is long
+TIE_MM = 1e-6  # places lie on the pixels' grid, so air often ends exactly at a centre
 RECENT_S = 5.0
 RECENT_ITEMS = 20  # on a slow line, `RECENT_S` holds too few to judge by
 MANY_SHARE = 0.1
@@ -62,12 +63,12 @@ class InFlight(Generic[T]):
     def _met(self, valve: int, centre_mm: float, reach_mm: float) -> bool:
         met_mm = 0.0
         for start_mm, end_mm, _ in reversed(self._air[valve]):
-            if start_mm <= centre_mm <= end_mm:
+            if start_mm - TIE_MM <= centre_mm <= end_mm + TIE_MM:
                 return True
             if max(start_mm, end_mm) < centre_mm - reach_mm:
                 break
             met_mm += max(0, min(end_mm, centre_mm + reach_mm) - max(start_mm, centre_mm - reach_mm))
-        return met_mm >= reach_mm > 0
+        return met_mm + TIE_MM >= reach_mm > 0
 
 
 def _centre_mm(shot: Shot) -> float:

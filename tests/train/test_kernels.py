@@ -39,10 +39,10 @@ def test_the_pack_grades_new_photos(beans, edgesort, tmp_path):
     assert json.loads((tmp_path / "metrics.json").read_text())["accuracy"] >= 0.95
 
 
-def test_a_thing_of_another_colour_is_unsure(beans, edgesort, tmp_path):
+def test_a_thing_of_another_colour_is_not_taken_for_the_product(beans, edgesort, tmp_path):
     cv2.imwrite(str(tmp_path / "plastic.png"), bean_photo(np.random.default_rng(0), colour=(230, 30, 150)))
-    [item] = json.loads(edgesort("grade", beans, tmp_path / "plastic.png", "--json").stdout)["items"]
-    assert item["unsure"]
+    grade = json.loads(edgesort("grade", beans, tmp_path / "plastic.png", "--json").stdout)
+    assert (grade["items"], grade["reason_code"]) == ([], "wrong_product")
 
 
 def test_the_papers_recipe_gives_a_pack_even_from_too_few_photos_to_build_on(edgesort, tmp_path, caplog):

@@ -26,7 +26,8 @@ def test_a_line_with_a_robot_and_no_pins_publishes_picks_and_the_belt(start_line
     pick, belt = until(lambda: heard.of("picks"))[0], until(lambda: heard.of("belt"))[0]
     running.close()
     item = next(item for item in running.collected.items if item["id"] == pick["id"])
-    assert (pick["label"], pick["replay"], belt["speed_mm_s"]) == (item["label"], True, 800)
+    assert (pick["label"], pick["replay"]) == (item["label"], True)
+    assert belt["speed_mm_s"] == pytest.approx(800, rel=0.02)  # as measured in the pictures
     assert pick["pick_travel_mm"] == pytest.approx(item["along_mm"] + 50_000, abs=0.02)
 
 

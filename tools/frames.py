@@ -15,6 +15,7 @@ from edge.errors import EdgesortError
 from edge.images import Image, ImageError, natural_key, read_image
 from edge.vision.blob import Blob
 from edge.vision.crop import Crop, crop_round
+from edge.vision.piles import is_whole
 from edge.vision.segment import find_in_photo
 
 from .datasets import Photo, read_each
@@ -127,12 +128,8 @@ def _first_sights(pictures: Iterable[tuple[Path, Image]]) -> Iterator[tuple[Path
 
 
 def _whole_items(picture: Image) -> list[_Seen]:
-    items = []
-    for blob in find_in_photo(picture):
-        low, high = np.reshape(blob.box, (2, 2))
-        if low.min() > EDGE_PX and (high + EDGE_PX < picture.shape[1::-1]).all():
-            items.append(_Seen(blob, crop_round(picture, blob)))
-    return items
+    whole = (blob for blob in find_in_photo(picture) if is_whole(blob, picture, EDGE_PX))
+    return [_Seen(blob, crop_round(picture, blob)) for blob in whole]
 
 
 def _shifts(before: list[_Seen], after: list[_Seen]) -> dict[int, np.ndarray]:

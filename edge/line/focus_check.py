@@ -3,7 +3,7 @@
 from statistics import median
 
 from ..errors import Cause
-from ..sorting.trouble import Trouble
+from ..sorting.trouble import AGAIN, Trouble
 from ..vision.backdrop import Floats
 
 ZONES = 4, 2  # across the belt and along it, since a smear may spoil one alone
@@ -13,7 +13,6 @@ SMEARED = 0.08  # more is allowed along the belt, where the exposure adds to it
 # Each soft thing adds to the evidence and each sharp one takes more away, so a few soft things are no fault.
 STEP, MOST, SHARP, CONVINCED = 0.05, 4.0, 3.0, 22.0
 USUAL_ITEMS = 5, 60  # the least and the most that it is learnt from
-AGAIN = "then pause and resume the line"
 BLURRED = Cause("lens_blurred", f"the picture is out of focus or misted; clean the window and focus the lens, {AGAIN}")
 SMEAR = Cause("lens_smeared", f"part of the picture is blurred; clean the window, {AGAIN}")
 MOTION = Cause("motion_blur", f"items are blurred along the belt; shorten camera.exposure_us and add light, {AGAIN}")

@@ -13,7 +13,7 @@ from ..errors import Cause
 from ..images import Image
 from ..sorting.trouble import Trouble
 from ..vision.backdrop import Floats
-from ..vision.lighting import CLIPPED, LANES, ROWS, GreyCard, Light, is_blank, sample
+from ..vision.lighting import CLIPPED, LANES, ROWS, GreyCard, is_blank, sample
 
 LASTS_S = 0.7  # what passes sooner is flicker, a splice or a hand
 JUDGE_EVERY_S, BLANK_EVERY_S = 0.15, 0.25
@@ -93,7 +93,7 @@ class LightCheck:
         elif at_s - self._blank_s >= BLANK_EVERY_S:
             self._blank, self._blank_s = is_blank(self._raw), at_s
         if colours is None and not self._since_s and at_s - self._judged_s < JUDGE_EVERY_S:
-            self._is_hidden(at_s, self._light, places)
+            self._is_hidden(at_s, places)
             return
         self._judged_s = at_s
         if colours is not None:
@@ -161,13 +161,13 @@ class LightCheck:
             if self._card.clearness(self._samples, self._light.bare) < MISTED_CLEARNESS:
                 return MISTED
             self._clear_s = at_s
-        return HIDDEN if self._is_hidden(at_s, self._light, places) else None
+        return HIDDEN if self._is_hidden(at_s, places) else None
 
-    def _is_hidden(self, at_s: float, light: Light, places: list[tuple[float, float]]) -> bool:
+    def _is_hidden(self, at_s: float, places: list[tuple[float, float]]) -> bool:
         """Whether a patch has stopped showing the belt. A wet streak has too, but items are still seen on it."""
         if self._bare_s is None:
-            self._bare_s = np.full(len(light.bare), at_s)
-        self._bare_s[light.bare] = at_s
+            self._bare_s = np.full(len(self._light.bare), at_s)
+        self._bare_s[self._light.bare] = at_s
         if np.count_nonzero(hidden := self._bare_s < at_s - LASTS_S / 2) < PATCH.size:
             self._unseen = 0
             return False

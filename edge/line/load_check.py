@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..errors import Cause
 from ..settings import Checks
-from ..sorting.trouble import Trouble
+from ..sorting.trouble import AGAIN, Trouble
 
 WINDOW_S = 0.8
 # Evidence that the belt carries another product: each unknown thing adds to it, the less the more are usual here.
@@ -18,7 +18,6 @@ THICK_COVER, PILED_SHARE = 0.18, 0.11  # a flood covers the one share of the bel
 CRUMB_COVER = 0.04
 PATTERN_SHARE = 0.1  # of the things: on a patterned belt, these are the pattern
 FAINT = 1.5  # times the finder's threshold
-AGAIN = "then pause and resume the line"
 FLOOD = Trouble("flood", Cause("flood", "items lie on one another, too thickly to be parted; feed more thinly"))
 UNKNOWN = Cause(
     "unknown_product",

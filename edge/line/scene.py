@@ -77,12 +77,9 @@ class Scene:
             blobs = self._segmenter.find(picture, view.gains, self._fixed.showing)
         area_px = picture.shape[0] * picture.shape[1]
         self._watch_stains(area_px)
-        self._cover, self._crumbs = (
-            self._segmenter.cover,
-            self._segmenter.cover - sum(b.area_px for b in blobs) / area_px,
-        )
-        if self._task.gives_boxes:  # it needs no plain belt
-            self._crumbs = 0
+        self._cover = self._segmenter.cover
+        # A detector needs no plain belt.
+        self._crumbs = 0 if self._task.gives_boxes else self._cover - sum(b.area_px for b in blobs) / area_px
         if self._task.gives_boxes and blobs and self._is_patterned(view):
             found, self._cover = self._find_on_pattern(picture, min_score), 0
         else:
@@ -108,15 +105,14 @@ class Scene:
 
     def glance(self, view: View) -> None:
         """Where views are far apart in time, the lens must be checked between them, without the model."""
-        geometry, (height, width, _) = self._geometry, view.picture.shape
+        geometry = self._geometry
         if not MOVED * geometry.view_mm < view.start_mm - self._looked_mm < math.inf or self._patterned:
             return
         self._looked_mm = view.start_mm
         blobs = [
             blob
             for blob in self._segmenter.find(view.picture, view.gains, self._fixed.showing)
-            if blob.length_px * geometry.mm_per_px < geometry.max_length_mm
-            and is_whole_and_compact(blob, width, height)
+            if blob.length_px * geometry.mm_per_px < geometry.max_length_mm and is_whole_and_compact(blob, view.picture)
         ]
         self._watch_edges(
             view,

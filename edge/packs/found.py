@@ -40,10 +40,9 @@ class Found:
     def with_strays(self, blobs: list[Blob]) -> "Found":
         """And, with no score, the whole and compact ones among `blobs` that touch none of these boxes."""
         assert self.scores is not None
-        height, width = self.picture.shape[:2]
         strays = [
             blob.box
             for blob in blobs
-            if is_whole_and_compact(blob, width, height) and not any(share_within(blob.box, box) for box in self.boxes)
+            if is_whole_and_compact(blob, self.picture) and not any(share_within(blob.box, box) for box in self.boxes)
         ]
         return Found(self.picture, self.boxes + strays, scores=np.pad(self.scores, ((0, len(strays)), (0, 0))))

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from ..errors import Cause
 
+AGAIN = "then pause and resume the line"  # ends the remedy of a fault that an empty belt can't clear
+
 
 class Trouble(NamedTuple):
     code: str  # of the alarm

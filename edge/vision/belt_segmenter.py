@@ -21,6 +21,19 @@ SAME_LIGHT = 0.02
 FADES = 0.25  # of a glare's brightness is still there just beyond its ends
 
 
+def in_usual_light(picture: Image, gains: Sequence[float]) -> Image:
+    if max(abs(gain - 1) for gain in gains) > SAME_LIGHT:
+        return cv2.transform(picture, np.diag(np.reciprocal(gains, dtype=float)))
+    return picture
+
+
+def erase(mask: Image, blobs: Sequence[Blob], cell_px: float | Floats) -> None:
+    """With a rim, since their outlines are coarse."""
+    for blob in blobs:
+        outline = (blob.outline / cell_px).astype(np.int32)
+        cv2.polylines(cv2.fillPoly(mask, [outline], 0), [outline], True, 0, 2)
+
+
 class BeltSegmenter(Segmenter):
     """Allows for the lamp, rails and fixed parts, and suits its threshold to the items."""
 
@@ -33,20 +46,15 @@ class BeltSegmenter(Segmenter):
 
     def find(self, picture: Image, gains: Sequence[float] = (1, 1, 1), ignored: Sequence[Blob] = ()) -> list[Blob]:
         """`gains` say how much brighter than usual each channel is on the belt."""
-        small = self._shrunk(picture)
-        if max(abs(gain - 1) for gain in gains) > SAME_LIGHT:
-            small = cv2.transform(small, np.diag(np.reciprocal(gains, dtype=float)))
-        mask = self._upright_mask(small)
-        for blob in ignored:
-            outline = (blob.outline / self.cell_px).astype(np.int32)
-            cv2.polylines(cv2.fillPoly(mask, [outline], 0), [outline], True, 0, 2)
+        mask = self._upright_mask(in_usual_light(self._shrunk(picture), gains))
+        erase(mask, ignored, self.cell_px)
         self.cover = cv2.countNonZero(mask) / mask.size
         self._speckled = not ignored and self._marked - self.cover > SPECKLED
         return self._blobs(mask)
 
     def is_beside_belt(self, blob: Blob, margin: float = 0) -> bool:
         """Whether it is on a rail, or within this share of the picture from a side."""
-        rails = rails_in(self._belt)
+        rails = self._rails
         lane = min(int(blob.middle[self._sideways] / self.cell_px), len(rails) - 1)
         return bool(rails[lane]) or min(lane, len(rails) - lane) < margin * len(rails)
 
@@ -73,6 +81,11 @@ class BeltSegmenter(Segmenter):
 
     def _estimate(self, small: Image) -> Floats:
         return estimate_belt(small, loaded=True)
+
+    def _learn(self, small: Image) -> Backdrop:
+        backdrop = super()._learn(small)
+        self._rails = rails_in(self._belt)
+        return backdrop
 
     def _mask(self, small: Image) -> Image:
         mask = super()._mask(small)

@@ -11,7 +11,7 @@ from pydantic import Field
 from ..images import Image
 from ..strict import Table
 from .backdrop import Floats
-from .belt_segmenter import SAME_LIGHT
+from .belt_segmenter import erase, in_usual_light
 from .blob import Blob
 from .inputs import Colour, Input
 
@@ -62,17 +62,13 @@ class LearntSegmenter:
         self._looks = _looks(np.array(belt.colours_bgr))
 
     def find(self, picture: Image, gains: Sequence[float] = (1, 1, 1), ignored: Sequence[Blob] = ()) -> list[Blob]:
-        small = shrunk(picture, self._cell_px)
-        if max(abs(gain - 1) for gain in gains) > SAME_LIGHT:
-            small = cv2.transform(small, np.diag(np.reciprocal(gains, dtype=float)))
+        small = in_usual_light(shrunk(picture, self._cell_px), gains)
         samples = cv2.resize(small, (SAMPLES, SAMPLES), interpolation=cv2.INTER_NEAREST).reshape(-1, 1, 3)
         self.familiar = float((np.abs(_looks(samples) - self._looks) < 1).all(2).any(1).mean())
         masks = self._masks(cv2.transpose(small) if self._sideways else small)
         things, cores = (cv2.transpose(mask) if self._sideways else mask for mask in masks)
         cell_px = np.divide(picture.shape[1::-1], small.shape[1::-1], dtype=np.float32)
-        for blob in ignored:
-            outline = (blob.outline / cell_px).astype(np.int32)
-            cv2.polylines(cv2.fillPoly(things, [outline], 0), [outline], True, 0, 2)
+        erase(things, ignored, cell_px)
         self.cover = cv2.countNonZero(things) / things.size
         shortest = self._min_length_px / self._cell_px
         blobs = [

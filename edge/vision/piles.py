@@ -6,6 +6,7 @@ from statistics import median
 
 import cv2
 
+from ..images import Image
 from .blob import Blob
 
 LARGE = 1.3  # times the usual area
@@ -33,9 +34,14 @@ class Piles:
         return [blob.area_px > LARGE * self._usual_px and dent(blob) > self._usual_dent + DENTED for blob in blobs]
 
 
-def is_whole_and_compact(blob: Blob, width_px: int, height_px: int) -> bool:
+def is_whole(blob: Blob, picture: Image, edge_px: float = 1) -> bool:
+    height_px, width_px = picture.shape[:2]
+    return min(*blob.box[:2], width_px - blob.box[2], height_px - blob.box[3]) > edge_px
+
+
+def is_whole_and_compact(blob: Blob, picture: Image) -> bool:
     """As an item is, and as a wet patch or dirt is not."""
-    return min(*blob.box[:2], width_px - blob.box[2], height_px - blob.box[3]) > 1 and dent(blob) < RAGGED
+    return is_whole(blob, picture) and dent(blob) < RAGGED
 
 
 def dent(blob: Blob) -> float:

@@ -20,7 +20,7 @@ from edge.progress import track
 from edge.vision.blob import Blob
 from edge.vision.boxes import Floats
 from edge.vision.learnt_segmenter import SEAM_CELLS, LearntBelt, LearntSegmenter, shrunk
-from edge.vision.piles import dent
+from edge.vision.piles import dent, is_whole
 
 from ..train.augment import relight
 from ..train.export import export_graph
@@ -29,7 +29,7 @@ from ..train.networks import MID_GREY, SPREAD
 from ..train.scenes.drawing import draw_many
 from ..train.scenes.things import Thing, fill, lift
 from .scenes import FINE, Ground, compose, draw_things
-from .survey import Size, Survey, is_whole, rough_items
+from .survey import Size, Survey, rough_items
 from .takes import Take
 
 BATCH, SHOWINGS = 16, 4  # of each patch

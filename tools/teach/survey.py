@@ -14,7 +14,7 @@ from edge.vision.backdrop import Backdrop, estimate_belt
 from edge.vision.belt_segmenter import BeltSegmenter
 from edge.vision.blob import Blob
 from edge.vision.learnt_segmenter import shrunk
-from edge.vision.piles import dent
+from edge.vision.piles import dent, is_whole
 from edge.vision.split import split_touching
 
 from .colours import BeltColours, variety
@@ -107,11 +107,6 @@ def rough_items(mask: Image, least_area_px: float = LEAST_AREA_PX) -> list[Blob]
     """The patches of a mask that are whole, and not too ragged to be one item."""
     blobs = [Blob.around(part.reshape(-1, 2).astype(np.float32) + 0.5, 0.5) for part in _outlines(mask, least_area_px)]
     return [blob for blob in blobs if is_whole(blob, mask) and dent(blob) < RAGGED]
-
-
-def is_whole(blob: Blob, picture: Image, edge_px: float = 1) -> bool:
-    height_px, width_px = picture.shape[:2]
-    return min(*blob.box[:2], width_px - blob.box[2], height_px - blob.box[3]) > edge_px
 
 
 def _outlines(mask: Image, least_area_px: float) -> list[np.ndarray]:

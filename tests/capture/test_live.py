@@ -71,7 +71,9 @@ def test_every_format_gives_the_same_bgr_though_rows_are_padded(opened, caps):
     camera = opened(Device(source=pattern(caps, "pattern=solid-color foreground-color=0xffc87828")))
     picture = next(camera.frames(time.monotonic())).load()
     assert picture.shape == (48, 322, 3) and camera.shape == (48, 322) and camera.period_s == 0.02
-    assert np.abs(picture.astype(int) - (0x28, 0x78, 0xC8)).max() <= (8 if "jpeg" in caps else 4)
+    if "jpeg" in caps:  # jpegenc fills out its last blocks with whatever was in memory
+        picture = picture[:, :304]
+    assert np.abs(picture.astype(int) - (0x28, 0x78, 0xC8)).max() <= 4
 
 
 @pytest.mark.parametrize(("bit_depth", "level"), [(None, 200), (14, 50)])

@@ -174,3 +174,9 @@ def test_an_unusable_folder_says_why(tmp_path, files, cause):
     lay(tmp_path, files)
     with pytest.raises(EdgesortError, match=cause):
         read_labelled(tmp_path)
+
+
+def test_names_that_look_the_same_are_one_class(tmp_path):
+    names = ["moule ab\u00eem\u00e9e", "moule\u00a0abi\u0302me\u0301e", "moule\u3000ab\u00eem\u00e9e\u00a0"]
+    lay(tmp_path, {"a.jpg": None, "a.xml": voc([(name, (1, 1, 9, 9)) for name in names])})
+    assert [shape.label for shape in read_labelled(tmp_path).train[0].shapes] == names[:1] * 3

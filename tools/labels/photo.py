@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,12 @@ from numpy.typing import ArrayLike
 
 from edge.images import SUFFIXES, Image, read_image
 from edge.vision.boxes import Floats
+
+
+def _tidied(label: str | None) -> str:
+    """One spelling for names that look the same: accents are joined, and no-break and full-width spaces made plain."""
+    text = unicodedata.normalize("NFC", "" if label is None else str(label))
+    return "".join(" " if unicodedata.category(char) == "Zs" else char for char in text).strip()
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class Shape:
         is_box = all(len(set(values)) <= 2 for values in corners.T)  # converters write boxes as outlines, too
         if len(corners) == 4:  # and turned boxes, whose diagonals halve each other
             is_box |= np.abs(corners[::2].sum(0) - corners[1::2].sum(0)).max() < 0.02 * np.ptp(corners, axis=0).max()
-        return cls(label.strip(), corners, outlined=not is_box)
+        return cls(_tidied(label), corners, outlined=not is_box)
 
     @classmethod
     def from_ellipse(cls, label: str, centre: ArrayLike, radii: ArrayLike) -> "Shape":
@@ -36,7 +43,7 @@ class Shape:
 
     @classmethod
     def from_box(cls, label: str, x1: float, y1: float, x2: float, y2: float) -> "Shape":
-        return cls(label.strip(), np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], np.float32), outlined=False)
+        return cls(_tidied(label), np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]], np.float32), outlined=False)
 
     @classmethod
     def from_centre(cls, label: str, x: float, y: float, width: float, height: float) -> "Shape":

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import shlex
 import sys
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -47,7 +48,7 @@ class LazyGroup(click.Group):
         except ModuleNotFoundError as error:
             if error.name not in EXTRAS:
                 raise
-            fix = f'pip install ".[{EXTRAS[error.name]}]" in the edgesort checkout'
+            fix = shlex.join([sys.executable, "-m", "pip", "install", f"edgesort[{EXTRAS[error.name]}]"])
             raise click.ClickException(f"this needs {error.name}, which is not installed: run {fix}") from error
 
 

@@ -10,7 +10,6 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-import yaml
 
 from edge.errors import EdgesortError
 
@@ -29,7 +28,7 @@ def blaming(place: Path | str) -> Iterator[None]:
         yield
     except UnicodeDecodeError as error:
         raise EdgesortError(f"{place}: not UTF-8 text; save it as UTF-8") from error
-    except (ElementTree.ParseError, json.JSONDecodeError, yaml.YAMLError) as error:
+    except (ElementTree.ParseError, json.JSONDecodeError) as error:
         raise EdgesortError(f"{place}: damaged, or not UTF-8: {' '.join(str(error).split())}") from error
     except KeyError as error:
         raise EdgesortError(f"{place}: {error} is missing") from error
@@ -162,11 +161,17 @@ def yolo_names(folder: Path) -> dict[int, str]:
 def _class_list(path: Path) -> dict[int, str]:
     with blaming(path):
         text = path.read_text(encoding="utf-8-sig")
-        if path.suffix in (".yaml", ".yml"):
-            content = yaml.load(text, yaml.BaseLoader)  # keeps a class called "no" or "01" as text
-            names = content.get("names", []) if isinstance(content, dict) else []
-        else:
-            names = text.strip().splitlines()
+        names = _yaml_names(text) if path.suffix in (".yaml", ".yml") else text.strip().splitlines()
         if isinstance(names, str):
             raise ValueError("names must be a list")
         return {int(index): name for index, name in (names.items() if isinstance(names, dict) else enumerate(names))}
+
+
+def _yaml_names(text: str) -> Any:
+    import yaml  # here, so that a unit builds its packs without it
+
+    try:
+        content = yaml.load(text, yaml.BaseLoader)  # keeps a class called "no" or "01" as text
+    except yaml.YAMLError as error:
+        raise ValueError(f"not valid YAML: {' '.join(str(error).split())}") from error
+    return content.get("names", []) if isinstance(content, dict) else []

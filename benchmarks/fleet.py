@@ -2,7 +2,6 @@
 
 import multiprocessing
 import re
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -20,22 +19,27 @@ from edge.control.line_unit import LineUnit
 from edge.control.unit import Unit
 from edge.files import temporary_state
 from edge.journal.events import ItemRecord
+from edge.journal.lots import Lot, OpenLot
 from edge.journal.store import LogRow, Waiting
 from edge.line.assemble import Options, open_line
 from edge.mqtt.endpoint import Endpoint
 from edge.settings import load_settings
 from edge.unit_settings import Mqtt, UnitSettings
 from tools.bench.line import LINE_TOML
+from tools.fleet.database import Database
 from tools.fleet.feed import Subscription
+from tools.fleet.keys import make_key, public_text
 
-from .fleet_faults import BROKER, end, publish_to, query, run_rounds, start_collector
+from .fleet_faults import end, publish_to, query, run_rounds, start_collector
 from .mosquitto import HOST, Mosquitto, Relay, free_port, until
-from .process import Run, resident_mb, write_copy
+from .process import Run, TimedCommand, resident_mb, write_copy
 
-PARTS = ("faults", "cost", "backlog", "table")
+PARTS = ("faults", "cost", "backlog", "commands", "commands-10")
 BACKLOG = 1_000_000
 ITEMS_A_WRITE = 100  # as a line of 200 items a second leaves them
-UNITS, UNITS_A_PROCESS = 200, 50  # paho's select() stops at 1,024 open files
+UNITS, LOTS = 20, 1000  # of a usual fleet
+UNITS_A_PROCESS = 50  # paho's select() stops at 1,024 open files
+TIMES = 4
 
 
 @click.command()
@@ -45,15 +49,18 @@ UNITS, UNITS_A_PROCESS = 200, 50  # paho's select() stops at 1,024 open files
 @click.option("--seed", default=0)
 @click.option("--collectors", type=click.IntRange(1, 8), default=1, help="Several share a subscription.")
 def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int, collectors: int) -> None:
-    """Measure loss under faults, the cost of publishing, a backlog and the table, on LINE.toml's folder of frames."""
+    """Measure loss under faults, the cost of publishing, a backlog and each command, on LINE.toml's frames."""
     for part in parts:
         with temporary_state() as folder:
             line = write_copy(line_toml, folder, 10 if part == "cost" else 40)
             if part == "faults":
                 _faults(line, rounds, seed, collectors)
                 continue
-            with closing(Mosquitto(folder, BROKER)) as broker:
-                {"cost": _cost, "backlog": _backlog, "table": _table}[part](line, broker)
+            with closing(Mosquitto(folder)) as broker:
+                if part.startswith("commands"):
+                    _commands(1 if part == "commands" else 10, line, broker)
+                else:
+                    {"cost": _cost, "backlog": _backlog}[part](line, broker)
 
 
 def _faults(line_toml: Path, rounds: int, seed: int, collectors: int) -> None:
@@ -138,10 +145,11 @@ def _backlog(line_toml: Path, broker: Mosquitto) -> None:
     print(f"  one collector had it in SQLite after {stored_s:.1f} s: {BACKLOG / stored_s:,.0f} a second")
 
 
-def _simulate(names: range, port: int, ready: Event) -> None:
+def _simulate(names: range, port: int, key: str, ready: Event) -> None:
     units = []
     for number in names:
-        settings = UnitSettings(site="bench", unit=f"unit-{number:03}", mqtt=Mqtt(host=HOST, port=port))
+        mqtt = Mqtt(host=HOST, port=port, command_keys=[key])
+        settings = UnitSettings(site="bench", unit=f"unit-{number:03}" if number else "killed", mqtt=mqtt)
         units.append(unit := Unit(settings, role="line", replay=True))
         unit.on_state("running")
         start_unit(unit, Path())
@@ -152,21 +160,47 @@ def _simulate(names: range, port: int, ready: Event) -> None:
         time.sleep(1)
 
 
-def _table(line_toml: Path, broker: Mosquitto) -> None:
-    """From the command's start to its end, after one unit's process is killed."""
-    groups = [range(max(1, first), first + UNITS_A_PROCESS) for first in range(0, UNITS, UNITS_A_PROCESS)] + [range(1)]
+def drawn_lots(count: int) -> Iterator[Lot]:
+    """Each has eight labels in six bands of length."""
+    record = next(drawn_records(1, 1))[0]
+    records = [{**record, "label": f"label {n // 6}", "length_mm": 10 + n % 6 * 5} for n in range(48)]
+    for number in range(count):
+        (lot := OpenLot.named(f"Farm {number}", 5, True)).count(records)
+        lot.head["ended"] = lot.head["started"]
+        yield lot.snapshot()
+
+
+def _commands(size: int, line_toml: Path, broker: Mosquitto) -> None:
+    """Each from its start to its exit, on `size` times the usual fleet, after one unit's process is killed."""
+    folder, count = line_toml.parent, size * UNITS
+    key = public_text(make_key(folder / "fleet.key"))
+    with closing(Database(str(folder / "fleet.db"), create=True)) as database:
+        database.add([(("bench", "unit"), "lots", {"journal": "", "seq": 1, "lots": drawn_lots(size * LOTS)})])
+
+    def timed(name: str, *words: str) -> None:
+        runs = [
+            TimedCommand([sys.executable, "-m", "edge", "fleet", *each.split()], folder / "said").watch()
+            for each in words * (TIMES // len(words))
+        ]
+        took_s, peak_mb = median(run.ended_s for run in runs), max(run.peak_mb for run in runs)
+        print(f"  {name:28} {took_s:5.2f} s, {peak_mb:3.0f} MB: {(folder / 'said').read_text().splitlines()[0][:60]}")
+
+    print(f"{count} units, {size * LOTS:,} lots")
+    timed("lots", f"lots {folder}/fleet.db {folder}/lots.csv")
+    groups = [range(max(1, n), min(count, n + UNITS_A_PROCESS)) for n in range(0, count, UNITS_A_PROCESS)] + [range(1)]
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         for names in groups:
-            process = spawn.Process(target=_simulate, args=(names, broker.port, ready := spawn.Event()))
+            process = spawn.Process(target=_simulate, args=(names, broker.port, key, ready := spawn.Event()))
             process.start()
             stack.callback(process.kill)
             ready.wait(60)
-        until(lambda: broker.log.read_text().count("/command (QoS") >= UNITS)
+        until(lambda: broker.log.read_text().count("/command (QoS") >= count)
         time.sleep(1)
         process.kill()
-        command = [sys.executable, "-m", "edge", "fleet", "units", "--host", HOST, "--port", str(broker.port)]
-        start_s = time.monotonic()
-        table = subprocess.check_output(command, text=True).splitlines()
-        took_s = time.monotonic() - start_s
-    print(f"the table took {took_s:.2f} s: {table[0]}; its first row is {' '.join(table[2].split())}")
+        at = f"--host {HOST} --port {broker.port}"
+        send = f"send {at} --key {folder}/fleet.key"
+        timed("units", f"units {at}")
+        timed("watch, to its first message", f"watch {at} --count 1")
+        timed("send, to one", f"{send} bench/unit-001 start-lot a", f"{send} bench/unit-001 end-lot")
+        timed("send, to all that are alive", f"{send} */unit-* start-lot a", f"{send} */unit-* end-lot")

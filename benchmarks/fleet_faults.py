@@ -22,7 +22,6 @@ from edge.strict import read_toml
 from .mosquitto import HOST, Mosquitto, Relay, until
 from .process import Run
 
-BROKER = "allow_anonymous true\npersistence true\nmax_queued_messages 1000000"
 UNDELIVERED = "SELECT count(*) FROM log, marks WHERE id > json_extract(marks, '$.delivered')"
 FAULTS = (
     "restart the broker",
@@ -75,7 +74,7 @@ def run_rounds(line_toml: Path, rounds: int, seed: int, collectors: int = 1) -> 
         until(lambda: in_journal("SELECT max(id) FROM log WHERE kind = 'items'") not in (before, [], [None]))
 
     with ExitStack() as stack:
-        broker = stack.enter_context(closing(Mosquitto(folder, BROKER)))
+        broker = stack.enter_context(closing(Mosquitto(folder)))
         near, far = (stack.enter_context(closing(Relay(broker.port))) for _ in range(2))
         options = [["--name", str(number), *["--share", "bench"] * (collectors > 1)] for number in range(collectors)]
         running = [start_collector(far.port, database, *each) for each in options]

@@ -15,6 +15,7 @@ from typing import TypeVar
 from edge.errors import EdgesortError
 
 HOST = "127.0.0.1"
+QUEUES = (Path(__file__).parents[1] / "examples/mosquitto/queues.conf").read_text()
 T = TypeVar("T")
 
 
@@ -34,7 +35,7 @@ def free_port() -> int:
 
 
 class Mosquitto:
-    def __init__(self, folder: Path, settings: str = "allow_anonymous true") -> None:
+    def __init__(self, folder: Path, settings: str = f"allow_anonymous true\n{QUEUES}") -> None:
         """`settings` are lines of its configuration. It keeps its port and its files across restarts."""
         self.port, self.log = free_port(), folder / "mosquitto.log"
         self._conf = folder / "mosquitto.conf"

@@ -4,6 +4,7 @@ import http.client
 import json
 import multiprocessing
 import os
+import shutil
 import socket
 import statistics
 import struct
@@ -19,20 +20,27 @@ from typing import Any
 import click
 import tomli_w
 
+from edge.clock import utc_text
 from edge.control import actions
+from edge.control.unit import Unit
 from edge.files import temporary_state
+from edge.journal.events import alarm_of
+from edge.journal.store import Waiting
 from edge.mqtt.endpoint import Endpoint
+from edge.settings import load_settings
 from edge.strict import read_toml
 from edge.unit_settings import Mqtt
 from tools.bench.line import LINE_TOML
 from tools.fleet.keys import make_key, public_text
 from tools.fleet.sender import Sender
 
+from .fleet import drawn_lots
 from .fleet_faults import end
 from .mosquitto import HOST, Mosquitto, free_port, until
 from .process import Run, write_copy
 
 TURN_S = 4
+RECIPES, ALARMS, LOTS = 10, 100, 1000  # of a usual line, the last two in its journal
 COUNTS = ("items", "pulses", "late_pulses", "dropped_views", "unseen_mm")
 
 
@@ -107,14 +115,35 @@ def _compare_turns(controls: Controls, port: int, turns: int) -> None:
         print(f"{name:24}", ", ".join(f"{key} {counts[key]:g}" for key in COUNTS))
 
 
+def _fill_journal(line_toml: Path, size: int) -> None:
+    with closing(Unit(load_settings(line_toml), role="line", replay=True)) as unit:
+        for active in [True, False] * size * ALARMS:
+            unit.on_alarm(alarm_of(utc_text(time.time()), "late_pulses", "pulses came late", active, False))
+        unit.acknowledge()
+        with unit.journal.store() as store:
+            store.write([], drawn_lots(size * LOTS), Waiting(True, {}), outgoing=False, lost=0, vouched=())
+
+
 def _time_requests(controls: Controls, sender: Sender) -> None:
     def command(action: actions.Action) -> None:
         (reply,) = sender.send(sender.roster.matching(["*/*"]), action, 60).values()
         assert reply["outcome"] == "done", reply["message"]
 
+    def lot(turn: int) -> actions.Action:
+        return actions.EndLot(do="end-lot") if turn else actions.StartLot(do="start-lot", name="Farm 12")
+
+    def pack(turn: int) -> actions.Action:
+        switch = actions.SwitchPack(do="switch-pack", pack="copy", trial_s=0)
+        return actions.RollBack(do="roll-back") if turn else switch
+
     pause, resume, recipes = actions.Pause(do="pause"), actions.Resume(do="resume"), ("other", "first")
     cases: dict[str, Callable[[int], object]] = {
+        "lot, Modbus": lambda turn: controls.modbus(5, 1, 0 if turn else 0xFF00),
+        "lot, MQTT": lambda turn: command(lot(turn)),
         "read, Modbus": lambda _: controls.modbus(4, 0, 32),
+        "read coils, Modbus": lambda _: controls.modbus(1, 0, 3),
+        "read alarm bits, Modbus": lambda _: controls.modbus(2, 0, 64),
+        "read recipe, Modbus": lambda _: controls.modbus(3, 0, 3),
         "read, HTTP": lambda _: controls.http("/api/state"),
         "recipe, Modbus": lambda turn: controls.modbus(6, 0, 1 - turn),
         "recipe, HTTP": lambda turn: controls.http("/api/recipe", {"name": recipes[turn]}),
@@ -122,12 +151,17 @@ def _time_requests(controls: Controls, sender: Sender) -> None:
         "pause, Modbus": lambda turn: controls.modbus(5, 0, 0 if turn else 0xFF00),
         "pause, HTTP": lambda turn: controls.http("/api/resume" if turn else "/api/pause", {}),
         "pause, MQTT": lambda turn: command(resume if turn else pause),
+        "min-score, MQTT": lambda turn: command(actions.SetMinScore(do="min-score", min_score=0.5 + turn / 10)),
+        "snapshot, MQTT": lambda _: command(actions.Snapshot(do="snapshot")),
+        "pack and back, MQTT": lambda turn: command(pack(turn)),
     }
     for name, ask in cases.items():
+        if name == "read, Modbus":  # from here on a lot is open, as in production
+            command(lot(0))
         controls.counts()
         took_ms = []
         for turn in [0, 1] * 10:
-            time.sleep(0.1)
+            time.sleep(0.03)
             start_s = time.perf_counter()
             ask(turn)
             took_ms.append(1000 * (time.perf_counter() - start_s))
@@ -136,20 +170,27 @@ def _time_requests(controls: Controls, sender: Sender) -> None:
 
 @click.command()
 @click.argument("line_toml", metavar="LINE.toml", type=LINE_TOML)
-@click.option("--turns", type=click.IntRange(1), default=5, show_default=True, help=f"Of {TURN_S} s, for each case.")
+@click.option("--turns", type=click.IntRange(0), default=5, show_default=True, help=f"Of {TURN_S} s, for each case.")
 @click.option("--loops", type=click.IntRange(1), default=200, show_default=True, help="Of the recording, at most.")
-def plant(line_toml: Path, turns: int, loops: int) -> None:
+@click.option("--size", type=click.IntRange(1, 10), default=1, help="Times the usual recipes, past alarms and lots.")
+def plant(line_toml: Path, turns: int, loops: int, size: int) -> None:
     """Work LINE.toml's folder of frames in real time over Modbus, HTTP and MQTT."""
     with temporary_state() as folder, ExitStack() as stack:
         line, key = write_copy(line_toml, folder, loops), make_key(folder / "fleet.key")
         broker, values = stack.enter_context(closing(Mosquitto(folder))), read_toml(line)
         values["product"]["name"] = "first"
-        values["recipe"] = [{"name": "other", "pack": values["product"]["pack"], "min_score": 0.6}]
+        names = ["other", *(f"spare {number}" for number in range(2, size * RECIPES))]
+        values["recipe"] = [{"name": name, "min_score": 0.6} for name in names]
+        shutil.copytree(values["product"]["pack"], folder / "copy")
         values |= {"web": {"port": free_port()}, "modbus": {"port": free_port(), "allow_writes": True}}
         values["mqtt"] = {"host": HOST, "port": broker.port, "command_keys": [public_text(key)]}
         line.write_text(tomli_w.dumps(values))
+        _fill_journal(line, size)
+        start_s = time.monotonic()
         stack.callback(end, (run := Run(line)).process)
-        until(lambda: run.items_file.exists() and run.items > 1000)
+        until(lambda: run.items_file.exists() and run.items)
+        print(f"the first item came after {time.monotonic() - start_s:.1f} s")
+        until(lambda: run.items > 300)
         _compare_turns(controls := Controls(values), values["modbus"]["port"], turns)
         endpoint = Endpoint(Mqtt(host=HOST, port=broker.port), folder)
         _time_requests(controls, stack.enter_context(closing(Sender(endpoint, key, ["*/*"], lambda *_: None))))

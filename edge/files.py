@@ -28,12 +28,12 @@ def read_text(path: Path, max_mb: int) -> str:
         raise EdgesortError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o644) -> None:
-    """After a crash at any point, `path` holds either its old bytes or all of the new ones."""
+def write_atomically(path: Path, data: bytes | Iterator[bytes], mode: int = 0o644) -> None:
+    """After a crash at any point, `path` holds either its old bytes or all of the new ones, which may come in parts."""
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
         with os.fdopen(handle, "wb") as file:
-            file.write(data)
+            file.writelines(data if isinstance(data, Iterator) else [data])
             os.fchmod(handle, mode)
             file.flush()
             os.fsync(handle)

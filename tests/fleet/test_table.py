@@ -47,6 +47,19 @@ def test_a_unit_that_says_nothing_is_marked(start_line, broker, stack, monkeypat
     assert units.headline() == "1 unit, 1 silent"
 
 
+def test_a_table_that_is_printed_once_has_the_lines_figures(start_line, fleet, monkeypatch):
+    monkeypatch.setattr(roster, "FIGURES_S", 60)
+    start_line()
+    heading, row = fleet("units", "--once").stdout.splitlines()[1:]
+    assert row[heading.index("items/s") : heading.index(" late")].strip().isdigit()
+
+
+def test_a_command_to_a_named_unit_waits_for_no_other(start_line, fleet, monkeypatch):
+    monkeypatch.setattr(roster, "QUIET_S", 9999)
+    start_line()
+    assert fleet("send", "one", "pause").exit_code == 0
+
+
 def test_watch_prints_the_topics_asked_for(fleet, heard):
     for unit in ("other", "mine"):
         heard.client.publish(f"edgesort/plant/{unit}/status", "a\x1b\n", 1, retain=True).wait_for_publish()
@@ -57,7 +70,8 @@ def test_watch_prints_the_topics_asked_for(fleet, heard):
 def test_a_missing_broker_is_one_line(edgesort, tmp_path):
     (tmp_path / "broker.toml").write_text(f'[mqtt]\nhost = "{HOST}"\nport = {(port := free_port())}\n')
     result = edgesort("fleet", "units", "--broker", tmp_path / "broker.toml")
-    assert result.output == f"Error: no connection to the broker at {HOST}:{port}: Connection refused\n"
+    fix = "Start it, or name another with --broker"
+    assert result.output == f"Error: no connection to the broker at {HOST}:{port}: Connection refused. {fix}\n"
 
 
 @pytest.fixture

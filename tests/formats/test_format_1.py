@@ -38,12 +38,12 @@ def test_a_collectors_database_keeps_its_rows_and_takes_outcomes(tmp_path):
     before = rows(path, "SELECT * FROM items ORDER BY seq")
     assert (len(before), rows(path, "SELECT format FROM edgesort")) == (8, [(1,)])
     with closing(Database(str(path))) as reader:
-        lots = reader.lots()
+        lots = list(reader.lots())
     assert [lot["name"] for _, _, lot in lots] == ["Farm 12", "Farm 13"]
     message = {"journal": "new", "seq": 9, "items": [{"id": "new", "reason": "label", "outcome": "missed"}]}
     with closing(Database(str(path), create=True)) as database:
         database.add([(("default", "line-1"), "items", message)])
-        assert database.lots() == lots
+        assert list(database.lots()) == lots
     *kept, new = rows(path, "SELECT * FROM items ORDER BY seq")
     assert kept == [(*row, *[None] * 6) for row in before]
     assert new[-2:] == ("label", "missed")

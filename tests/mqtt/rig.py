@@ -21,7 +21,6 @@ from edge.mqtt import link, outbox, publisher
 from edge.unit_settings import UnitSettings
 
 ROOT = Path(__file__).resolve().parents[2]
-QUEUES = (ROOT / "examples/mosquitto/queues.conf").read_text()
 NUMBERS = itertools.count()
 
 
@@ -97,7 +96,7 @@ def brisk(monkeypatch):
 
 @pytest.fixture
 def broker(tmp_path, stack, brisk):
-    return stack.enter_context(closing(Mosquitto(tmp_path, f"allow_anonymous true\n{QUEUES}")))
+    return stack.enter_context(closing(Mosquitto(tmp_path)))
 
 
 @pytest.fixture

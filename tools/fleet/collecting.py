@@ -3,6 +3,7 @@
 import signal
 import socket
 import sqlite3
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import get_args
@@ -89,13 +90,26 @@ def lots(where: str, out: Path) -> None:
     if out.suffix.lower() != ".csv":
         raise click.UsageError("the name of the file to write must end in .csv")
     if where.lower().endswith(".toml"):
-        found = _own_lots(Path(where))
+        count = _write_lots(_own_lots(Path(where)), out)
     else:
         with closing(Database(where)) as database:
-            found = database.lots()
-    rows = [[site, unit, *row] for site, unit, lot in found for row in lot_rows(lot)]
-    write_atomically(out, csv_text([["site", "unit", *CSV_HEADING], *rows]).encode("utf-8-sig"))
-    click.echo(f"wrote {len(found)} lots to {out}")
+            count = _write_lots(database.lots(), out)
+    click.echo(f"wrote {count} lot{'s' * (count != 1)} to {out}")
+
+
+def _write_lots(found: Iterable[tuple[str, str, Lot]], out: Path) -> int:
+    """One at a time, since years of them would fill the memory. Returns how many."""
+    count = 0
+
+    def parts() -> Iterator[bytes]:
+        nonlocal count
+        yield csv_text([["site", "unit", *CSV_HEADING]]).encode("utf-8-sig")
+        for site, unit, lot in found:
+            count += 1
+            yield csv_text([site, unit, *row] for row in lot_rows(lot)).encode()
+
+    write_atomically(out, parts())
+    return count
 
 
 def _own_lots(path: Path) -> list[tuple[str, str, Lot]]:

@@ -123,9 +123,10 @@ class Database:
         summed = self.query("SELECT format FROM edgesort")[0][0] > 1 and self.query(RUNS_MATCH_ITEMS)[0][0]
         return gaps_between(self.query("SELECT * FROM runs" if summed else RUNS_IN_ITEMS))
 
-    def lots(self) -> list[tuple[str, str, Lot]]:
-        rows = self.query("SELECT site, unit, lot FROM lots ORDER BY site, unit, started")
-        return [(site, unit, json.loads(lot)) for site, unit, lot in rows]
+    def lots(self) -> Iterator[tuple[str, str, Lot]]:
+        with self._transaction() as cursor:
+            for site, unit, lot in cursor.execute("SELECT site, unit, lot FROM lots ORDER BY site, unit, started"):
+                yield site, unit, json.loads(lot)
 
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         with self._transaction() as cursor:

@@ -69,7 +69,8 @@ class Subscription:
         link.tried.wait(4 * ANSWER_S)
         if not link.client and not session:
             link.close()
-            raise EdgesortError(link.problem or f"no answer from the broker at {endpoint}")
+            problem = link.problem or f"no answer from the broker at {endpoint}"
+            raise EdgesortError(f"{problem}{'. Start it, or name another with --broker' * problem.endswith('refused')}")
 
     def take(self, wait_s: float, most: int = 1000) -> list[Heard]:
         """What has arrived, after waiting so long for the first of it."""

@@ -23,6 +23,7 @@ SILENT_S = 2.5 * STATUS_EVERY_S
 CATCH_UP_S = 20
 QUIET_S = 0.3  # without a new unit, for brokers that fetch retained messages at leisure
 ROUND_S = 1.25 * STATUS_EVERY_S  # in which every unit that is alive speaks
+FIGURES_S = 1.0  # after QUIET_S, by when every line has sent them
 MAX_NAMED = 40  # AWS IoT allows a connection 50 subscriptions
 GONE = ("offline", "silent", "stopped")
 COLOURS = {"running": "green", "fault": "bold red", "offline": "bold red", "silent": "bold red", "paused": "yellow"}
@@ -40,6 +41,10 @@ class KnownUnit:
         state = self.status["state"]
         return "silent" if state not in GONE and time.monotonic() - self.heard_s > SILENT_S else state
 
+    @property
+    def owes_figures(self) -> bool:
+        return not self.stats and "pack" in self.status and self.state not in (*GONE, "starting")
+
 
 class Roster:
     def __init__(self, feed: Subscription) -> None:
@@ -50,8 +55,9 @@ class Roster:
         while not feed.caught_up.is_set() and time.monotonic() < deadline_s:
             self.hear(feed.take(0.01))
         self.hear(feed.take(0, MAX_WAITING))
+        named = {name for name, _ in feed.topics if name.endswith("/status")}
         deadline_s = time.monotonic() + QUIET_S
-        while (left_s := deadline_s - time.monotonic()) > 0:
+        while (left_s := deadline_s - time.monotonic()) > 0 and named - {topic(*at, "status") for at in self.units}:
             known = len(self.units)
             self.hear(feed.take(left_s))
             if len(self.units) > known:
@@ -63,6 +69,12 @@ class Roster:
     def listen(self, seconds: float) -> None:
         deadline_s = time.monotonic() + seconds
         while (left_s := deadline_s - time.monotonic()) > 0:
+            self.hear(self._feed.take(left_s))
+
+    def await_figures(self) -> None:
+        """They are not retained, so a table that is printed at once would lack them."""
+        deadline_s = time.monotonic() + FIGURES_S
+        while (left_s := deadline_s - time.monotonic()) > 0 and any(unit.owes_figures for unit in self.units.values()):
             self.hear(self._feed.take(left_s))
 
     def hear(self, messages: list[Heard]) -> None:

@@ -34,6 +34,7 @@ def units(endpoint: Endpoint, once: bool) -> None:
         if not console.is_terminal:
             console.width = PIPE_COLUMNS
         if once or not console.is_terminal:
+            roster.await_figures()
             return console.print(roster.headline(), roster.table())
         with suppress(KeyboardInterrupt), Live(console=console, auto_refresh=False) as live:
             while True:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from urllib.request import urlopen
 
 import cv2
 import numpy as np
@@ -14,7 +15,7 @@ import tomli
 import torch
 
 from benchmarks.fleet_faults import query
-from benchmarks.mosquitto import HOST, Mosquitto, free_port, until
+from benchmarks.mosquitto import HOST, Mosquitto, until
 from edge.settings import LineSettings
 from edge.simulator.belt import DrawnBelt, DrawnCamera
 from edge.simulator.kernels import write_photos
@@ -25,10 +26,14 @@ ROOT = Path(__file__).resolve().parents[1]
 README = (ROOT / "README.md").read_text()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMANDS = re.findall(r"^edgesort .*", README.partition("```")[2], re.MULTILINE)
+MBPOLL = re.findall(r"^mbpoll .*", README, re.MULTILINE)
 
 
 def examples(text):
     return re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
+
+
+LINE = examples(README)[0].replace("8080", "0")  # any free port
 
 
 def words(start):
@@ -54,7 +59,7 @@ def plant(tmp_path, monkeypatch):
     belt = DrawnBelt(150, 150, 1400)
     belt.kernels = [kernel for kernel in belt.kernels if kernel.label != "broken"]
     write_video("belt.mp4", belt, 2)
-    Path("line.toml").write_text(examples(README)[0])
+    Path("line.toml").write_text(LINE)
     return sum(kernel.label != "intact" for kernel in belt.kernels)
 
 
@@ -69,13 +74,13 @@ def ok(edgesort):
 
 
 @contextmanager
-def running(*args):
-    with subprocess.Popen([sys.executable, "-u", "-m", "edge", *args], stdout=subprocess.PIPE, text=True) as process:
+def running(name, *args):
+    command = [sys.executable, "-u", "-m", "edge", *args]
+    with Path(f"{name}.log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
-            yield process
+            yield
         finally:
             process.terminate()
-            process.communicate()
 
 
 def ejected():
@@ -112,23 +117,31 @@ def test_a_plant_that_teaches(plant, ok):
 def test_a_plant_with_a_model(plant, ok):
     torch.onnx.export(PaleSpots(), (torch.zeros(1, 3, 64, 64),), "net.onnx", dynamo=False)
     ok("build")
-    ok("run")
+    ok("run", "--fast")
     assert ejected() == pytest.approx(plant, abs=3)
 
 
-def test_a_manager_with_three_units(plant, ok, tmp_path, monkeypatch):
+def test_a_manager_with_three_units_and_a_plc(plant, ok, tmp_path, monkeypatch):
+    def plc(number):
+        return subprocess.check_output(shlex.split(MBPOLL[number].replace("5020", port), comments=True), text=True)
+
     keys = ok("fleet keys").splitlines()[-1]
     with ExitStack() as stack:
         broker = stack.enter_context(closing(Mosquitto(tmp_path)))
-        Path("broker.toml").write_text(mqtt := f"{examples(README)[1]}{keys}\nport = {broker.port}\n")
+        tables = examples(README)[1].replace("command_keys = []", f"{keys}\nport = {broker.port}").replace("5020", "0")
+        Path("broker.toml").write_text(tables)
         monkeypatch.setenv("EDGESORT_BROKER", "broker.toml")
-        stack.enter_context(running(*words("fleet collect")))
+        stack.enter_context(running("collector", *words("fleet collect")))
         until(lambda: broker.subscribed("edgesort/+/+/lots"))
-        slow = examples(README)[0].replace("my-pack", "demo").replace('"bad"', '"broken"').replace("800", "80")
+        slow = LINE.replace("my-pack", "demo").replace('"bad"', '"broken"').replace("800", "80")
         for unit in ("line-1", "line-2", "line-3"):
-            Path(f"{unit}.toml").write_text(slow.replace("line-1", unit).replace("travel", "fps = 3\ntravel") + mqtt)
-            stack.enter_context(running("run", f"{unit}.toml"))
+            Path(f"{unit}.toml").write_text(slow.replace("line-1", unit).replace("travel", "fps = 3\ntravel") + tables)
+            stack.enter_context(running(unit, "run", f"{unit}.toml"))
         until(lambda: len(re.findall(r"line-\d.*running", ok("fleet units"))) == 3)
+        port = re.findall(r"Modbus is on \S+ port (\d+)", Path("line-1.log").read_text())[0]
+        for write, state in ((1, 2), (2, 1)):
+            plc(write)
+            until(lambda state=state: f"[0]: \t{state}\n" in plc(0))
         assert "done" in ok("fleet send line-1 start-lot")
         assert "done" in ok("fleet send line-1 end-lot")
         until(lambda: query(tmp_path / "fleet.db", "SELECT 1 FROM lots WHERE revision > 1"))
@@ -141,8 +154,10 @@ def test_grading_by_hand(ok, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cv2.imwrite("photo.jpg", np.full((300, 400, 3), 200, np.uint8))
     assert "can't grade" in ok("grade")
-    with running(*words("serve"), "--port", str(port := free_port())) as server:
-        assert f"http://{HOST}:{port}/" in server.stdout.readline()
+    with running("serve", *words("serve"), "--host", HOST, "--port", "0"):  # a test stays on loopback
+        [url] = until(lambda: re.findall(r"The page is at (\S+)\n", Path("serve.log").read_text()))
+        with urlopen(f"{url}healthz") as reply:
+            assert reply.status == 200
 
 
 def test_every_command_of_the_readme_is_run_here():

@@ -35,13 +35,13 @@ class Collected(Listener):
 
 
 @click.command()
-@click.option("--seconds", type=click.FloatRange(1, 600), default=8, show_default=True, help="Of loaded belt.")
+@click.option("--seconds", type=click.FloatRange(1, 600), default=30, show_default=True, help="Of loaded belt.")
 @click.option("--rate", type=click.IntRange(1, 500), default=100, show_default=True, help="Kernels a second.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option("--video", type=FILE, help="Save an annotated .mp4 or .avi.")
 @click.option("--fast", is_flag=True, help="Run unpaced, on a virtual clock.")
 def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -> None:
-    """Sort a simulated belt of drawn kernels, with mock pins and a broker on loopback."""
+    """Sort a simulated belt of drawn kernels, with mock pins, and a broker and the operator's screen on loopback."""
     click.echo("The kernels are drawn, not photographed, and the pins are mock pins.")
 
     def travel_mm(at_s: float) -> float:
@@ -60,6 +60,8 @@ def demo(seconds: float, rate: int, seed: int, video: Path | None, fast: bool) -
             click.echo(f"To watch: mosquitto_sub -h {HOST} -p {broker.port} -t 'edgesort/#'")
         else:
             click.echo("Nothing is published: the demo's broker comes with the `demo` extra.")
+        if not fast:
+            values["web"] = {"port": 0}
         settings = validated(LineSettings, values, "demo")
         ejector = settings.ejector[0]
         film = Film(video, belt, ejector, camera.shape[0]) if video else None

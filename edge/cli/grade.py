@@ -1,7 +1,6 @@
 """`edgesort grade`."""
 
 import json
-from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -14,10 +13,10 @@ from ..images import Image, ImageError, list_images, read_image
 from ..inference.runner import Backend
 from ..packs.defects import DefectTask
 from ..packs.grades import Grade
+from ..packs.many import open_for_many
 from ..packs.overlay import draw_overlay
 from ..packs.pack import Words, load_pack
 from ..packs.task import Task
-from ..packs.tasks import open_task
 from ..progress import track
 from . import FOLDER
 from .options import backend_option
@@ -60,16 +59,16 @@ def grade(
     """Grade IMAGES (files or folders) with PACK. Exits 1 if a file could not be read."""
     opened = load_pack(pack)
     names = [
-        str(each)
+        str(path)
         for name in images
-        for each in (list_images(Path(name), recursive=True) if Path(name).is_dir() else [name])
+        for path in (list_images(Path(name), recursive=True) if Path(name).is_dir() else [name])
     ]
     if not names:
         raise click.ClickException(f"no pictures in {', '.join(images)}")
     if other_side and len(names) > 1:
         raise click.ClickException("--other-side belongs to one fruit; give one image with it")
     unread = False
-    with closing(open_task(opened, backend)) as grader:
+    with open_for_many(opened, backend, len(names)) as (grader, each):
         if min_score is not None:
             grader.min_score = min_score
         if limits:
@@ -77,33 +76,38 @@ def grade(
                 raise click.ClickException(f"the pack {opened.name} does not grade by limits; leave --limit out")
             grader.limits = grader.check_limits(limits)
         other = read_image(other_side, short_side_px=grader.short_side_px) if other_side else None
-        for name in track(names, "Grading"):
-            try:
-                result = _grade_file(grader, Path(name), region, other, overlay)
-            except ImageError as error:
-                result, unread = Grade([], str(error).removeprefix(f"{Path(name)}: "), "unreadable"), True
+        results = each(lambda name: _grade_file(grader, Path(name), region, other, bool(overlay)), names)
+        for name, (result, drawn) in zip(names, track(results, "Grading", len(names)), strict=True):
+            unread |= result.reason_code == "unreadable"
+            if overlay and drawn:
+                _save_overlay(drawn, overlay, Path(name).stem)
             print(_json(name, result) if as_json else _text(name, result, opened.manifest.words.get("en")), flush=True)
     raise SystemExit(int(unread))
 
 
-def _grade_file(grader: Task, path: Path, region: Region | None, other: Image | None, overlay: Path | None) -> Grade:
+def _grade_file(
+    grader: Task, path: Path, region: Region | None, other: Image | None, draw: bool
+) -> tuple[Grade, bytes | None]:
+    """With the overlay as a JPEG, if there is one to `draw`."""
     short_side_px = None if region else grader.short_side_px
-    photo = read_image(path, short_side_px=short_side_px)
-    result = grader.grade(photo, region=region, other_side=other)
-    if overlay and result.items:
-        _save_overlay(draw_overlay(photo, result.items), overlay, path.stem)
-    if not short_side_px:
-        return result
+    try:
+        photo = read_image(path, short_side_px=short_side_px)
+        result = grader.grade(photo, region=region, other_side=other)
+    except ImageError as error:
+        return Grade([], str(error).removeprefix(f"{path}: "), "unreadable"), None
+    drawn = cv2.imencode(".jpg", draw_overlay(photo, result.items))[1].tobytes() if draw and result.items else None
+    if not short_side_px or min(photo.shape[:2]) < short_side_px:  # so it was decoded whole
+        return result, drawn
     with PIL.Image.open(path) as header:  # whose sides are swapped if EXIF turns the photo
         width, height = sorted(header.size, reverse=photo.shape[1] > photo.shape[0])
-    return result.moved((width / photo.shape[1], height / photo.shape[0]))
+    return result.moved((width / photo.shape[1], height / photo.shape[0])), drawn
 
 
-def _save_overlay(picture: Image, folder: Path, stem: str) -> None:
+def _save_overlay(jpeg: bytes, folder: Path, stem: str) -> None:
     """Under a name that is free: photos in different folders often share one."""
     folder.mkdir(parents=True, exist_ok=True)
     paths = (folder / f"{stem}.overlay{f'-{number}' if number > 1 else ''}.jpg" for number in count(1))
-    write_atomically(next(path for path in paths if not path.exists()), cv2.imencode(".jpg", picture)[1].tobytes())
+    write_atomically(next(path for path in paths if not path.exists()), jpeg)
 
 
 def _json(name: str, result: Grade) -> str:

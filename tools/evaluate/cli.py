@@ -1,7 +1,7 @@
 """`edgesort eval`."""
 
 import json
-from contextlib import closing
+import os
 from pathlib import Path
 
 import click
@@ -11,9 +11,9 @@ from edge.cli.options import backend_option
 from edge.errors import EdgesortError
 from edge.files import write_atomically
 from edge.inference.runner import Backend
+from edge.packs.many import Each, in_turn, open_for_many
 from edge.packs.pack import load_pack
 from edge.packs.task import Task
-from edge.packs.tasks import open_task
 from edge.sorting.routes import check_labels
 
 from ..datasets import class_photos, hold_out, split_folders
@@ -35,18 +35,19 @@ def evaluate(pack: str, data: Path, out: Path | None, keep: tuple[str, ...], bac
     opened = load_pack(pack)
     out = out or Path(f"eval-{opened.name}")
     check_labels(list(keep), opened.labels, "--keep")
-    with closing(open_task(opened, backend)) as task:
+    count = sum(len(names) for _, _, names in os.walk(data))  # roughly, and quickly
+    with open_for_many(opened, backend, count) as (task, each):
         if task.gives_boxes:
             if keep:
                 raise EdgesortError(f"--keep is for classifiers, and {opened.name} is a detector; leave it out")
             from .detector import evaluate_detector
 
-            evaluate_detector(opened, task.runner, data, out)
+            evaluate_detector(opened, task.runner, data, out, each)
         else:
-            _evaluate_classifier(task, data, out, keep)
+            _evaluate_classifier(task, data, out, keep, each)
 
 
-def score_classes(task: Task, data: Path) -> tuple[Results, Unseen]:
+def score_classes(task: Task, data: Path, each: Each = in_turn) -> tuple[Results, Unseen]:
     train, val = split_folders(data)
     classes = class_photos(val or train)
     check_labels(list(classes), task.pack.labels, str(val or train))
@@ -54,11 +55,11 @@ def score_classes(task: Task, data: Path) -> tuple[Results, Unseen]:
     usual_training = [] if val else [photo.path for photo in hold_out(given, lambda photo: photo.label)[0]]
     photos = sifted([], given)[1]
     unseen = Unseen.among(task.pack, data, [photo.path for photo in photos], usual_training)
-    return score_photos(task, photos, unseen.trained or ()), unseen
+    return score_photos(task, photos, unseen.trained or (), each), unseen
 
 
-def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...]) -> None:
-    results, unseen = score_classes(task, data)
+def _evaluate_classifier(task: Task, data: Path, out: Path, keep: tuple[str, ...], each: Each) -> None:
+    results, unseen = score_classes(task, data, each)
     summary = results.summary(keep) | unseen.figures
     print(f"{as_markdown(summary)}\n{unseen.note}")
     out.mkdir(parents=True, exist_ok=True)

@@ -22,6 +22,7 @@ from edge.images import Image
 from edge.inference.batching import Outputs
 from edge.inference.runner import Runner
 from edge.packs.detector import Detections, detect
+from edge.packs.many import Each, in_turn
 from edge.packs.pack import Manifest, Pack
 from edge.progress import track
 from edge.strict import suggest
@@ -89,7 +90,7 @@ class Scored:
         return self.mistakes + 1 - float(fits.min(initial=1))
 
 
-def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None:
+def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path, each: Each = in_turn) -> None:
     labelled = read_labelled(data)
     photos = labelled.val or labelled.train
     usual_training = [] if labelled.val else [photo.path for photo in labelled.split().train]
@@ -103,14 +104,14 @@ def evaluate_detector(pack: Pack, runner: Runner, data: Path, out: Path) -> None
             raise EdgesortError(problem)
         log.warning("%s (until then, a box on such an item counts as false)", problem)
     out.mkdir(parents=True, exist_ok=True)
-    results = score_photos(pack.manifest, runner, photos)
+    results = score_photos(pack.manifest, runner, photos, each)
     figures = summarise(results, pack.labels) | unseen.figures
     print(f"{as_markdown(figures)}\n{unseen.note}")
-    if pack.labels[1:] and (ap50 := _ap50_every_label(pack.manifest, runner, photos)) is not None:
+    if pack.labels[1:] and (ap50 := _ap50_every_label(pack.manifest, runner, photos, each)) is not None:
         figures["ap50_every_label"] = ap50
         print(f"There a box has one label, as on a line. Entered under each label, as in papers, mAP50 is {ap50:.3f}.")
     figures["worst"] = {}
-    for rank, result in enumerate(sorted(results, key=lambda each: -each.badness)[:WORST], 1):
+    for rank, result in enumerate(sorted(results, key=lambda result: -result.badness)[:WORST], 1):
         write_atomically(out / f"worst-{rank}.jpg", _drawn(result, pack.labels))
         figures["worst"][f"worst-{rank}.jpg"] = str(result.photo.path)
     write_atomically(out / "metrics.json", json.dumps(figures, indent=1).encode())
@@ -135,23 +136,23 @@ class _EveryLabel:
         pass
 
 
-def _ap50_every_label(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto]) -> float | None:
+def _ap50_every_label(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto], each: Each) -> float | None:
     """RetinaNet's and YOLO's own evaluations count so, and a second guess then earns some credit."""
     rule = (manifest.suppression or Suppression()).model_copy(update={"per_class": True})
-    results = score_photos(manifest.model_copy(update={"suppression": rule}), _EveryLabel(runner), photos)
+    results = score_photos(manifest.model_copy(update={"suppression": rule}), _EveryLabel(runner), photos, each)
     return _figures(results, list(range(len(manifest.labels))))["ap50"]
 
 
-def score_photos(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto]) -> list[Scored]:
-    results = []
-    for photo in track(photos, "Scoring"):
+def score_photos(manifest: Manifest, runner: Runner, photos: list[LabelledPhoto], each: Each = in_turn) -> list[Scored]:
+    floor, results = min(FAINTEST_SCORE, manifest.min_score), []
+    detections = each(lambda photo: detect(photo.read(), manifest, runner, floor), photos)
+    for photo, found in zip(photos, track(detections, "Scoring", len(photos)), strict=True):
         shapes = [shape for shape in photo.shapes if shape.label in manifest.labels]
         truth = Detections(
             np.array([shape.box for shape in shapes], np.float32).reshape(-1, 4),
             np.ones(len(shapes), np.float32),
             np.array([manifest.labels.index(shape.label) for shape in shapes], np.intp),
         )
-        found = detect(photo.read(), manifest, runner, min(FAINTEST_SCORE, manifest.min_score))
         results.append(Scored(photo, truth, found, manifest.min_score))
     return results
 

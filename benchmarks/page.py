@@ -76,30 +76,37 @@ def form_data(fields: Mapping[str, str | bytes]) -> tuple[bytes, dict[str, str]]
     return body, {"Content-Type": f"multipart/form-data; boundary={boundary}"}
 
 
+@contextlib.contextmanager
+def serving(settings: Mapping[str, object], folder: Path) -> Iterator[tuple[int, int]]:
+    """The port and the process id of `edgesort serve`."""
+    (folder / "unit.toml").write_text(tomli_w.dumps({**settings, "web": {"port": 0}}))
+    command = [sys.executable, "-m", "edge", "serve", str(folder / "unit.toml")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            if not (said := server.stdout and server.stdout.readline()):
+                raise EdgesortError("edgesort serve did not start")
+            yield urlsplit(said.split()[-1]).port or 0, server.pid
+        finally:
+            server.terminate()
+
+
 def _time_uploads(name: str, path: Path, folder: Path) -> None:
     pack, small = load_pack(name), read_image(path)
     photo = cv2.resize(small, PHONE_PX[:: 1 if small.shape[1] >= small.shape[0] else -1], interpolation=cv2.INTER_CUBIC)
     grain = GRAIN_LEVELS * np.random.default_rng(0).standard_normal((*photo.shape[:2], 1), np.float32)
     jpeg = cv2.imencode(".jpg", (photo + grain).clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1]
     body, headers = form_data({"product": pack.name, "photo": jpeg.tobytes()})
-    (folder / "unit.toml").write_text(tomli_w.dumps({"packs": [str(pack.folder.absolute())], "web": {"port": 0}}))
-    command = [sys.executable, "-m", "edge", "serve", str(folder / "unit.toml")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            if not (said := server.stdout and server.stdout.readline()):
-                raise EdgesortError("edgesort serve did not start")
-            times_ms = []
-            for _ in range(UPLOADS):
-                time.sleep(UPLOAD_GAP_S)
-                with contextlib.closing(http.client.HTTPConnection(HOST, urlsplit(said.split()[-1]).port)) as link:
-                    start_s = time.perf_counter()
-                    link.request("POST", "/api/grade", body, headers | {"Idempotency-Key": secrets.token_hex(8)})
-                    entry = json.load(link.getresponse())
-                    times_ms.append(1000 * (time.perf_counter() - start_s))
-                if not entry.get("items"):
-                    raise EdgesortError(f"{path} was not graded: {entry.get('reason') or entry.get('error')}")
-        finally:
-            server.terminate()
+    times_ms = []
+    with serving({"packs": [str(pack.folder.absolute())]}, folder) as (port, _):
+        for _ in range(UPLOADS):
+            time.sleep(UPLOAD_GAP_S)
+            with contextlib.closing(http.client.HTTPConnection(HOST, port)) as link:
+                start_s = time.perf_counter()
+                link.request("POST", "/api/grade", body, headers | {"Idempotency-Key": secrets.token_hex(8)})
+                entry = json.load(link.getresponse())
+                times_ms.append(1000 * (time.perf_counter() - start_s))
+            if not entry.get("items"):
+                raise EdgesortError(f"{path} was not graded: {entry.get('reason') or entry.get('error')}")
     print(
         f"{pack.name}: a 12-megapixel JPEG of {len(jpeg) / 1e6:.1f} MB, from upload to grade: "
         f"median {statistics.median(times_ms):.0f} ms, slowest of {UPLOADS} {max(times_ms):.0f} ms"

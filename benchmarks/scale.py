@@ -23,8 +23,9 @@ from tools.fleet.database import Database
 
 from .fleet import drawn_records
 from .process import TimedCommand
+from .station_scale import requests
 
-Row = tuple[str, str, TimedCommand]  # what was run, on what, and how it went
+Row = tuple[str, str, float, float]  # what was run, on what, its seconds and its megabytes
 
 SEED = 2027
 JOURNAL_MB = 4000  # so that the cap removes nothing
@@ -47,13 +48,14 @@ LOADS = {
 }
 
 
-def _edgesort(folder: Path, *args: object) -> TimedCommand:
-    return TimedCommand([sys.executable, "-m", "edge", *map(str, args)], folder / "command.log").watch()
+def _edgesort(folder: Path, *args: object) -> tuple[float, float]:
+    done = TimedCommand([sys.executable, "-m", "edge", *map(str, args)], folder / "command.log").watch()
+    return done.ended_s, done.peak_mb
 
 
 def _help(folder: Path) -> Iterator[Row]:
     for args in ("", "run", "grade", "serve", "build", "eval", "train", "train kernel", "train banana", "fleet"):
-        yield f"{args} --help".strip(), "", _edgesort(folder, *args.split(), "--help")
+        yield f"{args} --help".strip(), "", *_edgesort(folder, *args.split(), "--help")
 
 
 def _write_line(folder: Path, load: Workload, **tables: Any) -> Path:
@@ -75,7 +77,7 @@ def _run(folder: Path) -> Iterator[Row]:
         line, items = _write_line(folder / str(index), load), folder / f"{index}.jsonl"
         done = _edgesort(folder, "run", line, "--fast", "--items", items)
         count = len(items.read_bytes().splitlines())
-        yield "run --fast", f"{name}: {count:,} items, {load.seconds} s, {load.width_px}x{load.rows}", done
+        yield "run --fast", f"{name}: {count:,} items, {load.seconds} s, {load.width_px}x{load.rows}", *done
 
 
 def _photos(folder: Path) -> Iterator[Row]:
@@ -88,7 +90,7 @@ def _photos(folder: Path) -> Iterator[Row]:
             "build": ["demo", "--images", photos, "--out", out / "built"],
             "train kernel --steps 200": [photos, "--out", out / "trained"],
         }.items():
-            yield name, f"{count:,} photos", _edgesort(folder, *name.split(), *args)
+            yield name, f"{count:,} photos", *_edgesort(folder, *name.split(), *args)
 
 
 def _journal(folder: Path) -> Iterator[Row]:
@@ -101,8 +103,8 @@ def _journal(folder: Path) -> Iterator[Row]:
                 entries = [LogRow("items", None, 100, to_json(some[i : i + 100])[1:-1]) for i in range(0, 1000, 100)]
                 store.write(entries, [], Waiting(False, {}), outgoing=True, lost=0, vouched=())
         size = f"{count:,} items"
-        yield "run --fast", f"the usual, on a journal of {size}", _edgesort(folder, "run", line, "--fast")
-        yield "fleet lots", f"a journal of {size}", _edgesort(folder, "fleet", "lots", line, folder / "lots.csv")
+        yield "run --fast", f"the usual, on a journal of {size}", *_edgesort(folder, "run", line, "--fast")
+        yield "fleet lots", f"a journal of {size}", *_edgesort(folder, "fleet", "lots", line, folder / "lots.csv")
         (home / JOURNAL).unlink()
 
 
@@ -114,12 +116,12 @@ def _database(folder: Path) -> Iterator[Row]:
                 message = {"journal": "0", "seq": 1 + index * len(some), "items": some}
                 database.add([(("bench", "unit"), "items", message)])
         size = f"a database of {count:,} items, stored in {time.monotonic() - start_s:.0f} s"
-        yield "fleet gaps", size, _edgesort(folder, "fleet", "gaps", path)
-        yield "fleet lots", "the same", _edgesort(folder, "fleet", "lots", path, folder / "lots.csv")
+        yield "fleet gaps", size, *_edgesort(folder, "fleet", "gaps", path)
+        yield "fleet lots", "the same", *_edgesort(folder, "fleet", "lots", path, folder / "lots.csv")
         path.unlink()
 
 
-PARTS = {"help": _help, "run": _run, "photos": _photos, "journal": _journal, "database": _database}
+PARTS = {"help": _help, "run": _run, "photos": _photos, "journal": _journal, "database": _database, "http": requests}
 
 
 @click.command()
@@ -129,5 +131,5 @@ def scale(parts: tuple[str, ...]) -> None:
     print("| `edgesort ...` | Input | Seconds | MB |\n|---|---|---|---|")
     for part in parts or PARTS:
         with temporary_state() as scratch:
-            for name, size, done in PARTS[part](scratch):
-                print(f"| `{name}` | {size} | {done.ended_s:.2f} | {done.peak_mb:.0f} |", flush=True)
+            for name, size, seconds, peak_mb in PARTS[part](scratch):
+                print(f"| `{name}` | {size} | {seconds:.2f} | {peak_mb:.0f} |", flush=True)

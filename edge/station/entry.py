@@ -92,6 +92,8 @@ def standing(entry: Entry) -> list[Standing]:
 
 def counted(entry: Entry) -> Counter[tuple[str | None, str, bool]]:
     """By product, label and doubt."""
+    if not entry["changes"]:  # nearly all, and several times as quick
+        return Counter([(entry["product"], item["label"], item["unsure"]) for item in entry["items"]])
     return Counter((entry["product"], each.label, each.unsure) for each in standing(entry) if not each.void)
 
 

@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from functools import lru_cache
 from typing import IO
 from urllib.parse import quote
 from xml.etree import ElementTree
@@ -19,30 +19,39 @@ from .photos import KEPT_PX, OTHER_SIDE, PHOTO, NotKept, PhotoFolder, jpeg_withi
 
 HEADING = ["time", "lot", "product", "grade", "model_grade", "score", "unsure", "corrected", "refused", "id", "photo"]
 HEADING += ["void", "lot_id", "changed", "changed_by"]
+ROW_END = csv.excel.lineterminator
 CROP_MARGIN = 0.25  # of a box: training finds the item again, and needs some table around it
 
 
+@lru_cache(4096, typed=True)
+def cells(*values: object) -> str:
+    """A stretch of a CSV row. A tray's rows share most of theirs, and guarding each cell anew is slow."""
+    return csv_text([values]).removesuffix(ROW_END)
+
+
 def measure_names(history: History, lot_id: str | None) -> list[str]:
-    return sorted({name for entry in history.entries(lot_id) for item in entry["items"] for name in item["measures"]})
+    measured = history.entries(lot_id, having="measures")
+    return sorted({name for entry in measured for item in entry["items"] for name in item["measures"]})
 
 
-def history_csv(history: History, lot_id: str | None) -> str:
+def history_csv(history: History, lot_id: str | None) -> Iterator[str]:
     """One row for each item or refusal, oldest first. A void item has no `grade`, so the rows sum to the totals."""
     names = measure_names(history, lot_id)
-
-    def rows(entry: Entry) -> Iterator[list[object]]:
-        head = [entry["time"], entry["lot"], entry["product"]]
+    yield cells(*HEADING, *names) + ROW_END
+    for entry in history.entries(lot_id):
+        head = cells(entry["time"], entry["lot"], entry["product"])
         photo = f"{entry['id']}.{PHOTO}" if entry["id"] in history.photos else None
+        last = {change["item"]: place for place, change in enumerate(entry["changes"])}
         for i, (item, now) in enumerate(zip(entry["items"], standing(entry), strict=True)):
-            last = next((each for each in reversed(entry["changes"]) if each["item"] in (None, i)), None)
-            grade = [None if now.void else now.label, item["label"], item["score"], now.unsure, i in entry["corrected"]]
-            changed = [now.void, entry["lot_id"], last and last["time"], last and last["by"]]
-            yield [*head, *grade, None, item["id"], photo, *changed, *map(item["measures"].get, names)]
+            change = entry["changes"][at] if last and (at := max(last.get(None, -1), last.get(i, -1))) >= 0 else None
+            grade = cells(None if now.void else now.label, item["label"])
+            doubt = cells(now.unsure, i in entry["corrected"], None)
+            changed = (change["time"], change["by"]) if change else (None, None)
+            tail = cells(photo, now.void, entry["lot_id"], *changed, *map(item["measures"].get, names))
+            yield f"{head},{grade},{item['score']},{doubt},{cells(item['id'])},{tail}{ROW_END}"
         if not entry["items"]:
             refusal = [entry["reason_code"], None, photo, entry["void"], entry["lot_id"], None, None]
-            yield [*head, *[None] * 5, *refusal, *[None] * len(names)]
-
-    return csv_text(chain([HEADING + names], chain.from_iterable(map(rows, history.entries(lot_id)))))
+            yield f"{head},{cells(*[None] * 5, *refusal, *[None] * len(names))}{ROW_END}"
 
 
 def write_training_zip(history: History, file: IO[bytes]) -> None:

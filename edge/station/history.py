@@ -36,6 +36,7 @@ MAX_OPEN_LOTS = 100
 MAX_UNSAVED = 1000
 ROWS_AT_ONCE = 200  # between which an export lets others in
 NO_LOT = ""
+HAVING = {"unsure": "unsure > 0", "corrected": "corrected > 0", "measures": """instr(entry, '"measures":{"')"""}
 Limits = dict[str, list[float]]  # by product
 
 
@@ -163,8 +164,8 @@ class History:
     def entries(
         self, lot_id: str | None = None, *, having: str | None = None, after: str | None = None, newest: bool = False
     ) -> Iterator[Entry]:
-        """Oldest first, or `newest` first, from the one `after` that id. `having` is "unsure" or "corrected"."""
-        tests = ["place < :place" if newest else "place > :place", *([f"{having} > 0"] if having else [])]
+        """Oldest first, or `newest` first, from the one `after` that id. `having` is a key of HAVING."""
+        tests = ["place < :place" if newest else "place > :place", *([HAVING[having]] if having else [])]
         tests += [] if lot_id is None else ["lot IS :lot"]
         query = f"SELECT place, entry FROM entries WHERE {' AND '.join(tests)} "
         query += f"ORDER BY place {'DESC' * newest} LIMIT {ROWS_AT_ONCE}"

@@ -18,10 +18,10 @@ from ..station.history import History
 from ..station.photos import PICTURES, NotKept
 from ..station.station import Station
 from ..strict import Table
-from .app import attachment, csv_response, post_route
+from .app import attachment, post_route
 
 PAGE_ENTRIES = 30
-CHUNK_BYTES = 1 << 18
+CHUNK_BYTES, CHUNK_ROWS = 1 << 18, 1000
 MAX_BY = 60
 
 
@@ -75,6 +75,19 @@ def shown_entry(entry: Entry, history: History) -> dict[str, Any]:
     return {**entry, "revision": len(entry["changes"]), **kept}
 
 
+def streamed_csv(rows: Iterator[str], name: str, station: Station) -> Response:
+    """However long, it takes little memory, and makes way for each photo that is being graded."""
+    heading = next(rows)  # a history that can't be read is then an error, and not an empty download
+
+    def chunks() -> Iterator[bytes]:
+        yield heading.encode("utf-8-sig")
+        while text := "".join(islice(rows, CHUNK_ROWS)):
+            yield text.encode()
+            station.wait_for_grade()
+
+    return StreamingResponse(chunks(), media_type="text/csv", headers=attachment(name))
+
+
 def _brief(entry: Entry, history: History) -> dict[str, Any]:
     """Enough for a list. A tray's items would be most of what a slow link carries."""
     counts = [
@@ -125,7 +138,7 @@ class HistoryRoutes:
         )
 
     def _rows(self, request: Request) -> Response:
-        return csv_response(history_csv(self._history, request.query_params.get("lot")), "history.csv")
+        return streamed_csv(history_csv(self._history, request.query_params.get("lot")), "history.csv", self._station)
 
     def _picture(self, request: Request) -> Response:
         try:

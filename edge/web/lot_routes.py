@@ -13,7 +13,7 @@ from ..journal.lots import Lot
 from ..strict import Table
 from .app import attachment, csv_response, post_route
 from .asking import read_query
-from .history_routes import Signed
+from .history_routes import Signed, streamed_csv
 from .lot_sheet import items_csv, sheet_html, totals_csv
 from .reader import SheetQuery, SheetReader
 
@@ -71,11 +71,11 @@ class LotRoutes:
         return self._named(HTMLResponse(html), request, reader, "html") if saved else HTMLResponse(html)
 
     def _lots_items(self, request: Request, reader: SheetReader) -> Response:
-        text = items_csv(self._history, request.path_params["id"], reader)
-        return self._named(csv_response(text, "lot.csv"), request, reader, "csv")
+        rows = items_csv(self._history, request.path_params["id"], reader)
+        return self._named(streamed_csv(rows, "lot.csv", self._unit.station), request, reader, "csv")
 
     def _all_items(self, request: Request, reader: SheetReader) -> Response:
-        return csv_response(items_csv(self._history, reader.query.lot, reader), "items.csv")
+        return streamed_csv(items_csv(self._history, reader.query.lot, reader), "items.csv", self._unit.station)
 
     def _totals(self, request: Request, reader: SheetReader) -> Response:
         """Of the ended lots that a search finds, oldest first."""

@@ -5,15 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from ..clock import utc_text
 from ..journal.lots import Lot, csv_text
-from ..station.entry import Entry, EntryChange, counted, number_of, standing
-from ..station.exports import measure_names
+from ..station.entry import Entry, EntryChange, Standing, counted, number_of, standing
+from ..station.exports import ROW_END, cells, measure_names
 from ..station.history import History
 from .app import STATIC
 from .reader import SheetReader
@@ -57,29 +57,34 @@ def sheet_html(history: History, lot_id: str, unit: str, reader: SheetReader, qu
     )
 
 
-def items_csv(history: History, lot_id: str | None, reader: SheetReader) -> str:
+def items_csv(history: History, lot_id: str | None, reader: SheetReader) -> Iterator[str]:
     """One row for each item, with its grade as the totals count it."""
     names, t = measure_names(history, lot_id), reader.t
     heading = [t("photoNumber"), t("itemNumber"), _time_heading("time", reader), t("lot"), t("product")]
     heading += [t("gradeColumn"), t("counted"), t("modelsGrade"), f"{t('confidence')} (%)"]
     heading += [reader.measure(name) + " (%)" * _is_share(name) for name in names] + [t("gradedBy"), t("changes")]
 
-    def rows(entry: Entry) -> Iterator[list[object]]:
-        product = entry["product"]
-        head = [reader.local(entry["time"]), entry["lot"], reader.product(product)]
-        for i, (item, now) in enumerate(zip(entry["items"], standing(entry), strict=True)):
-            grade = t("voided") if now.void else t("unsure") if now.unsure else reader.grade(product, now.label)
-            model = [reader.grade(product, item["label"]), round(100 * item["score"], 1)]
-            measures = [_in_units(name, item["measures"].get(name)) for name in names]
-            changes = "; ".join(
-                f"{_wording(entry, each, reader)} ({each['by'] or '?'}, {reader.local(each['time'])})"
-                for each in entry["changes"]
-                if each["item"] in (None, i)
-            )
-            number = [number_of(entry["id"]), i + 1]
-            yield [*number, *head, grade, int(not now.void), *model, *measures, entry.get("by"), changes]
+    @cache
+    def grades(product: str, label: str, now: Standing) -> str:
+        grade = t("voided") if now.void else t("unsure") if now.unsure else reader.grade(product, now.label)
+        return cells(grade, int(not now.void), reader.grade(product, label))
 
-    return csv_text(chain([heading], chain.from_iterable(map(rows, history.entries(lot_id)))))
+    yield cells(*heading) + ROW_END
+    for entry in history.entries(lot_id):
+        product, number = entry["product"], number_of(entry["id"])
+        head = cells(reader.local(entry["time"]), entry["lot"], reader.product(product))
+        changes = [
+            (each["item"], f"{_wording(entry, each, reader)} ({each['by'] or '?'}, {reader.local(each['time'])})")
+            for each in entry["changes"]
+        ]
+        plain = cells(*[None] * len(names), entry.get("by"), "")
+        for i, (item, now) in enumerate(zip(entry["items"], standing(entry), strict=True)):
+            tail = plain
+            if changes or item["measures"]:
+                measures = [_in_units(name, item["measures"].get(name)) for name in names]
+                tail = cells(*measures, entry.get("by"), "; ".join(text for of, text in changes if of in (None, i)))
+            grade = f"{grades(product, item['label'], now)},{round(100 * item['score'], 1)}"
+            yield f"{number},{i + 1},{head},{grade},{tail}{ROW_END}"
 
 
 def totals_csv(lots: Iterable[Lot], reader: SheetReader) -> str:
@@ -135,7 +140,7 @@ def _totals(lot: Lot, reader: SheetReader) -> dict[str, list[tuple[str, int, flo
 def _product(product: str, rows: list[Any], entries: list[Entry], reader: SheetReader) -> dict[str, Any]:
     entries = [entry for entry in entries if entry["product"] == product and counted(entry)]
     measured: dict[str, list[float]] = {}
-    for entry in entries:
+    for entry in [entry for entry in entries if entry["items"][0]["measures"]]:
         for item, now in zip(entry["items"], standing(entry), strict=True):
             for name in filter(_is_share, () if now.void else item["measures"]):
                 measured.setdefault(name, []).append(item["measures"][name])

@@ -217,9 +217,8 @@ def load_pack(name: str | Path, relative_to: Path = Path()) -> Pack:
             )
         folder = bundled[str(name)]
     values = read_toml(folder / MANIFEST)
-    if values.get("format") not in range(1, FORMAT + 1):
-        raise EdgesortError(
-            f"{folder / MANIFEST}: format {values.get('format')!r} is not one that this release reads "
-            f"(1 to {FORMAT}); upgrade edgesort"
-        )
+    if (found := values.get("format")) not in range(1, FORMAT + 1):
+        fix = "upgrade edgesort" if isinstance(found, int) and found > FORMAT else f"write format = {FORMAT}"
+        problem = "is missing" if found is None else f"{found!r} is not one that this release reads (1 to {FORMAT})"
+        raise EdgesortError(f"{folder / MANIFEST}: format {problem}; {fix}")
     return Pack(folder, validated(Manifest, values, folder / MANIFEST))

@@ -12,6 +12,8 @@ from ..vision.fit import BOX_MARGIN, resized
 from ..vision.quality import glance, is_blurred
 from .detector import DetectorTask
 from .grades import Grade, Graded
+from .hand_fed import DETAIL
+from .pack import Pack
 from .refusals import IS_PRODUCT, bad_light, why_nothing
 from .task import Task
 
@@ -58,19 +60,28 @@ class TrayTask(Task):
         least = IS_PRODUCT / len(self.pack.labels)  # with a best score under this, the sum can't reach IS_PRODUCT
         if not self.gives_boxes and np.mean([item.score >= least for item in items]) < 1 / 3:
             return False
-        if not self._recogniser:
+        if not self.recogniser:
             return True
-        scores = self._recogniser.run(np.stack([resized(crop, CROP_PX, CROP_PX) for crop in crops]))["scores"]
-        return bool(scores.mean() >= IS_PRODUCT)
+        total, needed = 0.0, IS_PRODUCT * len(crops)
+        for seen, crop in enumerate(crops, 1):
+            total += self.recogniser.run(resized(crop, CROP_PX, CROP_PX)[None])["scores"].item()
+            if not total < needed <= total + len(crops) - seen:  # the rest can't change the verdict
+                break
+        return total >= needed
 
     @cached_property
-    def _recogniser(self) -> Runner | None:
-        """Opened for the first photo, since a line has no use for it."""
+    def recogniser(self) -> Runner | None:
+        """Opened when it is first asked for, since a line has no use for it. It is too small for more threads."""
         from ..inference.cpu import CpuRunner
 
         settings = self.pack.manifest.recogniser
-        return CpuRunner(self.pack.folder / settings.graph) if settings else None
+        return CpuRunner(self.pack.folder / settings.graph, 1) if settings else None
 
 
 class DetectedTrayTask(TrayTask, DetectorTask):
     """The same checks, around a detector."""
+
+    def __init__(self, pack: Pack, runner: Runner, *more: Runner) -> None:
+        super().__init__(pack, runner, *more)
+        if not self.spec.resample:  # another framework's filter must see the pixels that it would have seen there
+            self.short_side_px = DETAIL * min(self.spec.width_px, self.spec.height_px)

@@ -8,6 +8,7 @@ from ..errors import EdgesortError
 from ..packs.pack import bundled_packs, load_pack
 from ..packs.task import Task
 from ..packs.tasks import open_task
+from ..packs.trays import TrayTask
 from .settings import StationSettings
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,10 @@ def open_tasks(settings: StationSettings, folder: Path, stack: ExitStack) -> dic
             pack = load_pack(name, folder)
             if pack.name in tasks:
                 raise EdgesortError(f"packs: two are called {pack.name!r}; rename one's folder")
-            tasks[pack.name] = stack.enter_context(closing(open_task(pack, settings.backend)))
+            task = stack.enter_context(closing(open_task(pack, settings.backend)))
+            if isinstance(task, TrayTask):
+                _ = task.recogniser
+            tasks[pack.name] = task
         except EdgesortError as error:
             if settings.packs:
                 raise

@@ -7,6 +7,7 @@ from ..images import Image
 from .fit import resized
 
 SIDE_PX = 128  # judged this small, so that only blur which a model would see counts, whatever the camera
+SAMPLED = 4  # pixels each way of a large photo that make one of those, since reading them all takes milliseconds
 DARKEST = 48  # of 255, in the brightest channel of the brightest parts
 PALEST = 185  # of 255, in the dimmest channel of the darkest parts
 MIN_SHARPNESS = 1.3
@@ -15,19 +16,28 @@ GRAIN = 0.25  # in grey levels: about what noise leaves of a step once it is blu
 
 
 def glance(photo: Image, side_px: int = SIDE_PX) -> Image:
-    return resized(photo, min(side_px, photo.shape[1]), min(side_px, photo.shape[0]))
+    height, width = photo.shape[:2]
+    if min(height, width) > 2 * SAMPLED * side_px:
+        photo = cv2.resize(photo, (SAMPLED * side_px,) * 2, interpolation=cv2.INTER_NEAREST)
+    return resized(photo, min(side_px, width), min(side_px, height))
+
+
+def _share_between(photo: Image, least: int, most: int) -> float:
+    """Of the pixels, in all their channels."""
+    inside = cv2.inRange(photo, (least,) * 3, (most,) * 3)
+    return cv2.countNonZero(inside) / inside.size
 
 
 def is_dark(photo: Image) -> bool:
     """The highlights decide, so a small item on a black table is not dark."""
-    return bool(np.percentile(glance(photo).max(2), 99) < DARKEST)
+    return _share_between(glance(photo), 0, DARKEST - 1) > 0.99
 
 
 def is_washed_out(photo: Image) -> bool:
     """Most of it is white, and even what shows has lost its colour. An item on a white ground has not."""
-    dimmest = glance(photo).min(2)
-    darkest, usual = np.percentile(dimmest, (0.2, 50))
-    return bool(darkest > PALEST and usual >= 250 and not is_blank(cv2.merge([dimmest] * 3)))
+    small = glance(photo)
+    is_pale = _share_between(small, 250, 255) > 0.5 and _share_between(small, PALEST + 1, 255) > 0.998
+    return is_pale and not is_blank(cv2.merge([small.min(2)] * 3))
 
 
 def is_blank(photo: Image) -> bool:

@@ -31,6 +31,7 @@ def hurry(visit):
 
 
 def choose(page, product):
+    expect(page.locator(".grade")).to_have_attribute("aria-busy", "false")
     press(page, product)
     expect(page.locator(".chips [aria-pressed=true]")).to_have_text(product)
     expect(page.locator(".grade")).to_have_attribute("aria-busy", "false")
@@ -372,3 +373,19 @@ def test_the_token_signs_a_phone_in(open_station, hurry):
     expect(page.locator(".photos img")).to_have_js_property("naturalWidth", 320)
     press(page, "Add a phone")
     expect(page.locator(".qr")).to_be_visible()
+
+
+def test_a_photo_that_was_taken_under_the_wrong_product_need_not_be_taken_again(open_station, hurry, monkeypatch):
+    unit = open_station()
+    monkeypatch.setattr(unit.station.tasks["steak"], "grade", lambda *_, **__: Grade.refused("wrong_product", "steak"))
+    page = hurry(unit.url)
+    choose(page, "steak")
+    give(page, beans("blue"))
+    page.click("#do-grade")
+    expect(page.locator(".result")).to_contain_text("Choose the right product")
+    choose(page, "beans")
+    assert len(unit.history) == 1
+    page.click("#do-grade")
+    expect(page.locator(".verdict")).to_have_text("blue")
+    choose(page, "steak")
+    expect(page.locator("#do-grade")).to_have_count(0)

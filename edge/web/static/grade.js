@@ -23,6 +23,7 @@ export function gradeView(about, state) {
   let picture = null; // of the draft's first photo
   let result = null;
   let trouble = null; // a card that says why there is no result
+  let misplaced = null; // the photo that was just refused as another product's
   let seenId = camera?.latest?.id; // of the camera's results
   let busy = false;
 
@@ -65,7 +66,7 @@ export function gradeView(about, state) {
     });
 
   function show(entry) {
-    trouble = null;
+    trouble = misplaced = null;
     result = entry && { ...showResult(entry), untilMs: performance.now() + OVERLAY_MS };
     sessionStorage.result = entry?.id ?? "";
   }
@@ -85,7 +86,9 @@ export function gradeView(about, state) {
   const chooseProduct = work(async (chosen) => {
     product = chosen;
     localStorage.product = chosen.name;
+    const photo = misplaced;
     show(null);
+    if (photo) await setDraft({ product: chosen.name, files: [photo] }), await preview(); // but it is not counted unasked
     if (camera) await aim(null);
   });
 
@@ -113,6 +116,7 @@ export function gradeView(about, state) {
   async function answered(entry) {
     const kept = entry.items.length ? [] : product.region ? draft.files : draft.files.filter((_, at) => at !== entry.refused_side);
     show(entry);
+    if (entry.reason_code === "wrong_product" && draft.files.length === 1) [misplaced] = draft.files;
     await setDraft({ product: draft.product, files: kept });
     await preview();
   }
@@ -155,6 +159,7 @@ export function gradeView(about, state) {
     draw();
     const trial = post("grade", form(files, { product: product.name, trial: true }), { once: false });
     const tried = await trial.catch((error) => (error.status ? refused(error) : null));
+    if (tried?.reason_code === "wrong_product") misplaced = file;
     if (tried?.reason_code) complain(refusalNotice(tried)), await setDraft(null);
     else if (tried?.found > 1) await setDraft({ ...draft, several: true }); // whose other sides can't be told apart
   });
@@ -230,14 +235,15 @@ export function gradeView(about, state) {
       onLive && camera.product !== product.name && t("cameraGrades", { product: productName(camera.product) }),
       onRegion && t(draft && result ? "dragAgain" : "dragRegion"),
     ].find(Boolean);
+    const bound = Boolean(draft && !misplaced);
     const chip = (each) =>
-      button(productName(each.name), () => chooseProduct(each), { "aria-pressed": each === product, disabled: draft && each !== product });
+      button(productName(each.name), () => chooseProduct(each), { "aria-pressed": each === product, disabled: bound && each !== product });
     const lot = myLot();
     const itsLimits = !draft && state.limits[lot]?.[product.name];
     const elsewhere = about.triggered && lot !== null && camera.lot !== lot && t("cameraCounts", { name: lotName(camera.lot) });
     const retake = Boolean(draft && result);
     bar.draw();
-    refill(chips, [product.name, Boolean(draft)], () => products.map(chip));
+    refill(chips, [product.name, bound], () => products.map(chip));
     refill(hint, advice, () => advice && el("p", {}, icon(waiting ? "history" : "grade"), advice));
     refill(actions, [waiting, Boolean(draft), retake, busy], () => buttons(waiting, retake));
     refill(limits, [product.name, lot, itsLimits], () => itsLimits && limitsRow(product.name, lot, itsLimits));

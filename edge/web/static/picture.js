@@ -5,6 +5,7 @@ import { colour, el, fill, svg } from "./dom.js";
 import { t } from "./text.js";
 
 const LIVE_EVERY_MS = 250;
+const CROWD = 20; // items, which are then so small that thick lines would hide them
 const TAP_PX = 12; // on the screen. A shorter drag is a tap, which clears the region.
 const REACH_PX = 24; // a tap this near to a box chooses it
 const MIN_REGION = 0.05; // of the picture, each way
@@ -54,6 +55,7 @@ export class Picture {
         "--colour": labels ? colour(labels, item.label) : "#2fd67f",
       }),
     ];
+    this.marks.classList.toggle("crowded", items.length > CROWD);
     fill(this.marks, items.map(draw));
     this.frame.onclick = ({ clientX, clientY }) => {
       const shown = this.frame.getBoundingClientRect();

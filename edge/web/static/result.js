@@ -10,6 +10,9 @@ import { percent, t, when, word } from "./text.js";
 
 const HEADLINE = "defect_ratio"; // which is measured, where its grade is only a band of it
 
+/** No model is certain. */
+const confidence = (score) => percent(Math.min(score, 0.99));
+
 /** The items as they stand. */
 const standing = (entry) =>
   entry.items.map((item, index) => ({
@@ -73,8 +76,8 @@ function itemParts(entry, index, item) {
       ? el("p", { class: "muted" }, t("wasGrade", { label: name }))
       : [item.unsure && el("p", {}, t("perhaps", { label: name })), scale(entry, item.label)],
     corrected
-      ? el("p", { class: "muted" }, tag(t("corrected")), " ", t("modelSaid", { label: gradeName(entry.product, model.label), score: percent(model.score) }))
-      : el("div", { class: "bar confidence", "--share": item.score }, el("span", {}, t("confidence")), el("b", {}, percent(item.score))),
+      ? el("p", { class: "muted" }, tag(t("corrected")), " ", t("modelSaid", { label: gradeName(entry.product, model.label), score: confidence(model.score) }))
+      : el("div", { class: "bar confidence", "--share": item.score }, el("span", {}, t("confidence")), el("b", {}, confidence(item.score))),
     Object.keys(measures).length > 0 &&
       el("div", { class: "figures" }, Object.entries(measures).map(([key, value]) => figure(word("measures", key), measured(key, value)))),
   ];

@@ -29,6 +29,14 @@ def unbuilt(monkeypatch):
 
 
 @pytest.fixture
+def priorities(monkeypatch):
+    """Those that builds were to get. At the lowest, one would wait for every other test on a busy machine."""
+    asked = []
+    monkeypatch.setattr(pack_store.os, "setpriority", lambda _, __, nice: asked.append(nice))
+    return asked
+
+
+@pytest.fixture
 def offer(tmp_path, served):
     """Serve a copy of the demo pack; returns the arguments of `rollout`."""
 
@@ -54,7 +62,7 @@ def shelved(running):
     return sorted(path.name for path in running.unit.home.glob("packs/*/*"))
 
 
-def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line, fleet, offer, heard):
+def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line, fleet, offer, heard, priorities):
     running = start_line()
     before = heard.status(pack="demo")["pack_sha256"]
     result = fleet("rollout", *offer("second", crops=80, min_score=0.45), "*", "--trial-s", 1)
@@ -68,6 +76,7 @@ def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line
     ]
     assert heard.status(pack="second", on_trial=False, min_score=0.45)["pack_sha256"] != before
     assert (running.line.inspector.pack.folder / REPORT).is_file()
+    assert 19 in priorities
     stats = running.close()
     assert (stats["items"], stats["unseen_mm"]) == (running.camera.loops * len(loop()[0]), 0)
     running = start_line()
@@ -76,6 +85,7 @@ def test_a_pack_is_fetched_built_and_taken_up_without_missing_an_item(start_line
     heard.status(pack="demo", pack_sha256=before)
 
 
+@pytest.mark.usefixtures("priorities")
 def test_a_pack_that_cannot_be_gated_is_refused(start_line, fleet, offer):
     running = start_line()
     result = fleet("rollout", *offer("thin"), "one")

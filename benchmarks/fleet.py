@@ -34,7 +34,7 @@ from .fleet_faults import end, publish_to, query, run_rounds, start_collector
 from .mosquitto import HOST, Mosquitto, Relay, free_port, until
 from .process import Run, TimedCommand, resident_mb, write_copy
 
-PARTS = ("faults", "cost", "backlog", "commands", "commands-10")
+PARTS = ("faults", "cost", "backlog", "commands", "lots")
 BACKLOG = 1_000_000
 ITEMS_A_WRITE = 100  # as a line of 200 items a second leaves them
 UNITS, LOTS = 20, 1000  # of a usual fleet
@@ -48,19 +48,22 @@ TIMES = 4
 @click.option("--rounds", type=click.IntRange(1), default=50, show_default=True, help="Of faults.")
 @click.option("--seed", default=0)
 @click.option("--collectors", type=click.IntRange(1, 8), default=1, help="Several share a subscription.")
-def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int, collectors: int) -> None:
+@click.option("--size", type=click.IntRange(1, 10), default=1, help="Times the usual units and lots.")
+def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int, collectors: int, size: int) -> None:
     """Measure loss under faults, the cost of publishing, a backlog and each command, on LINE.toml's frames."""
     for part in parts:
         with temporary_state() as folder:
             line = write_copy(line_toml, folder, 10 if part == "cost" else 40)
             if part == "faults":
                 _faults(line, rounds, seed, collectors)
-                continue
-            with closing(Mosquitto(folder)) as broker:
-                if part.startswith("commands"):
-                    _commands(1 if part == "commands" else 10, line, broker)
-                else:
-                    {"cost": _cost, "backlog": _backlog}[part](line, broker)
+            elif part == "lots":
+                _lots(folder, size * LOTS)
+            else:
+                with closing(Mosquitto(folder)) as broker:
+                    if part == "commands":
+                        _commands(folder, broker, size * UNITS)
+                    else:
+                        {"cost": _cost, "backlog": _backlog}[part](line, broker)
 
 
 def _faults(line_toml: Path, rounds: int, seed: int, collectors: int) -> None:
@@ -170,23 +173,25 @@ def drawn_lots(count: int) -> Iterator[Lot]:
         yield lot.snapshot()
 
 
-def _commands(size: int, line_toml: Path, broker: Mosquitto) -> None:
-    """Each from its start to its exit, on `size` times the usual fleet, after one unit's process is killed."""
-    folder, count = line_toml.parent, size * UNITS
-    key = public_text(make_key(folder / "fleet.key"))
+def _time(folder: Path, name: str, *turns: str) -> None:
+    """`edgesort fleet` from its start to its exit, with each of these words in turn."""
+    runs = [
+        TimedCommand([sys.executable, "-m", "edge", "fleet", *words.split()], folder / "said").watch()
+        for words in turns * (TIMES // len(turns))
+    ]
+    took_s, peak_mb = median(run.ended_s for run in runs), max(run.peak_mb for run in runs)
+    print(f"{name:28} {took_s:5.2f} s, {peak_mb:3.0f} MB: {(folder / 'said').read_text().splitlines()[0][:60]}")
+
+
+def _lots(folder: Path, count: int) -> None:
     with closing(Database(str(folder / "fleet.db"), create=True)) as database:
-        database.add([(("bench", "unit"), "lots", {"journal": "", "seq": 1, "lots": drawn_lots(size * LOTS)})])
+        database.add([(("bench", "unit"), "lots", {"journal": "", "seq": 1, "lots": drawn_lots(count)})])
+    _time(folder, "lots", f"lots {folder}/fleet.db {folder}/lots.csv")
 
-    def timed(name: str, *words: str) -> None:
-        runs = [
-            TimedCommand([sys.executable, "-m", "edge", "fleet", *each.split()], folder / "said").watch()
-            for each in words * (TIMES // len(words))
-        ]
-        took_s, peak_mb = median(run.ended_s for run in runs), max(run.peak_mb for run in runs)
-        print(f"  {name:28} {took_s:5.2f} s, {peak_mb:3.0f} MB: {(folder / 'said').read_text().splitlines()[0][:60]}")
 
-    print(f"{count} units, {size * LOTS:,} lots")
-    timed("lots", f"lots {folder}/fleet.db {folder}/lots.csv")
+def _commands(folder: Path, broker: Mosquitto, count: int) -> None:
+    """On `count` simulated units, after the process of one is killed."""
+    key = public_text(make_key(folder / "fleet.key"))
     groups = [range(max(1, n), min(count, n + UNITS_A_PROCESS)) for n in range(0, count, UNITS_A_PROCESS)] + [range(1)]
     spawn = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
@@ -200,7 +205,7 @@ def _commands(size: int, line_toml: Path, broker: Mosquitto) -> None:
         process.kill()
         at = f"--host {HOST} --port {broker.port}"
         send = f"send {at} --key {folder}/fleet.key"
-        timed("units", f"units {at}")
-        timed("watch, to its first message", f"watch {at} --count 1")
-        timed("send, to one", f"{send} bench/unit-001 start-lot a", f"{send} bench/unit-001 end-lot")
-        timed("send, to all that are alive", f"{send} */unit-* start-lot a", f"{send} */unit-* end-lot")
+        _time(folder, "units", f"units {at}")
+        _time(folder, "watch, to its first message", f"watch {at} --count 1")
+        _time(folder, "send, to one", f"{send} bench/unit-001 start-lot a", f"{send} bench/unit-001 end-lot")
+        _time(folder, "send, to all that are alive", f"{send} */unit-* start-lot a", f"{send} */unit-* end-lot")

@@ -39,6 +39,7 @@ from .fleet_faults import end
 from .mosquitto import HOST, Mosquitto, free_port, until
 from .process import Run, write_copy
 
+PARTS = ("turns", "requests")
 TURN_S = 4
 RECIPES, ALARMS, LOTS = 10, 100, 1000  # of a usual line, the last two in its journal
 COUNTS = ("items", "pulses", "late_pulses", "dropped_views", "unseen_mm")
@@ -170,10 +171,11 @@ def _time_requests(controls: Controls, sender: Sender) -> None:
 
 @click.command()
 @click.argument("line_toml", metavar="LINE.toml", type=LINE_TOML)
-@click.option("--turns", type=click.IntRange(0), default=5, show_default=True, help=f"Of {TURN_S} s, for each case.")
+@click.option("--part", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS, help="Default: both.")
+@click.option("--turns", type=click.IntRange(1), default=3, show_default=True, help=f"Of {TURN_S} s, for each case.")
 @click.option("--loops", type=click.IntRange(1), default=200, show_default=True, help="Of the recording, at most.")
 @click.option("--size", type=click.IntRange(1, 10), default=1, help="Times the usual recipes, past alarms and lots.")
-def plant(line_toml: Path, turns: int, loops: int, size: int) -> None:
+def plant(line_toml: Path, parts: tuple[str, ...], turns: int, loops: int, size: int) -> None:
     """Work LINE.toml's folder of frames in real time over Modbus, HTTP and MQTT."""
     with temporary_state() as folder, ExitStack() as stack:
         line, key = write_copy(line_toml, folder, loops), make_key(folder / "fleet.key")
@@ -191,6 +193,8 @@ def plant(line_toml: Path, turns: int, loops: int, size: int) -> None:
         until(lambda: run.items_file.exists() and run.items)
         print(f"the first item came after {time.monotonic() - start_s:.1f} s")
         until(lambda: run.items > 300)
-        _compare_turns(controls := Controls(values), values["modbus"]["port"], turns)
-        endpoint = Endpoint(Mqtt(host=HOST, port=broker.port), folder)
-        _time_requests(controls, stack.enter_context(closing(Sender(endpoint, key, ["*/*"], lambda *_: None))))
+        controls, endpoint = Controls(values), Endpoint(Mqtt(host=HOST, port=broker.port), folder)
+        if "turns" in parts:
+            _compare_turns(controls, values["modbus"]["port"], turns)
+        if "requests" in parts:
+            _time_requests(controls, stack.enter_context(closing(Sender(endpoint, key, ["*/*"], lambda *_: None))))

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, closing, contextmanager
@@ -48,19 +49,25 @@ def write_video(name, belt, seconds):
     video.release()
 
 
-@pytest.fixture
-def plant(tmp_path, monkeypatch):
-    """A folder with what the README's reader has. Gives the number of bad kernels in the recording."""
-    monkeypatch.chdir(tmp_path)
-    write_photos(photos := tmp_path / "photos", 60, seed=0)
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plant")
+    write_photos(photos := folder / "photos", 60, seed=0)
     (photos / "intact").rename(photos / "good")
     (photos / "skin_damaged").rename(photos / "bad")
-    (photos / "broken").rename(tmp_path / "unused")
+    shutil.rmtree(photos / "broken")
     belt = DrawnBelt(150, 150, 1400)
     belt.kernels = [kernel for kernel in belt.kernels if kernel.label != "broken"]
-    write_video("belt.mp4", belt, 2)
-    Path("line.toml").write_text(LINE)
-    return sum(kernel.label != "intact" for kernel in belt.kernels)
+    write_video(str(folder / "belt.mp4"), belt, 2)
+    (folder / "line.toml").write_text(LINE)
+    return folder, sum(kernel.label != "intact" for kernel in belt.kernels)
+
+
+@pytest.fixture
+def plant(drawn, tmp_path, monkeypatch):
+    """A folder with what the README's reader has. Gives the number of bad kernels in the recording."""
+    monkeypatch.chdir(shutil.copytree(drawn[0], tmp_path, dirs_exist_ok=True))
+    return drawn[1]
 
 
 @pytest.fixture

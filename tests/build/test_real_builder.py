@@ -14,7 +14,8 @@ from edge.packs.tasks import open_task
 from tests.build import models, rtx
 from tests.build.models import import_model
 
-GRAPHS = [path for folder in bundled_packs().values() for path in sorted(folder.glob("*.onnx"))]
+FILES = [path for folder in bundled_packs().values() for path in sorted(folder.glob("*.onnx"))]
+GRAPHS = list({hash(path.read_bytes()): path for path in FILES}.values())  # two packs may hold the same file
 
 
 def assert_builds_in_each_precision(source, task="classify"):

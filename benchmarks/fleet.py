@@ -15,13 +15,11 @@ from pydantic_core import to_json
 
 from edge.cli.units import start_unit
 from edge.clock import utc_text
-from edge.control.line_unit import LineUnit
 from edge.control.unit import Unit
 from edge.files import temporary_state
 from edge.journal.events import ItemRecord
 from edge.journal.lots import Lot, OpenLot
 from edge.journal.store import LogRow, Waiting
-from edge.line.assemble import Options, open_line
 from edge.mqtt.endpoint import Endpoint
 from edge.settings import load_settings
 from edge.unit_settings import Mqtt, UnitSettings
@@ -34,7 +32,7 @@ from .fleet_faults import end, publish_to, query, run_rounds, start_collector
 from .mosquitto import HOST, Mosquitto, Relay, free_port, until
 from .process import Run, TimedCommand, resident_mb, write_copy
 
-PARTS = ("faults", "cost", "backlog", "commands", "lots")
+PARTS = ("faults", "backlog", "commands", "lots")
 BACKLOG = 1_000_000
 ITEMS_A_WRITE = 100  # as a line of 200 items a second leaves them
 UNITS, LOTS = 20, 1000  # of a usual fleet
@@ -50,10 +48,10 @@ TIMES = 4
 @click.option("--collectors", type=click.IntRange(1, 8), default=1, help="Several share a subscription.")
 @click.option("--size", type=click.IntRange(1, 10), default=1, help="Times the usual units and lots.")
 def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int, collectors: int, size: int) -> None:
-    """Measure loss under faults, the cost of publishing, a backlog and each command, on LINE.toml's frames."""
+    """Measure loss under faults, a backlog and each command, on LINE.toml's frames."""
     for part in parts:
         with temporary_state() as folder:
-            line = write_copy(line_toml, folder, 10 if part == "cost" else 40)
+            line = write_copy(line_toml, folder, 40)
             if part == "faults":
                 _faults(line, rounds, seed, collectors)
             elif part == "lots":
@@ -63,7 +61,7 @@ def fleet(line_toml: Path, parts: tuple[str, ...], rounds: int, seed: int, colle
                     if part == "commands":
                         _commands(folder, broker, size * UNITS)
                     else:
-                        {"cost": _cost, "backlog": _backlog}[part](line, broker)
+                        _backlog(line, broker)
 
 
 def _faults(line_toml: Path, rounds: int, seed: int, collectors: int) -> None:
@@ -71,23 +69,6 @@ def _faults(line_toml: Path, rounds: int, seed: int, collectors: int) -> None:
     print(f"{rounds} rounds: " + ", ".join(f"{fault} {count} times" for fault, count in faults.items()))
     lost, repeated = len(set(journalled) - set(collected)), len(collected) - len(set(collected))
     print(f"  {len(journalled):,} items journalled, {len(collected):,} collected: {lost} lost, {repeated} duplicates")
-
-
-def _cost(line_toml: Path, broker: Mosquitto) -> None:
-    """The clock runs from before the journal is opened until the broker has taken the last item."""
-    rates: dict[bool, list[float]] = {False: [], True: []}
-    publish_to(line_toml, broker.port)
-    for attached in [False, True] * 9:
-        with open_line(load_settings(line_toml), line_toml, Options(fast=True)) as line:
-            start_s = time.perf_counter()
-            if attached:
-                start_unit(LineUnit(line, line_toml.parent), line_toml.parent)
-            items = line.run()["items"]
-        rates[attached].append(items / (time.perf_counter() - start_s))
-    for attached, each in rates.items():
-        side = "with the journal and MQTT" if attached else "with neither"
-        print(f"{side:26} {median(each):6,.0f} items a second ({min(each):,.0f} to {max(each):,.0f})")
-    print(f"  cost: {1 - median(b / a for a, b in zip(*rates.values(), strict=True)):.1%}, the median of 9 pairs")
 
 
 def drawn_records(count: int, at_once: int = ITEMS_A_WRITE) -> Iterator[list[ItemRecord]]:

@@ -187,7 +187,7 @@ def test_the_example_station_is_valid():
     assert validated(StationSettings, read_toml(path), path).camera
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, _, anchor in (link.partition("#") for link in re.findall(r"]\((?!http)([^)]+)\)", page.read_text())):
         target = page.parent / path if path else page

@@ -29,6 +29,7 @@ from ..train.networks import MID_GREY, SPREAD
 from ..train.scenes.drawing import draw_many
 from ..train.scenes.things import Thing, fill, lift
 from .scenes import FINE, Ground, compose, draw_things
+from .shadows import Cast, flat_shade, without_shadows
 from .survey import Size, Survey, rough_items
 from .takes import Take
 
@@ -46,6 +47,9 @@ FIXED_PICTURES, FIXED_SHARE = 40, 0.5  # of so many pictures or more, a fixed pa
 # A class is vivid if colour alone finds this share of its usual item. Then what is this dark, and of the belt's
 # colour, is a shadow; and an outline with this share of shadow in it is not cut out.
 VIVID, SHADE, SHADED = 0.6, 0.8, 0.06
+LIKE_PRODUCT = 0.2  # of an outline has the product's colours, where those are known; or it is part of the machine
+
+Outlined = tuple[Image, list[Blob]]
 
 
 def _layer(before: int, after: int, stride: int = 1, kernel: int = 3) -> nn.Module:
@@ -119,6 +123,7 @@ class _SceneStock:
         self._empties = [take for take in takes if take.facts.label is None]
         self._palette = survey.colours.palette
         self._read()
+        self._casts: list[Cast] = []
         self._seen: list[Ground] = []  # loaded pictures, with their items marked as unknown
         self._real = [
             _cut_cleanly([(each, rough_items(survey.colours.others(each))) for each in pictures], size)
@@ -147,24 +152,26 @@ class _SceneStock:
         real = [things[index % len(things)] for things in self._real if things for index in range(most)]
         grounds = self._bare * max(1, len(self._seen) // len(self._bare)) + self._seen
         usual = sorted(sizes, key=lambda size: size.area_px)[len(sizes) // 2]
-        patches = draw_many(lambda rng: compose(rng, grounds, real, drawn, usual), max(BATCH, count), seed)
+        patches = draw_many(lambda rng: compose(rng, grounds, real, drawn, usual, self._casts), max(BATCH, count), seed)
         return np.stack([patch for patch, _ in patches]), np.stack([truth for _, truth in patches])
 
     def renew(self, network: partial[Floats], *, last: bool) -> None:
         """Measure the items again and cut them out again, with the network as it now is."""
-        found = self._found(network)
+        found, cast = zip(*map(self._unshaded, self._found(network)), strict=True)
         for index, pictures in enumerate(found):
             if whole := [b for each, blobs in pictures for b in blobs if is_whole(b, each, FINE)]:
                 self.sizes[index] = Size.of(whole).scaled(self._cell_px / FINE)
         if last:
             return
-        sifted = [self._sift(pictures, size) for pictures, size in zip(found, self._fine_sizes, strict=True)]
+        self._casts = self._casts or [each for each in map(Cast.of, found, cast) if each]
+        sifted = [self._sift(*each) for each in zip(found, cast, self._fine_sizes, strict=True)]
         self._real = [things for things, _ in sifted]
         self._seen = [ground for _, grounds in sifted for ground in grounds]
         if abs(math.log(self._suited_cell_px() / self._cell_px)) > 0.25:  # colour alone had misjudged the size
             before_px = self._cell_px
             self._read()
             self._real = [[thing.scaled(before_px / self._cell_px) for thing in things] for things in self._real]
+            self._casts = [each._replace(length_px=each.length_px * before_px / self._cell_px) for each in self._casts]
             self._seen = []
 
     @property
@@ -193,25 +200,44 @@ class _SceneStock:
             strays = [cv2.convexHull(patch)[:, 0] for patch in patches if cv2.contourArea(patch) >= least_px]
             self._bare.append(Ground(picture, _outside(picture, strays, 2 * FINE)))
 
-    def _found(self, network: partial[Floats]) -> list[list[tuple[Image, list[Blob]]]]:
+    def _found(self, network: partial[Floats]) -> list[list[Outlined]]:
         belt, shortest_px = self.belt, 0.3 * min(size.length_px for size in self._fine_sizes)
         segmenter = LearntSegmenter(belt, network, belt.cell_mm / FINE, shortest_px)
-        return [[(picture, segmenter.find(picture)) for picture in pictures] for pictures in self._loaded]
 
-    def _sift(self, pictures: list[tuple[Image, list[Blob]]], size: Size) -> tuple[list[Thing], list[Ground]]:
+        def find(picture: Image) -> list[Blob]:
+            blobs = segmenter.find(picture)
+            if not self._survey.knows_product:
+                return blobs
+            product = self._survey.colours.others(picture)
+            return [blob for blob in blobs if _share(product, blob) > LIKE_PRODUCT]
+
+        return [[(picture, find(picture)) for picture in pictures] for pictures in self._loaded]
+
+    def _unshaded(self, pictures: list[Outlined]) -> tuple[list[Outlined], list[Image]]:
+        """And each one's cast shadows. Once an item had been cut out with its shadow, it would always be found so."""
+        if self._survey.knows_product:  # and so not the belt's colours
+            return pictures, [np.zeros_like(picture[..., 0]) for picture, _ in pictures]
+        others = self._survey.colours.others
+        shades = [
+            (flat_shade(each, others(each, shadows=True) & (1 - others(each))), blobs) for each, blobs in pictures
+        ]
+        trimmed, cast = zip(*without_shadows(shades), strict=True)
+        return [(picture, blobs) for (picture, _), blobs in zip(pictures, trimmed, strict=True)], list(cast)
+
+    def _sift(self, pictures: list[Outlined], cast: list[Image], size: Size) -> tuple[list[Thing], list[Ground]]:
         """A class's items, and its pictures with their real shadows, stains and changes of light marked as belt."""
         others = [self._survey.colours.others(picture) for picture, _ in pictures]
         shares = [_share(mask, blob) for mask, (_, blobs) in zip(others, pictures, strict=True) for blob in blobs]
         is_vivid, clean, grounds = bool(shares) and np.median(shares) > VIVID, [], []
         # By their colour too, or they would be forgotten once the network had stopped finding them.
         things = [(picture, blobs + _patches(other)) for other, (picture, blobs) in zip(others, pictures, strict=True)]
-        for other, (picture, found), fixed in zip(others, pictures, _fixed(things), strict=True):
+        for other, (picture, found), fixed, shadows in zip(others, pictures, _fixed(things), cast, strict=True):
             blobs = [blob for blob in found if not any(blob is each for each in fixed)]
             other &= _outside(picture, [blob.outline for blob in fixed], FINE)
-            known = _outside(picture, [blob.outline for blob in blobs], FINE + 1)
+            known = _outside(picture, [blob.outline for blob in blobs], FINE + 1) | 255 * shadows
             if is_vivid:
-                shadows = self._shadows(picture, other, blobs)
-                known, blobs = known | 255 * shadows, [blob for blob in blobs if _share(shadows, blob) < SHADED]
+                dark = self._shadows(picture, other, blobs)
+                known, blobs = known | 255 * dark, [blob for blob in blobs if _share(dark, blob) < SHADED]
             grounds.append(
                 Ground(picture, known * (1 - cv2.dilate(other, None, iterations=FINE)), [blob.middle for blob in fixed])
             )
@@ -236,7 +262,7 @@ class _SceneStock:
         return dark.view(np.uint8) & (1 - cv2.dilate(own, None, iterations=FINE))
 
 
-def _fixed(pictures: list[tuple[Image, list[Blob]]]) -> list[list[Blob]]:
+def _fixed(pictures: list[Outlined]) -> list[list[Blob]]:
     """In each picture, the parts of the machine. They keep their place, where items fill a lane evenly."""
     if len(pictures) < FIXED_PICTURES or len({picture.shape for picture, _ in pictures}) > 1:
         return [[] for _ in pictures]
@@ -267,7 +293,7 @@ def _outside(picture: Image, outlines: list[Floats], margin_px: int) -> Image:
     return cv2.erode(mask, None, iterations=margin_px)
 
 
-def _cut_cleanly(pictures: list[tuple[Image, list[Blob]]], size: Size) -> list[Thing]:
+def _cut_cleanly(pictures: list[Outlined], size: Size) -> list[Thing]:
     """The items that are whole, of the usual size, and no more dented than most."""
     least, most = np.multiply(USUAL_AREAS, size.area_px)
     usual = [

@@ -14,6 +14,7 @@ from ..train.scenes.canvas import Canvas, Lighting, placement
 from ..train.scenes.drawing import as_bytes, lit, noise, pick, slope
 from ..train.scenes.foreign import SIDE_PX, draw_foreign
 from ..train.scenes.things import Thing, fill
+from .shadows import Cast
 from .survey import Size
 
 PATCH_CELLS = 64
@@ -22,6 +23,7 @@ SIDE = FINE * PATCH_CELLS
 CORE_GAP, CORE_GAP_CELLS = 0.16, (1.2, 3.5)  # from a thing's edge to its core: of its width, and the least and most
 COVER = 0.35  # the most that the things of a patch cover
 TOUCHING = 0.6
+CAST_SHARE = 0.7  # of the scenes have shadows like the real ones, if there are any
 REAL_SHARE, AT_PARTS = 0.7, 0.3
 
 
@@ -51,11 +53,16 @@ def draw_things(rng: Generator, count: int, size: Size, colours: Sequence[Floats
 
 
 def compose(
-    rng: Generator, grounds: Sequence[Ground], real: Sequence[Thing], drawn: Sequence[Thing], size: Size
+    rng: Generator,
+    grounds: Sequence[Ground],
+    real: Sequence[Thing],
+    drawn: Sequence[Thing],
+    size: Size,
+    casts: Sequence[Cast],
 ) -> tuple[Image, Image]:
     """A patch, and for each cell in 0..255: its share in a thing, its share in a core, and how sure those are."""
     pixels, known = _ground(rng, pick(rng, grounds))
-    canvas = Canvas(pixels, _lighting(rng, size.width_px))
+    canvas = Canvas(pixels, _lighting(rng, size.width_px, casts))
     count = min(16, round(COVER * SIDE**2 / size.area_px))
     for _ in range(rng.integers(count + 1) if rng.random() < 0.9 else 0):
         thing = _varied(rng, pick(rng, real)) if real and rng.random() < REAL_SHARE else pick(rng, drawn)
@@ -88,8 +95,15 @@ def _ground(rng: Generator, ground: Ground) -> tuple[Image, Image]:
     return pixels, known
 
 
-def _lighting(rng: Generator, width_px: float) -> Lighting:
+def _lighting(rng: Generator, width_px: float, casts: Sequence[Cast]) -> Lighting:
     edge_px = rng.uniform(0.3, 0.7)
+    if casts and rng.random() < CAST_SHARE:
+        (depth, length_px), angle = (
+            np.multiply(pick(rng, casts), np.exp(rng.normal(0, (0.08, 0.25)))),
+            rng.uniform(0, 7),
+        )
+        shift_px = round(length_px * np.cos(angle)), round(length_px * np.sin(angle))
+        return Lighting(min(depth, 0.9), shift_px, 1 + int(rng.uniform(0, 0.2) * width_px), edge_px)
     if rng.random() < 0.45:
         return Lighting(edge_px=edge_px)
     x, y = rng.normal(0, rng.uniform(0.05, 0.6) * width_px, 2).round().astype(int).tolist()

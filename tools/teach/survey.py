@@ -18,6 +18,7 @@ from edge.vision.piles import dent, is_whole
 from edge.vision.split import split_touching
 
 from .colours import BeltColours, variety
+from .scenery import ProductColours, stands_still
 from .takes import Take
 
 PICTURES, FEWEST_PICTURES = 90, 10  # in all, and of a take
@@ -28,6 +29,7 @@ RAGGED = 0.25
 UNKNOWN_WIDTHS = 14  # items across the belt, where colour finds none
 # On a plain belt this little of the bare belt is taken for things, and this much of the items is this far from it.
 STRAY_COVER, CLEAR_SHARE, CLEAR = 0.0005, 0.93, 1.5
+SHADE_SHARE = 0.12  # of them, at most, may be only the belt in the shade
 
 
 class Size(NamedTuple):
@@ -58,7 +60,7 @@ class Survey:
     bare: list[Image]  # as bare as there are
     is_empty: bool  # they are from a take of the empty belt
     loaded: list[list[Image]]  # for each take of a class
-    colours: BeltColours
+    colours: BeltColours | ProductColours
     sizes: list[Size]  # likewise
 
     @classmethod
@@ -74,13 +76,24 @@ class Survey:
             else:
                 loaded.append(pictures)
         pool = empty or [picture for pictures in loaded for picture in pictures]
-        colours = BeltColours(pool, BARE_SHARE[bool(empty)])
-        bare = empty or sorted(pool, key=variety)[: max(1, round(BARE_SHARE[False] * len(pool)))]
+        colours: BeltColours | ProductColours
+        if not empty and all(map(stands_still, loaded)):
+            colours, bare = ProductColours(loaded), pool[:: 1 + len(pool) // 40]
+        else:
+            colours = BeltColours(pool, BARE_SHARE[bool(empty)])
+            bare = empty or sorted(pool, key=variety)[: max(1, round(BARE_SHARE[False] * len(pool)))]
         sizes = [_rough_size(pictures, colours).scaled(cell_px) for pictures in loaded]
         return cls(cell_px, bare, bool(empty), loaded, colours, sizes)
 
+    @property
+    def knows_product(self) -> bool:
+        """Its colours are the product's, so what has none of them is the machine."""
+        return isinstance(self.colours, ProductColours)
+
     def is_plain(self) -> bool:
         """Whether the line's own thresholds find nothing on the bare belt, and all of each class with room to spare."""
+        if self.knows_product:
+            return False
         shortest_px = 0.4 * min(size.length_px for size in self.sizes) / self.cell_px
         segmenter, strays = BeltSegmenter(shortest_px, sideways=False), []
         for picture in self.bare:
@@ -89,18 +102,21 @@ class Survey:
         return float(np.mean(strays)) < STRAY_COVER and all(self._stands_out(each, shortest_px) for each in self.loaded)
 
     def _stands_out(self, pictures: list[Image], shortest_px: float) -> bool:
-        """What is faint is an item near the belt's colour, or a shadow."""
-        clear = total = 0
+        """What is faint is an item near the belt's colour. A deep shadow is clear enough, but joins its item."""
+        clear = shaded = total = 0
         for picture in pictures[:: 1 + len(pictures) // 8]:
             contrast = Backdrop(estimate_belt(picture, loaded=True)).contrast(picture)
-            mask = cv2.morphologyEx((contrast > 1).view(np.uint8), cv2.MORPH_OPEN, None) | self.colours.others(picture)
+            vivid = self.colours.others(picture)
+            mask = cv2.morphologyEx((contrast > 1).view(np.uint8), cv2.MORPH_OPEN, None) | vivid
             hulls = map(cv2.convexHull, _outlines(mask, 0.3 * shortest_px**2))
             inside = np.zeros_like(mask)
             for hull in hulls:
                 cv2.fillConvexPoly(inside, hull, 1)
-            seen = contrast[cv2.erode(inside, None, iterations=2) > 0]
-            clear, total = clear + int(np.count_nonzero(seen > CLEAR)), total + len(seen)
-        return clear > CLEAR_SHARE * total
+            within = cv2.erode(inside, None, iterations=2) > 0
+            clear += int((contrast[within] > CLEAR).sum())
+            shaded += int((mask > vivid)[within].sum())
+            total += int(within.sum())
+        return clear > CLEAR_SHARE * total and shaded < SHADE_SHARE * total
 
 
 def rough_items(mask: Image, least_area_px: float = LEAST_AREA_PX) -> list[Blob]:
@@ -125,7 +141,7 @@ def _filled(picture: Image, blobs: list[Blob]) -> Image:
     return mask
 
 
-def _rough_size(pictures: list[Image], colours: BeltColours) -> Size:
+def _rough_size(pictures: list[Image], colours: BeltColours | ProductColours) -> Size:
     """Items that have the colour of a shadow show only where shadows do too."""
     vivid, shaded = (
         [blob for picture in pictures for blob in rough_items(colours.others(picture, shadows=shadows))]

@@ -53,18 +53,15 @@ class Lesson:
         open_segmenter = _segmenters(samples, finder)
         classes = [(take, Size(*px)) for take, px in zip(_loaded(takes), finder.usual_px, strict=True)]
         if samples.state.cut_with != finder.made_from or not (samples.folder / ITEMS).is_dir():
-            most = max(MOST_ITEMS // len(classes), MOST_ITEMS // 20)
-            cuts = [(take, cut_items(take, usual, open_segmenter, most)) for take, usual in classes]
-            blobs = [[cut.crop.blob for cut in found] for _, found in cuts]
-            samples.store(cuts, item_size(blobs, takes[0].facts.geometry.mm_per_px), finder.made_from)
+            _cut(samples, classes, open_segmenter, finder.made_from)
         items = samples.items()
         counts = _counted(samples, items)
         steps = self.steps or (
             round(np.clip(STEPS_AN_ITEM * len(items), *STEPS)) if len(counts) > 1 else ONE_CLASS_STEPS
         )
         specimens = [Specimen.cut(*item.crop, item.label) for item in items]
-        cutouts = np.stack([each.fitted for each in specimens])
-        doubts = find_doubts(cutouts, [item.label for item in items], round(DOUBT_SHARE * steps))
+        labels = [item.label for item in items]
+        doubts = find_doubts(np.stack([each.fitted for each in specimens]), labels, round(DOUBT_SHARE * steps))
         doubts = [None if item.chosen else doubt for item, doubt in zip(items, doubts, strict=True)]
         items = [samples.set_apart(item, doubt) for item, doubt in zip(items, doubts, strict=True)]
         if count := sum(map(bool, doubts)):
@@ -141,6 +138,14 @@ def _segmenters(samples: Samples, finder: Finder) -> OpenSegmenter:
         shortest_px,
         sideways=take.facts.geometry.sideways,
     )
+
+
+def _cut(samples: Samples, classes: list[tuple[Take, Size]], open_segmenter: OpenSegmenter, made_from: str) -> None:
+    """The crops, which may take a gigabyte, are let go before they are read again."""
+    most = max(MOST_ITEMS // len(classes), MOST_ITEMS // 20)
+    cuts = [(take, cut_items(take, usual, open_segmenter, most)) for take, usual in classes]
+    blobs = [[cut.crop.blob for cut in found] for _, found in cuts]
+    samples.store(cuts, item_size(blobs, classes[0][0].facts.geometry.mm_per_px), made_from)
 
 
 def _counted(samples: Samples, items: list[Sampled]) -> Counter[str]:

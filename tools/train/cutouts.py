@@ -17,10 +17,11 @@ from edge.vision.fit import fit_items
 from ..datasets import Photo
 from ..frames import items_in
 from .belts import film
+from .impostors import impostor
 from .loop import Examples
 from .scenes.drawing import draw_many, pick
 from .scenes.foreign import SIDE_PX, draw_foreign, dyed, hue
-from .scenes.things import Thing, lift
+from .scenes.things import NOT_PRODUCT, Thing, lift
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,7 @@ MAX_LENGTH_PX = 192  # twice any input's; more would only cost memory
 ITEMS_PER_BELT, FOREIGN_PER_BELT = 22, 4
 # Of each batch, the items as they were found in photos, or on the very belt; the rest is from composite belts.
 PHOTO_SHARE, BELT_SHARE = 0.2, 0.5
+IMPOSTOR_SHARE, FILMED_AN_IMPOSTOR = 0.2, 8  # of that share; and how many fewer are drawn than cutouts
 BURST = 60  # items on either side that count as taken at the same time
 
 
@@ -94,10 +96,12 @@ def make_examples(
         return film(laid + [foreign(rng) for _ in range(FOREIGN_PER_BELT)], typical_px, backdrop, spec, rng)
 
     filmed = draw_many(belt, count // ITEMS_PER_BELT + 1, seed)
-    sources = np.array([*range(len(items)), *(kind for _, kinds in filmed for kind in kinds)])
-    images = np.concatenate([[item.fitted for item in items], *(images for images, _ in filmed)])
+    impostors = draw_many(lambda rng: impostor(rng, pick(rng, items).fitted), count // FILMED_AN_IMPOSTOR + 1, seed + 1)
+    on_belts = [kind for _, kinds in filmed for kind in kinds]
+    sources = np.array([*range(len(items)), *[NOT_PRODUCT] * len(impostors), *on_belts])
+    images = np.concatenate([[item.fitted for item in items], impostors, *(images for images, _ in filmed)])
     real = BELT_SHARE if all(item.on_belt for item in items) else PHOTO_SHARE
-    on_belts = np.ones(len(sources) - len(items))
-    shares = np.concatenate([real * weights, (1 - real) * on_belts / on_belts.sum()])
+    drawn = ((len(impostors), real * IMPOSTOR_SHARE), (len(on_belts), 1 - real))
+    shares = np.concatenate([real * (1 - IMPOSTOR_SHARE) * weights, *(np.full(n, share) / n for n, share in drawn)])
     hints = None if hints is None else np.pad(hints, ((0, 1), (0, 0)))[sources]
     return Examples(images, classes[sources], shares, hints, sources)

@@ -22,10 +22,13 @@ yolo_python_option = partial(
 
 
 @contextmanager
-def peer_turns(python: Path, script: str, paths: list[Path]) -> Iterator[Callable[[], float]]:
-    """Each call has the script make one pass over the pictures, and gives the seconds that it prints."""
+def peer_turns(python: Path, script: str, paths: list[Path], *words: str) -> Iterator[Callable[[], float]]:
+    """Each call has the script make one pass over the pictures, and gives the seconds that it prints.
+
+    `words` come before the pictures in its arguments.
+    """
     pictures = [path.absolute() for path in paths]
-    command: list[str | Path] = [python.absolute(), "-I", Path(__file__).with_name(script), *pictures]
+    command: list[str | Path] = [python.absolute(), "-I", Path(__file__).with_name(script), *words, *pictures]
     with (
         tempfile.TemporaryDirectory() as scratch,
         subprocess.Popen(command, cwd=scratch, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as peer,

@@ -18,6 +18,7 @@ from edge.packs.pack import load_pack
 from edge.strict import read_toml
 
 POLL_S = 0.01
+RUN = ("edge", "run")
 
 
 def write_copy(line_toml: Path, folder: Path, loops: int) -> Path:
@@ -73,13 +74,15 @@ class TimedCommand:
 class Run(TimedCommand):
     """`edgesort run`, with its files beside its settings. Start it under `temporary_state`."""
 
-    def __init__(self, line_toml: Path, *options: str, through: Sequence[str] = ()) -> None:
+    def __init__(
+        self, line_toml: Path, *options: str, through: Sequence[str] = (), command: Sequence[str] = RUN
+    ) -> None:
         self.items_file, self.pulses_file = line_toml.with_name("items.jsonl"), line_toml.with_name("pulses.csv")
         self.items_file.unlink(missing_ok=True)
         self.first_item_s = self.last_item_s = 0.0
         self._size = 0
         files = ["--items", str(self.items_file), "--pulses", str(self.pulses_file)]
-        words = [*through, sys.executable, "-m", "edge", "run", str(line_toml), *files, *options]
+        words = [*through, sys.executable, "-m", *command, str(line_toml), *files, *options]
         super().__init__(words, line_toml.with_name("run.log"))
 
     def _poll(self) -> None:

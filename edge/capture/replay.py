@@ -19,7 +19,7 @@ from ..images import MAX_PIXELS, Image, ImageError, Stored, depth_of, list_image
 from .frame import Frame
 from .settings import Camera
 
-DECODERS = min(4, os.cpu_count() or 1)
+DECODERS = min(4, len(os.sched_getaffinity(0)))
 DECODER_NICENESS = 10  # of those threads alone: inspection can't be shared, so it must never wait for a core
 MAX_DAMAGED_RUN = 300  # frames
 DEPTH_FRAMES = 32  # of a 16-bit recording, spread over its length, show how many bits it holds

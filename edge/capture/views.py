@@ -97,7 +97,7 @@ class Viewer:
             raise CameraError(
                 Cause("camera_garbled", f"a frame of {columns}x{rows} pixels differs in size from the first")
             )
-        if picture[::32, ::32].max() < BLACK_BELOW and picture.max() < BLACK_BELOW:
+        if picture[rows // 2].max() < BLACK_BELOW and picture.max() < BLACK_BELOW:
             raise CameraError(Cause("camera_black", "the picture is black; check the lamp and the lens"))
         if not self._live or not _same(picture, self._checked):
             self._checked, self._changed_s = picture, frame.capture_s

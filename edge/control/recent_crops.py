@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..capture.views import View
 from ..journal.corrected_crops import ItemCrop
 from ..journal.events import ItemRecord, Listener
-from ..line.feed import Look
+from ..line.inspections import Look
 from ..settings import LineSettings
 from ..sorting.geometry import Geometry
 from ..sorting.sides import OFFSET_ERROR_MM

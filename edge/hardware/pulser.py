@@ -19,6 +19,7 @@ from .switchboard import Orders, PulseReport, Switchboard, switch_off
 from .will import Will
 
 ORDERS_EVERY_S = 0.01
+VIRTUAL_REPORTS_EVERY_S = 0.05  # many small reports cost more than a few large ones
 ANSWER_S = 0.25  # a pulse process that takes longer is stuck, perhaps with a valve open
 START_S = 30.0
 RETRY_S = 0.5
@@ -87,6 +88,7 @@ class VirtualPulser(Pulser):
         super().__init__(wiring._replace(driver=MOCK))
         self._time, clock.on_wait = clock, self._run_until
         self._board = Switchboard(self._wiring, clock.now_s)
+        self._report_s = 0.0
 
     def _run_until(self, until_s: float) -> None:
         board = self._board
@@ -95,7 +97,9 @@ class VirtualPulser(Pulser):
             self._time.time_s = max(self._time.time_s, due_s)
             board.advance()
         self._time.time_s = until_s
-        self._heard(board.report())
+        if until_s >= self._report_s:
+            self._report_s = until_s + VIRTUAL_REPORTS_EVERY_S
+            self._heard(board.report())
 
     @property
     def idle(self) -> bool:

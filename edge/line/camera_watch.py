@@ -5,7 +5,8 @@ from ..errors import Cause
 from ..sorting.coverage import Coverage, Gap
 from ..sorting.trouble import Trouble
 from .alarms import Alarms
-from .feed import Failed, Feed
+from .feed import Feed
+from .inspections import Failed
 
 DOWN_S = 1.0  # of nothing but bad frames is a fault, even while the belt stands
 

@@ -1,30 +1,25 @@
 """The threads that capture and inspect. They tell the line what they find, and never touch a pin."""
 
 import heapq
-import logging
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..capture.frame import SLOW, CameraError, Frame, Source
-from ..capture.views import Began, Health, View, Viewer
+from ..capture.views import AreaViewer, Began, Health, View, Viewer
 from ..clock import Clock
 from ..settings import Checks
 from ..sorting.belt import Belt
-from ..sorting.counting import ItemCounter
 from ..sorting.geometry import Geometry
-from ..sorting.item import Item
-from ..sorting.tracking import counter_for
-from ..sorting.trouble import Trouble
+from .inspections import Failed, Inspections, Look, OnDecided
 from .inspector import Inspector
-from .light_check import LightCheck
 
-log = logging.getLogger(__name__)
-
-MAX_WAITING_VIEWS = 8
+LEAST_VIEWS, MOST_VIEWS, VIEWS_BYTES = 3, 8, 48 << 20  # on their way from the capture thread to the line's
+OVERLAPPED = 0.5  # of those views
 MAX_LAG_S = 1.0  # a recording that can't be read as fast as it plays loses frames, as a camera would
 
 
@@ -33,20 +28,11 @@ class CameraRig(NamedTuple):
     geometry: Geometry
     viewer: Viewer
 
-
-@dataclass
-class Look:
-    view: View
-    items: list[Item]
-    troubles: list[Trouble]
-
-
-@dataclass
-class Failed:
-    """A view could not be inspected."""
-
-    code: str
-    message: str
+    @property
+    def most_views(self) -> int:
+        """A strip may give many at once."""
+        view_bytes = 3 * self.geometry.view_px * self.geometry.across_px
+        return max(LEAST_VIEWS, VIEWS_BYTES // view_bytes) if isinstance(self.viewer, AreaViewer) else MOST_VIEWS
 
 
 @dataclass
@@ -64,20 +50,27 @@ class Feed:
         """`nearest_mm` is the distance to the first nozzles or robot: belt past them is not worth a look."""
         self.rigs = rigs
         self.inspector = inspector  # may be replaced at any time; it is read once a view
-        # Given each view, the counter as it was before, and the items decided. It must neither wait nor raise.
-        self.shadow: Callable[[int, View, ItemCounter, list[Item]], None] | None = None
+        self.shadow: OnDecided | None = None
         self.on_frame: Callable[[Frame, float, float], None] | None = None  # the first camera's, with its stretch
-        self.busy_since_s: float | None = None
+        self.views_begun = self.views_finished = 0
         self.dropped_views = 0
         self.nearest_mm = nearest_mm
-        self._counters = [counter_for(rig.geometry) for rig in rigs]
         self.forgive = False  # set it once the operator has seen to a fault of the picture
-        self._lights = [LightCheck(rig.geometry.sideways, checks.max_clipped) for rig in rigs]
+        self._inspections = Inspections([rig.geometry for rig in rigs], checks)
+        self._untold: deque[tuple[float, int, FeedEvent | None]] = deque()  # None stands for an open inspection
+        self._began_s: deque[float] = deque()  # of each of those
+        self._took_s = 0.0
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
-        self._waiting: queue.Queue[tuple[float, int, View | FeedEvent] | None] = queue.Queue()
-        self._room = threading.Semaphore(MAX_WAITING_VIEWS)
-        self._newest: dict[int, View] = {}
+        self._waiting: queue.SimpleQueue[tuple[float, int, View | FeedEvent] | None] = queue.SimpleQueue()
+        self._most_views = min(MOST_VIEWS, sum(rig.most_views for rig in rigs))
+        self._room = threading.Semaphore(self._most_views)
+        self._newest_mm: dict[int, float] = {}  # where each camera's newest view starts
+
+    @property
+    def busy_since_s(self) -> float | None:
+        """When the oldest view that is being inspected was begun."""
+        return min(self._began_s.copy(), default=None)
 
     def start(self, clock: Clock, belt: Belt, notify: Notify) -> None:
         self._clock, self._belt, self._notify = clock, belt, notify
@@ -94,7 +87,7 @@ class Feed:
     def close(self) -> None:
         self._stopping.set()
         self._waiting.put(None)
-        self._room.release(MAX_WAITING_VIEWS)
+        self._room.release(self._most_views)
         for thread in self._threads:
             thread.join(2)
         if not any(thread.is_alive() for thread in self._threads):  # a hung runner can't be closed
@@ -117,7 +110,7 @@ class Feed:
                 self.dropped_views += not event.glance
                 return
             if not event.glance:
-                self._newest[camera] = event
+                self._newest_mm[camera] = event.start_mm
         if isinstance(event, View | Ended):
             self._waiting.put((at_s, camera, event))
         else:
@@ -145,58 +138,60 @@ class Feed:
         yield at_s, camera, [Ended(viewer.span_mm(frame)[1] if frame else 0)]
 
     def _inspect_all(self) -> None:
-        took_s = 0.0
-        while (entry := self._waiting.get()) and not self._stopping.is_set():
-            at_s, camera, event = entry
-            if not isinstance(event, View):
-                self._notify(at_s, camera, event)
-                continue
-            if self._too_late(camera, event, took_s):
-                self.dropped_views += 1
-                self.view_done()
-                continue
-            self.busy_since_s = began_s = self._clock.now_s()
-            result = self._inspect(camera, event)
-            took_s, self.busy_since_s = self._clock.now_s() - began_s, None
-            self._notify(at_s, camera, result)
+        with closing(self._inspections):
+            while (entry := self._waiting.get()) and not self._stopping.is_set():
+                self._take(*entry)
+                del entry
+                while self._untold and (self._untold[0][2] or not self._may_begin_next()):
+                    self._tell_oldest()
 
-    def _too_late(self, camera: int, view: View, takes_s: float) -> bool:
+    def _take(self, at_s: float, camera: int, event: View | FeedEvent) -> None:
+        if not isinstance(event, View):
+            self._untold.append((at_s, camera, event))
+        elif self._too_late(camera, event):
+            self.dropped_views += 1
+            self.view_done()
+        else:
+            self.views_begun += 1
+            self._began_s.append(self._clock.now_s())
+            inspector = self.inspector
+            if self.forgive:
+                self.forgive = False
+                self._inspections.forgive(inspector)
+            self._inspections.begin(inspector, camera, event)
+            self._untold.append((at_s, camera, None))
+
+    def _may_begin_next(self) -> bool:
+        """Before the open inspections have finished."""
+        has_room = 0 < len(self._inspections.open) <= OVERLAPPED * self._most_views
+        ended = isinstance(self._untold[-1][2], Ended)
+        return has_room and not ended and not self.forgive and self._inspections.can_overlap and self._has_time()
+
+    def _has_time(self) -> bool:
+        """No decision is held up for a view that has yet to come, nor once the model has answered."""
+        return not self._waiting.empty() and not self._inspections.is_ready
+
+    def _tell_oldest(self) -> None:
+        at_s, camera, event = self._untold.popleft()
+        if not event:
+            event = self._inspections.finish(self.shadow)
+            self._took_s = self._clock.now_s() - self._began_s.popleft()
+            self.views_finished += 1
+        self._notify(at_s, camera, event)
+
+    def _too_late(self, camera: int, view: View) -> bool:
         """Whether the view's first items would have passed before they were decided, and a newer view waits."""
         _, travel_mm, speed = self._belt.position(self._clock.now_s())
-        newest = view.glance or view is self._newest[camera]
-        return not newest and travel_mm + speed * takes_s > view.start_mm + self.nearest_mm
-
-    def _inspect(self, camera: int, view: View) -> Look | Failed:
-        inspector, light = self.inspector, self._lights[camera]
-        if self.forgive:
-            self.forgive = False
-            for scene, each in zip(inspector.scenes, self._lights, strict=True):
-                scene.forgive()
-                each.forgive()
-        scene, items = inspector.scenes[camera], list[Item]()
-        try:
-            view = light.prepare(view)
-            if view.glance:
-                scene.glance(view)
-                light.glance(view.capture_s)
-            else:
-                counter = copy(self._counters[camera])  # what a failure leaves undecided is open to the next view
-                items = inspector.inspect(camera, view, counter)
-                if shadow := self.shadow:
-                    shadow(camera, view, self._counters[camera], items)
-                self._counters[camera] = counter
-                light.judge(view.capture_s, inspector.pack.name, scene.colours, scene.places)
-            troubles = [light.trouble] if light.trouble else scene.troubles
-            return Look(view, items, [*troubles, *filter(None, [self._counters[camera].trouble])])
-        except CameraError as error:
-            return Failed("camera", str(error))
-        except Exception as error:  # whatever a back end throws, the next view gets its chance
-            log.debug("inference failed", exc_info=True)
-            return Failed("inference", f"inference failed: {error}")
+        newest = view.glance or view.start_mm == self._newest_mm[camera]
+        return not newest and travel_mm + speed * self._took_s > view.start_mm + self.nearest_mm
 
 
 class UnpacedFeed(Feed):
     """For a virtual clock, which waits for the work: nothing is early, late or dropped, and all comes in order."""
+
+    @property
+    def busy_since_s(self) -> None:
+        return None
 
     def _cameras_by_thread(self) -> list[list[int]]:
         return [list(range(len(self.rigs)))]
@@ -208,5 +203,9 @@ class UnpacedFeed(Feed):
     def _early_s(self, frame: Frame) -> float:
         return 0
 
-    def _too_late(self, camera: int, view: View, takes_s: float) -> bool:
+    def _has_time(self) -> bool:
+        """Always, so that the order of the work does not depend on the machine."""
+        return True
+
+    def _too_late(self, camera: int, view: View) -> bool:
         return False

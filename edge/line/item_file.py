@@ -28,8 +28,9 @@ class HeldItems:
 class ItemFile:
     """Records that are held back are also in `will`, so a kill does not lose them."""
 
-    def __init__(self, path: Path, writer: Background) -> None:
-        self._path, self._writer = path, writer
+    def __init__(self, path: Path, writer: Background, *, willed: bool) -> None:
+        """Only a pulse process carries a will out, so without one leave `willed` off."""
+        self._path, self._writer, self._is_willed = path, writer, willed
         self._shared = tempfile.TemporaryFile()  # noqa: SIM115
         self.will = Will(path.absolute(), self._shared.fileno())
         self._held: deque[HeldItems] = deque()
@@ -48,7 +49,8 @@ class ItemFile:
         self._batches += 1
         self._held.append(batch := HeldItems(self._batches, list(records), len(records)))
         self._places.update((record["id"], (batch, place)) for place, record in enumerate(records))
-        self._writer.do(partial(self._add_to_will, batch.number, records))
+        if self._is_willed:
+            self._writer.do(partial(self._add_to_will, batch.number, records))
 
     def settled(self, records: list[ItemRecord]) -> None:
         for record in records:

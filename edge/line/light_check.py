@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from ..errors import Cause
 from ..images import Image
 from ..sorting.trouble import Trouble
 from ..vision.backdrop import Floats
-from ..vision.lighting import CLIPPED, LANES, ROWS, GreyCard, is_blank, sample
+from ..vision.lighting import CLIPPED, LANES, ROWS, GreyCard, Light, is_blank, sample
 
 LASTS_S = 0.7  # what passes sooner is flicker, a splice or a hand
 JUDGE_EVERY_S, BLANK_EVERY_S = 0.15, 0.25
@@ -33,6 +34,13 @@ BRIGHT = Trouble("light", Cause("too_bright", "the picture is too bright; shade 
 CAST = Trouble("light", Cause("colour_cast", "the light's colour has changed; check the lamp, and shade the belt"))
 
 
+class LitView(NamedTuple):
+    view: View  # as it would be in the usual light
+    filmed: Image
+    samples: Image  # of that
+    light: Light
+
+
 class LightCheck:
     def __init__(self, sideways: bool, max_clipped: float) -> None:
         self.trouble: Trouble | None = None
@@ -44,6 +52,11 @@ class LightCheck:
         """The operator vouches for the picture as it now is, unless it shows nothing."""
         if self.trouble and not self._blank:
             self._forget()
+
+    def is_steady(self, lit: LitView) -> bool:
+        """Whether judging this view will leave the next to be prepared as it would be now."""
+        settled = self._proven and not self._since_s and not self._correction.any()
+        return settled and max(abs(math.log(gain)) for gain in lit.light.gains.tolist()) <= HARMLESS
 
     def _forget(self) -> None:
         """Take the next picture's light as the usual."""
@@ -63,35 +76,35 @@ class LightCheck:
         self._dark_items = 0
         self._clipped: deque[bool] = deque(maxlen=ITEMS)
 
-    def prepare(self, view: View) -> View:
-        """The view as it would be in the usual light."""
-        self._raw, self._samples = view.picture, sample(view.picture, self._sideways)
-        self._card = self._card or GreyCard(self._samples)
-        self._light = self._card.read(self._samples)
-        if not self._proven and not self._blank and self._differs() and not is_blank(view.picture):
-            self._card = GreyCard(self._samples)  # a lamp may still be warming up
-            self._light = self._card.read(self._samples)
+    def prepare(self, view: View) -> LitView:
+        samples, picture = sample(view.picture, self._sideways), view.picture
+        self._card = self._card or GreyCard(samples)
+        light = self._card.read(samples)
+        if not self._proven and not self._blank and _differs(light) and not is_blank(picture):
+            self._card = GreyCard(samples)  # a lamp may still be warming up
+            light = self._card.read(samples)
         # Mist and dust add to a dark channel, and dividing that away would flatten the items.
-        level, picture = self._light.level, view.picture
-        gains = [min(max(gain, level / TINT), level * TINT) for gain in self._light.gains.tolist()]
+        gains = [min(max(gain, light.level / TINT), light.level * TINT) for gain in light.gains.tolist()]
         if self._correction.any() and not view.glance:
             applied = np.exp(self._correction)
             gains, picture = (gains / applied).tolist(), _divided(picture, applied)
-        return replace(view, picture=picture, gains=gains, doubted=self.trouble is not None)
+        corrected = replace(view, picture=picture, gains=gains)
+        return LitView(corrected, view.picture, samples, light)
 
-    def glance(self, at_s: float) -> None:
-        """After `prepare`, in place of `judge`, for a view in which nothing is looked for."""
-        self.judge(at_s, self._product, None, [])
+    def glance(self, lit: LitView) -> None:
+        """In place of `judge`, for a view in which nothing is looked for."""
+        self.judge(lit, self._product, None, [])
 
-    def judge(self, at_s: float, product: str, colours: Floats | None, places: list[tuple[float, float]]) -> None:
-        """After `prepare`. `colours` are some of the items', and `places` all the things', in 0..1 across and along."""
+    def judge(self, lit: LitView, product: str, colours: Floats | None, places: list[tuple[float, float]]) -> None:
+        """`colours` are some of the items', and `places` all the things', in 0..1 across and along."""
+        at_s, filmed, self._samples, self._light = lit.view.capture_s, lit.filmed, lit.samples, lit.light
         if product != self._product:
             self._product, self._usual, self._usual_colour = product, [], None
             self._items.clear()
         if places:
             self._blank = False
         elif at_s - self._blank_s >= BLANK_EVERY_S:
-            self._blank, self._blank_s = is_blank(self._raw), at_s
+            self._blank, self._blank_s = is_blank(filmed), at_s
         if colours is None and not self._since_s and at_s - self._judged_s < JUDGE_EVERY_S:
             self._is_hidden(at_s, places)
             return
@@ -103,10 +116,6 @@ class LightCheck:
         if not trouble or at_s - self._since_s[trouble] >= LASTS_S:
             self.trouble = trouble
         self._proven = self._proven or (colours is not None and not trouble)
-
-    def _differs(self) -> bool:
-        gains, _, bare = self._light
-        return bool(np.count_nonzero(bare) < 0.3 * len(bare) or gains.min() < 0.7 or gains.max() > 1.4)
 
     def _hear_items(self, colours: Floats) -> None:
         filmed, belt = np.log(colours + 1) + self._correction, np.log(self._light.gains)
@@ -138,7 +147,7 @@ class LightCheck:
     def _what_is_wrong(self, at_s: float, places: list[tuple[float, float]]) -> Trouble | None:
         gains = self._light.gains.tolist()
         low, high = math.log(min(gains)), math.log(max(gains))
-        if self._blank and (self._differs() or (not self._proven and _is_grey(self._samples))):
+        if self._blank and (_differs(self._light) or (not self._proven and _is_grey(self._samples))):
             return BRIGHT if self._samples.mean() > CLIPPED else COVERED
         if (self._dark_items >= DARK_ITEMS and self._samples.max() < DARK_LEVEL) or (
             high < DIMMEST and not self._belt_changed
@@ -178,6 +187,11 @@ class LightCheck:
             return False
         self._unseen += len(places) * float(inner.mean())
         return share > HIDDEN_SHARE or self._unseen > UNSEEN_ITEMS
+
+
+def _differs(light: Light) -> bool:
+    gains, _, bare = light
+    return bool(np.count_nonzero(bare) < 0.3 * len(bare) or gains.min() < 0.7 or gains.max() > 1.4)
 
 
 def _is_grey(samples: Image) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from ..background import Background
-from ..capture.views import Began, Health, View
+from ..capture.views import Began, Health
 from ..clock import Clock
 from ..errors import Cause
 from ..hardware.pulser import Pulser
@@ -18,12 +18,12 @@ from ..journal.events import Listener, Stats
 from ..settings import LineSettings
 from ..sorting.aim import Aim
 from ..sorting.belt import Belt, Position
-from ..sorting.counting import ItemCounter
 from ..sorting.coverage import Coverage, Gap
 from ..sorting.item import Item
 from ..sorting.sides import TwoSides
 from .camera_watch import CameraWatch
-from .feed import Ended, Failed, Feed, FeedEvent, Look
+from .feed import Ended, Feed, FeedEvent
+from .inspections import Failed, Look, OnDecided
 from .inspector import Inspector
 from .reporter import Reporter
 from .video import BeltVideo
@@ -106,13 +106,13 @@ class Line:
         """From the next view on."""
         self.feed.inspector = inspector
 
-    def shadow(self, offer: Callable[[int, View, ItemCounter, list[Item]], None] | None) -> None:
+    def shadow(self, offer: OnDecided | None) -> None:
         self.feed.shadow = offer
 
     def retire(self, inspector: Inspector) -> None:
-        """Close it once the view that may be using it is done. A hung one can't be closed."""
-        busy_s, deadline_s = self.feed.busy_since_s, time.monotonic() + HUNG_S
-        while busy_s is not None and self.feed.busy_since_s == busy_s:
+        """Close it once the views that may be using it are done. A hung one can't be closed."""
+        begun, deadline_s = self.feed.views_begun, time.monotonic() + HUNG_S
+        while self.feed.views_finished < begun:
             if time.monotonic() > deadline_s:
                 return
             time.sleep(0.005)

@@ -18,6 +18,7 @@ from .item_file import ItemFile, append, ending
 
 MAX_UNWRITTEN_BATCHES = 10_000
 MAX_UNWRITTEN_FRAMES = 16
+UNPACED_PULSES = 500  # in one write
 
 
 class Logs(Listener):
@@ -27,6 +28,8 @@ class Logs(Listener):
         """Checks that the files can be written, but leaves what they hold until `start`."""
         self._items, self._pulses, self._alarms = items, pulses, alarms
         self._clock, self._raised = clock, Raised()
+        self._unpaced = isinstance(clock, VirtualClock)
+        self._unwritten: list[Pulse] = []
         self._writers: dict[Path, Background] = {}
         paths = [path for path in (items, pulses, alarms) if path]
         if len({path.resolve() for path in [settings, *paths]}) <= len(paths):
@@ -34,7 +37,7 @@ class Logs(Listener):
         for path in paths:
             append(path, b"")
             self._writer(path, MAX_UNWRITTEN_BATCHES)
-        self._item_file = ItemFile(items, self._writers[items]) if items else None
+        self._item_file = ItemFile(items, self._writers[items], willed=not self._unpaced) if items else None
         self.will = self._item_file.will if self._item_file else None
 
     @property
@@ -71,7 +74,9 @@ class Logs(Listener):
             self._item_file.settled(records)
 
     def on_pulses(self, pulses: list[Pulse]) -> None:
-        self._log(self._pulses, lambda: pulses_csv(pulses).encode())
+        self._unwritten += pulses
+        if not self._unpaced or len(self._unwritten) >= UNPACED_PULSES:
+            self._write_pulses()
 
     def on_alarm(self, alarm: Alarm) -> None:
         if self._raised.add(alarm):
@@ -80,13 +85,19 @@ class Logs(Listener):
             self._log(self._alarms, lambda: to_json(entry | {"time": alarm["time"]}) + b"\n")
 
     def close(self) -> None:
+        self._write_pulses()
         for writer in self.writers:
             writer.close()
         if self._item_file:
             self._item_file.close()
 
+    def _write_pulses(self) -> None:
+        if pulses := self._unwritten:
+            self._unwritten = []
+            self._log(self._pulses, lambda: pulses_csv(pulses).encode())
+
     def _writer(self, path: Path, limit: int) -> Background:
-        self._writers[path] = Background(str(path), limit, wait=isinstance(self._clock, VirtualClock))
+        self._writers[path] = Background(str(path), limit, wait=self._unpaced)
         return self._writers[path]
 
     def _log(self, path: Path | None, text: Callable[[], bytes]) -> None:

@@ -136,6 +136,8 @@ class Reporter:
             listener.on_alarm(alarm)
 
     def _judge(self, settled: list[tuple[ItemRecord, str | None]], otherwise: ItemOutcome) -> None:
+        if not settled:
+            return
         records: list[ItemRecord] = []
         for record, hit_by in settled:  # listeners may hold the original, so it is not changed
             if not hit_by:

@@ -1,6 +1,8 @@
 """What one camera's views show to one pack: the things on the belt, and whether they can be vouched for."""
 
 import math
+from copy import copy
+from typing import NamedTuple
 
 import cv2
 
@@ -40,11 +42,25 @@ STAIN = Cause("stain", "there is a stain on the window; clean it at the next sto
 STAINED = Cause("lens_stained", "stains on the window hide too much of the belt; clean it")
 
 
+class Sight(NamedTuple):
+    """What was known as a view was searched. The next may be searched before this one is vetted."""
+
+    view: View
+    places: list[tuple[float, float]]  # of all its things, in 0..1 across the belt and along the picture
+    segmenter: BeltSegmenter | LearntSegmenter
+    fixed: list[Blob]
+    cover: float
+    crumbs: float
+
+    @property
+    def is_other_belt(self) -> bool:
+        return isinstance(self.segmenter, LearntSegmenter) and self.segmenter.familiar < FAMILIAR
+
+
 class Scene:
     def __init__(self, task: Task, geometry: Geometry, checks: Checks, speed_mm_s: float, first: bool) -> None:
         """A pack has learnt only what the `first` camera sees."""
         self.colours: Floats | None = None  # of some of the latest view's items
-        self.places: list[tuple[float, float]] = []  # of all its things, in 0..1 across the belt and along the picture
         self._task, self._geometry, self._checks = task, geometry, checks
         shortest_px = geometry.min_length_mm / geometry.mm_per_px
         self._segmenter = (
@@ -56,7 +72,7 @@ class Scene:
         self._fixed, self._piles = FixedParts(patterned=isinstance(self._segmenter, LearntSegmenter)), Piles()
         self._patterned, self._patterned_s = False, -math.inf
         self._stain: Trouble | None = None
-        self._crumbs = self._cover = self._edges_s = 0.0
+        self._edges_s = 0.0
         self._focus, self._load = FocusCheck(checks.max_softness), LoadCheck(checks)
 
     def forgive(self) -> None:
@@ -69,28 +85,25 @@ class Scene:
         """A blurred product is not known either, so the load is blamed last."""
         return [each for each in (self._stain, self._focus.trouble or self._load.trouble) if each]
 
-    def find(self, view: View, min_score: float) -> Found:
+    def find(self, view: View, min_score: float) -> tuple[Found, Sight]:
         picture, geometry, self._looked_mm = view.picture, self._geometry, view.start_mm
         self._fixed.look(picture)
         blobs = self._segmenter.find(picture, view.gains, self._fixed.showing)
         if view.elsewhere is not None and not view.repeat and any(self._fixed.take(blobs, picture, view.elsewhere)):
             blobs = self._segmenter.find(picture, view.gains, self._fixed.showing)
-        area_px = picture.shape[0] * picture.shape[1]
-        self._watch_stains(area_px)
-        self._cover = self._segmenter.cover
+        (height, width, _), cover, parts = picture.shape, self._segmenter.cover, self._fixed.showing
         # A detector needs no plain belt.
-        self._crumbs = 0 if self._task.gives_boxes else self._cover - sum(b.area_px for b in blobs) / area_px
+        crumbs = 0 if self._task.gives_boxes else cover - sum(blob.area_px for blob in blobs) / (height * width)
         if self._task.gives_boxes and blobs and self._is_patterned(view):
-            found, self._cover = self._find_on_pattern(picture, min_score), 0
+            found, cover = self._find_on_pattern(picture, min_score), 0
         else:
             found = self._task.find(picture, blobs, min_score)
-        if found.outlines is None and (parts := self._fixed.showing):
+        if found.outlines is None and parts:
             loose = [all(share_within(box, part.box) < 1 - HIDDEN for part in parts) for box in found.boxes]
             found = found.only([i for i, is_loose in enumerate(loose) if is_loose])
-        height, width = picture.shape[:2]
         places = [((x1 + x2) / 2 / width, (y1 + y2) / 2 / height) for x1, y1, x2, y2 in found.boxes]
-        self.places, self.colours = [place[::-1] for place in places] if geometry.sideways else places, None
-        return found
+        places = [place[::-1] for place in places] if geometry.sideways else places
+        return found, Sight(view, places, copy(self._segmenter), parts, cover, crumbs)
 
     def _find_on_pattern(self, picture: Image, min_score: float) -> Found:
         """A box on nothing but the pattern has a hole in it, not the product."""
@@ -120,14 +133,14 @@ class Scene:
             GLANCED,
         )
 
-    def vet(
-        self, view: View, items: list[Item], blobs: list[Blob], scores: Floats, min_score: float, new: list[bool]
-    ) -> list[bool]:
+    def vet(self, sight: Sight, items: list[Item], scores: Floats, min_score: float, new: list[bool]) -> list[bool]:
         """Give the items their reasons for doubt, and say which lie on the belt. Only `new` ones are evidence."""
-        parts, longest_mm = self._fixed.showing, OVERSIZE * self._geometry.max_length_mm
+        view, parts, longest_mm = sight.view, sight.fixed, OVERSIZE * self._geometry.max_length_mm
+        blobs: list[Blob] = [item.blob for item in items]
+        self.colours, self._stain = None, _stain_in(sight)
         foreign = (scores.sum(1) < (1e-6 if self._task.gives_boxes else min(FOREIGN, min_score))).tolist()
         # Colour alone would also drop a reddish product from a red belt, so the model must agree.
-        real = [not (odd and self._is_no_thing(view, blob)) for blob, odd in zip(blobs, foreign, strict=True)]
+        real = [not (odd and self._is_no_thing(sight, blob)) for blob, odd in zip(blobs, foreign, strict=True)]
         for item, odd in zip(items, foreign, strict=True):
             hidden = parts and sum(share_within(item.box_px, part.box) for part in parts) > HIDDEN
             reasons = {"oversize": item.length_mm > longest_mm, "cut": item.cut, "hidden": hidden, "foreign": odd}
@@ -140,29 +153,21 @@ class Scene:
         calm = self._focus.calm and max(abs(gain - 1) for gain in view.gains) < STEADY_LIGHT
         if not calm or not 0 <= view.capture_s - self._edges_s < CALM_EVERY_S:
             self._watch_edges(view, [(blobs[i], not foreign[i]) for i in whole if new[i]][:SAMPLED])
-        self._watch_load(view, [item for i, item in enumerate(items) if real[i] and new[i]])
-        if view.doubted or self._is_other_belt or self._focus.trouble or (self._stain and self._stain.fault):
+        self._watch_load(sight, [item for i, item in enumerate(items) if real[i] and new[i]])
+        if view.doubted or sight.is_other_belt or self._focus.trouble or (self._stain and self._stain.fault):
             for item in items:
                 item.reason = item.reason or "picture"
         return real
 
-    def _is_no_thing(self, view: View, blob: Blob) -> bool:
+    def _is_no_thing(self, sight: Sight, blob: Blob) -> bool:
         """Glare is none, and nor is what moves beside the belt, or a stain that has only just landed."""
-        if self._segmenter.is_glare(view.picture, blob) or self._segmenter.is_beside_belt(blob):
+        view = sight.view
+        if sight.segmenter.is_glare(view.picture, blob) or sight.segmenter.is_beside_belt(blob):
             return True
         try:
             return view.later is not None and self._fixed.take([blob], view.picture, view.later.load())[0]
         except EdgesortError:  # the viewer reports a bad frame
             return False
-
-    def _watch_stains(self, area_px: int) -> None:
-        stains_px = sum(part.area_px for part in self._fixed.showing if not self._segmenter.is_beside_belt(part, SIDES))
-        if self._is_other_belt:  # all of which is found as one thing that stays
-            self._stain = None
-        elif stains_px > STAINED_SHARE * area_px:
-            self._stain = Trouble("lens", STAINED)
-        else:
-            self._stain = Trouble("stain", STAIN, fault=False) if stains_px else None
 
     def _watch_edges(self, view: View, things: list[tuple[Blob, bool]], worth: float = 1) -> None:
         if not things:
@@ -179,28 +184,24 @@ class Scene:
         self._focus.add(softness, places, known, worth)
         self.colours, self._edges_s = colours, view.capture_s
 
-    def _watch_load(self, view: View, items: list[Item]) -> None:
-        geometry = self._geometry
+    def _watch_load(self, sight: Sight, items: list[Item]) -> None:
+        geometry, view = self._geometry, sight.view
         things = [(item.along_mm / self._speed_mm_s, item.reason in ("foreign", "oversize")) for item in items]
         piled_mm2 = sum(item.area_mm2 for item in items if item.reason in ("pile", "oversize", "cut"))
-        suspect = not self._task.gives_boxes and (self._crumbs > CRUMB_COVER or any(unknown for _, unknown in things))
+        suspect = not self._task.gives_boxes and (sight.crumbs > CRUMB_COVER or any(unknown for _, unknown in things))
         self._load.add(
             Load(
                 from_s=view.start_mm / self._speed_mm_s,
                 to_s=view.end_mm / self._speed_mm_s,
-                cover=self._cover,
-                crumbs=self._crumbs,
+                cover=sight.cover,
+                crumbs=sight.crumbs,
                 piled=piled_mm2 / (geometry.width_mm * geometry.step_mm),
                 things=things,
                 patterned=suspect and self._is_patterned(view),
-                contrast=None if self._task.gives_boxes else self._segmenter.contrast,
-                other_belt=self._is_other_belt,
+                contrast=None if self._task.gives_boxes else sight.segmenter.contrast,
+                other_belt=sight.is_other_belt,
             )
         )
-
-    @property
-    def _is_other_belt(self) -> bool:
-        return isinstance(self._segmenter, LearntSegmenter) and self._segmenter.familiar < FAMILIAR
 
     def _is_patterned(self, view: View) -> bool:
         if isinstance(self._segmenter, LearntSegmenter):  # its pattern is no trouble
@@ -211,3 +212,13 @@ class Scene:
             self._patterned = repeats(Marks.of(cv2.transpose(small) if sideways else small))
             self._patterned_s = view.capture_s
         return self._patterned
+
+
+def _stain_in(sight: Sight) -> Trouble | None:
+    stains_px = sum(part.area_px for part in sight.fixed if not sight.segmenter.is_beside_belt(part, SIDES))
+    if not stains_px or sight.is_other_belt:  # all of which is found as one thing that stays
+        return None
+    height, width, _ = sight.view.picture.shape
+    if stains_px > STAINED_SHARE * height * width:
+        return Trouble("lens", STAINED)
+    return Trouble("stain", STAIN, fault=False)

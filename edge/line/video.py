@@ -28,7 +28,8 @@ from ..sorting.item import Item
 from ..sorting.tracking import SLIP
 from ..vision.annotated import KEPT_BGR, REJECT_BGR, VideoFile, colour_of, mark
 from ..vision.lettering import font_for, write_text
-from .feed import CameraRig, Look
+from .feed import CameraRig
+from .inspections import Look
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -82,9 +82,16 @@ class Task:
 
     def judge(self, found: Found, camera: int = 0) -> Floats:
         """Each thing's score for each label."""
+        return self.judging(found, camera)()
+
+    def judging(self, found: Found, camera: int = 0) -> Callable[[], Floats]:
+        """Fits the things to the input now. What it returns runs the graphs, and may be called on another thread."""
+        if (scores := found.scores) is not None:  # their finder has judged them
+            return lambda: scores
         framing = self.spec.framing
         usual_px = self._usual[camera].after(found.blobs, framing.usual_px) if framing and framing.usual_px else None
-        return self.answer(fit_items(found.picture, found.blobs, self.spec, usual_px))["scores"]
+        inputs = fit_items(found.picture, found.blobs, self.spec, usual_px)
+        return lambda: self.answer(inputs)["scores"]
 
     def answer(self, inputs: Image) -> Outputs:
         """What the pack's graphs together make of a batch of fitted pictures."""

@@ -43,7 +43,7 @@ class Rules:
         """Fill in each item's label, ejector and reason. One that is unsure already stays so, for its own reason."""
         best = scores.argmax(1)
         sure = is_sure(scores, min_score, self._same_way)
-        top = np.nan_to_num(scores.max(1))
+        top = np.fmax(scores.max(1), 0)  # not NaN
         for i, (item, index, score, certain) in enumerate(
             zip(items, best.tolist(), top.tolist(), sure.tolist(), strict=True)
         ):

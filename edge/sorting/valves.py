@@ -5,6 +5,7 @@ from bisect import insort
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import iadd
 from typing import NamedTuple
 
 from .belt import Position
@@ -81,7 +82,7 @@ class Tally:
 
     def add(self, other: "Tally") -> None:
         for name, value in vars(other).items():
-            setattr(self, name, getattr(self, name) + value)
+            setattr(self, name, iadd(getattr(self, name), value))
 
     def lateness_ms(self, share: float) -> float:
         left = share * self.lateness_us.total()

@@ -28,7 +28,6 @@ class Crop(NamedTuple):
 
 
 def crop_round(picture: Image, blob: Blob) -> Crop:
-    low, high = np.reshape(blob.box, (2, 2))
-    x, y = (low - MARGIN * blob.length_px).clip(0).astype(int).tolist()
-    right, bottom = (high + MARGIN * blob.length_px).astype(int).tolist()
-    return Crop(picture[y:bottom, x:right], blob.moved(-x, -y))
+    (x1, y1, x2, y2), margin_px = blob.box, MARGIN * blob.length_px
+    x, y = int(max(0, x1 - margin_px)), int(max(0, y1 - margin_px))
+    return Crop(picture[y : int(y2 + margin_px), x : int(x2 + margin_px)], blob.moved(-x, -y))

@@ -13,13 +13,14 @@ from .blob import Blob
 from .framing import framed
 from .inputs import Input, Resample
 from .segment import find_in_photo
-from .warp import draw_item, resized
+from .warp import clear_outlines, draw_item, resized
 
 BLANK_BGR = (255, 0, 0)  # what replaces the belt in a cutout: no food is pure blue
 PAD_BGR = (114, 114, 114)
 CUTOUT_FILL = 0.94  # of the input that the item spans
 # Outlines come from a coarse mask and shave off tips, which is where a sprout shows; so a cutout takes this much more.
 CUTOUT_RIM = np.ones((5, 7), np.uint8)
+AT_ONCE = 48  # cutouts
 BOX_MARGIN = 0.08  # of an item's box, added on each side, as in a photo of it
 MAX_OVERHANG = 100  # times the input's area
 
@@ -68,8 +69,9 @@ def fit_picture(picture: Image, spec: Input) -> tuple[Image, tuple[float, float]
 def fit_items(picture: Image, blobs: Sequence[Blob], spec: Input, usual_px: float | None = None) -> Image:
     """A batch with one input for each item. `usual_px` is as `framed` takes it."""
     batch = np.empty((len(blobs), spec.height_px, spec.width_px, 3), np.uint8)
-    if spec.fit == "cutout" and blobs:
-        _cut_out(picture, blobs, batch)
+    if spec.fit == "cutout":
+        for start in range(0, len(blobs), AT_ONCE):
+            _cut_out(picture, blobs[start : start + AT_ONCE], batch[start : start + AT_ONCE])
     else:
         for blob, out in zip(blobs, batch, strict=True):
             photo = framed(picture, blob, spec, spec.framing, usual_px) if spec.framing else _boxed(picture, blob, spec)
@@ -87,7 +89,8 @@ def fit_photo(photo: Image, spec: Input) -> Image | None:
 
 @cache
 def _blank(width_px: int, height_px: int) -> Image:
-    return np.full((height_px, width_px, 3), BLANK_BGR, np.uint8)
+    """For `AT_ONCE` items, one above another."""
+    return np.full((AT_ONCE * height_px, width_px, 3), BLANK_BGR, np.uint8)
 
 
 def _resampled(image: Image, width_px: int, height_px: int, resample: Resample | None) -> Image:
@@ -114,21 +117,20 @@ def _boxed(picture: Image, blob: Blob, spec: Input) -> Image:
 def _cut_out(picture: Image, blobs: Sequence[Blob], batch: Image) -> None:
     """Keep only what is in or just around each outline."""
     count, height, width, _ = batch.shape
-    # The masks are stacked, with rows to spare between them, so that one call gives them all their rim.
-    belts = np.ones((count, height + len(CUTOUT_RIM) // 2, width), np.uint8)
-    for blob, out, belt in zip(blobs, batch, belts[:, :height], strict=True):
-        _lay_lengthwise(picture, blob, out, belt)
-    belts = cv2.erode(belts.reshape(-1, width), CUTOUT_RIM).reshape(belts.shape)
-    blank = _blank(width, height)
-    for out, belt in zip(batch, belts[:, :height], strict=True):
-        cv2.copyTo(blank, belt, out)
+    scales = [CUTOUT_FILL * min(width / blob.length_px, height / blob.width_px) for blob in blobs]
+    turns = np.array([_lengthwise(blob, scale, width, height) for blob, scale in zip(blobs, scales, strict=True)])
+    for blob, turn, scale, out in zip(blobs, turns, scales, batch, strict=True):
+        draw_item(picture, blob, turn, scale, out)
+    # The masks are stacked, with rows to spare between them, so that each step takes one call for them all.
+    pitch = height + len(CUTOUT_RIM) // 2
+    turns[:, 1, 2] += np.arange(count) * pitch
+    clear_outlines(belts := np.ones((count * pitch, width), np.uint8), blobs, turns)
+    belts = cv2.erode(belts, CUTOUT_RIM).reshape(count, pitch, width)[:, :height].reshape(-1, width)
+    cv2.copyTo(_blank(width, height)[: len(belts)], belts, batch.reshape(-1, width, 3))
 
 
-def _lay_lengthwise(picture: Image, blob: Blob, out: Image, belt: Image) -> None:
-    """Draw the item into `out`, as large as fits, and clear its outline in the mask `belt`."""
-    height, width, _ = out.shape
-    scale = CUTOUT_FILL * min(width / blob.length_px, height / blob.width_px)
+def _lengthwise(blob: Blob, scale: float, width_px: int, height_px: int) -> list[list[float]]:
+    """The turn that lays an item along the middle of an input."""
     cos, sin = scale * math.cos(math.radians(blob.angle_deg)), scale * math.sin(math.radians(blob.angle_deg))
     x, y = blob.middle
-    turn = np.array([[cos, sin, width / 2 - cos * x - sin * y], [-sin, cos, height / 2 + sin * x - cos * y]])
-    draw_item(picture, blob, turn, scale, out, belt)
+    return [[cos, sin, width_px / 2 - cos * x - sin * y], [-sin, cos, height_px / 2 + sin * x - cos * y]]

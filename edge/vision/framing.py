@@ -11,7 +11,7 @@ import numpy as np
 from ..images import Image
 from .blob import Blob
 from .inputs import Framing, Input
-from .warp import draw_item
+from .warp import clear_outlines, draw_item
 
 FRAME_RIM = 2  # times what the true edge lies beyond an outline: a coarse mask shaves off tips
 MIN_CONTRAST = 60  # between item and belt, summed over the channels: noise is not to pass for an item
@@ -46,7 +46,8 @@ def framed(picture: Image, blob: Blob, spec: Input, framing: Framing, usual_px: 
     turn[:, 2] = size * framing.at - corner - box * framing.anchor
     width, height = (max(1, round(side)) for side in scale * size)
     photo, belt = np.empty((height, width, 3), np.uint8), np.ones((height, width), np.uint8)
-    draw_item(picture, blob, scale * turn, scale, photo, belt)
+    draw_item(picture, blob, scale * turn, scale, photo)
+    clear_outlines(belt, [blob], scale * turn[None])
     return _on_backdrop(photo, 1 - belt, max(1, round(FRAME_RIM * scale * rim_px)), framing.backdrop_bgr)
 
 

@@ -47,13 +47,13 @@ class Segmenter:
     def _blobs(self, mask: Image) -> list[Blob]:
         cell = self.cell_px
         min_area = 0.3 * (self._min_length_px / cell) ** 2
-        blobs = [
-            Blob.around((part.reshape(-1, 2).astype(np.float32) + 0.5) * cell, cell / 2)
+        parts = [
+            part
             for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-            if cv2.contourArea(contour) >= min_area
-            for part in split_touching(contour, 2 * min_area)
+            if (area := cv2.contourArea(contour)) >= min_area
+            for part in (split_touching(contour, 2 * min_area) if area >= 4 * min_area else [contour])
         ]
-        return [blob for blob in blobs if blob.length_px >= self._min_length_px]
+        return [blob for blob in Blob.around_cells(parts, cell) if blob.length_px >= self._min_length_px]
 
     def _estimate(self, small: Image) -> Floats:
         return estimate_belt(small)

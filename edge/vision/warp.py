@@ -1,6 +1,8 @@
 """Resizing and turning pictures without aliasing."""
 
 import math
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import cv2
 import numpy as np
@@ -20,10 +22,18 @@ def resized(image: Image, width_px: int, height_px: int) -> Image:
     return cv2.resize(image, (width_px, height_px))
 
 
-def draw_item(picture: Image, blob: Blob, turn: NDArray[np.floating], scale: float, out: Image, belt: Image) -> None:
-    """Move the picture by `turn`, whose scale is `scale`, into `out`, and clear the outline in the mask `belt`."""
+def clear_outlines(belt: Image, blobs: Sequence[Blob], turns: NDArray[np.floating]) -> None:
+    """In a mask, each moved by its own turn. They must not overlap there."""
+    counts = [len(blob.outline) for blob in blobs]
+    points, turns = np.concatenate([blob.outline for blob in blobs]), turns.repeat(counts, axis=0)
+    moved = turns[..., 0] * points[:, :1] + turns[..., 1] * points[:, 1:] + turns[..., 2]
+    cells = moved.astype(np.int32)
+    cv2.fillPoly(belt, [cells[start:end] for start, end in pairwise([0, *accumulate(counts)])], 0)
+
+
+def draw_item(picture: Image, blob: Blob, turn: NDArray[np.floating], scale: float, out: Image) -> None:
+    """Move the picture by `turn`, whose scale is `scale`, into `out`. Only the item's surroundings matter."""
     height, width, _ = out.shape
-    cv2.fillPoly(belt, [cv2.transform(blob.outline[None], turn).astype(np.int32)], 0)
     if scale < 0.4:  # sampling so sparsely would alias, so shrink the item's box first
         rim_px = SURROUND_PX / scale
         x1, y1 = max(0, int(blob.box[0] - rim_px)), max(0, int(blob.box[1] - rim_px))

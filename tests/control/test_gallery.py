@@ -18,7 +18,7 @@ from edge.control.line_unit import LineUnit
 from edge.control.recent_crops import OF_A_KIND, RecentCrops
 from edge.errors import Conflict, EdgesortError
 from edge.journal.corrected_crops import crop_path, crop_paths, label_of
-from edge.line.feed import Look
+from edge.line.inspections import Look
 from edge.simulator.kernels import MM_PER_PX
 from edge.sorting.geometry import Geometry
 from edge.sorting.item import Item

@@ -42,7 +42,7 @@ UNFOLLOWED = Cause(
 
 
 class Reference(NamedTuple):
-    picture: Image
+    thumbnail: Image | None  # while the belt is being lost, to say why
     all_marks: Marks
     marks: Marks  # but for the fixed ones
     position: Position
@@ -126,7 +126,7 @@ class Motion:
             self._missed(picture, marks := self._fixed.removed_from(all_marks), since_s)
             came_in_rows = expected.speed_mm_s * since_s / self._row_mm + MOVED_ROWS
             landed = reference is not None and reference.marks.amount < 1 and marks.reach(came_in_rows)
-            self._reference = Reference(picture, all_marks, marks, self.position(at_s), landed)
+            self._reference = Reference(self._thumbnail(picture), all_marks, marks, self.position(at_s), landed)
             return
         moved, before, self._marks = abs(rows) > MOVED_ROWS, self._marks, all_marks
         # Items that roll or slide through a picture that stands are not on a belt that stands.
@@ -145,7 +145,7 @@ class Motion:
         elif not stain and not restless and self._follower and abs(rows) < RENEW * self._size[1]:
             self._reference = reference._replace(landed=False)
             return
-        self._reference = Reference(picture, all_marks, self._fixed.removed_from(all_marks), self.position(at_s), False)
+        self._reference = Reference(None, all_marks, self._fixed.removed_from(all_marks), self.position(at_s), False)
 
     def _shrunk(self, picture: Image) -> Image:
         """Small, and turned so that items move towards row 0."""
@@ -248,7 +248,7 @@ class Motion:
         if not reference or min(marks.amount, reference.marks.amount) < BUSY:
             self._lost, self._lost_s = None, 0
         elif since_s <= self._close_s:
-            self._count_lost(since_s, lambda: self._why_lost(reference.picture, picture))
+            self._count_lost(since_s, lambda: self._why_lost(reference.thumbnail, self._thumbnail(picture)))
 
     def _count_lost(self, seconds: float, why: Callable[[], Trouble]) -> None:
         self._lost_s = min(max(0, self._lost_s + seconds), LOST_S)
@@ -257,10 +257,14 @@ class Motion:
         elif not self._lost_s:
             self._lost = None
 
-    def _why_lost(self, before: Image, after: Image) -> Trouble:
+    def _thumbnail(self, picture: Image) -> Image | None:
+        return cv2.resize(picture, (160, 160)) if self._lost_s else None
+
+    def _why_lost(self, before: Image | None, after: Image | None) -> Trouble:
+        if before is None or after is None:
+            return Trouble("belt_speed", UNFOLLOWED)
         sideways = self._geometry.sideways
-        smalls = (cv2.resize(picture, (160, 160)) for picture in (before, after))
-        first, second = (Marks.of(small if sideways else cv2.transpose(small)) for small in smalls)
+        first, second = (Marks.of(small if sideways else cv2.transpose(small)) for small in (before, after))
         if (rows := find_shift(first, second, 0, math.inf)) and abs(rows) > 1:
             return self._check.wrong_way((("right", "left"), ("down", "up"))[sideways][rows > 0])
         return Trouble("belt_speed", UNFOLLOWED)

@@ -99,7 +99,9 @@ class Viewer:
             )
         if picture[rows // 2].max() < BLACK_BELOW and picture.max() < BLACK_BELOW:
             raise CameraError(Cause("camera_black", "the picture is black; check the lamp and the lens"))
-        if not self._live or not _same(picture, self._checked):
+        if not self._live:
+            return picture
+        if not _same(picture, self._checked):
             self._checked, self._changed_s = picture, frame.capture_s
         elif frame.capture_s - self._changed_s > FROZEN_AFTER_S:
             raise CameraError(FROZEN)

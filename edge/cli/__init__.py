@@ -15,7 +15,7 @@ from .. import __version__
 from ..errors import EdgesortError
 
 # Import name -> the extra that installs it.
-EXTRAS = dict.fromkeys(["torch", "torchvision", "timm", "matplotlib", "pycocotools", "onnxscript", "yaml"], "train")
+EXTRAS = dict.fromkeys(["torch", "torchvision", "timm", "matplotlib", "pycocotools", "onnxscript"], "train")
 EXTRAS["psycopg"] = "postgres"
 FILE, FOLDER = click.Path(dir_okay=False, path_type=Path), click.Path(file_okay=False, path_type=Path)
 

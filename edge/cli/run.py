@@ -1,5 +1,6 @@
 """`edgesort run`."""
 
+import gc
 import logging
 import signal
 from pathlib import Path
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 @click.option("--pulses", type=FILE, help="Write when each pin switched here, as CSV.")
 @click.option("--alarms", type=FILE, help="Write every alarm that is raised here, as JSON Lines.")
 @click.option("--record", type=FOLDER, help="Record into this new folder.")
+@click.option("--record-jpeg", is_flag=True, help="Record JPEGs: a fifth of the size, but not exact.")
 @click.option("--video", type=FILE, help="Save the belt, with its decisions drawn on it, as .mp4, .mkv or .avi.")
 @click.option("--fast", is_flag=True, help="Play a recording unpaced, on a virtual clock and mock pins.")
 @click.option("--drive", is_flag=True, help="Let a recording work real pins and send picks.")
@@ -60,8 +62,10 @@ def sort(line: Line, folder: Path = Path()) -> tuple[Stats, LineUnit]:
     before = {number: signal.signal(number, lambda *_: line.stop()) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         unit = _add_listeners(line, folder)
+        gc.freeze()  # a full collection of all that was loaded would hold every thread up
         return line.run(), unit
     finally:
+        gc.unfreeze()
         for number, handler in before.items():
             signal.signal(number, handler)
 

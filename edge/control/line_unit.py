@@ -55,6 +55,7 @@ class LineUnit(Unit):
         if settings.web:
             line.listen(recent)
             line.on_looks.append(recent.on_look)
+            line.feed.on_look = recent.cut_out
         saved = self._overrides.now
         self.cut_short = saved.unanswered
         if self.cut_short:

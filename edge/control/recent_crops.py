@@ -1,22 +1,24 @@
 """A sample of a line's latest items, with their pictures. Each kind has its own room, so the rare ones stay."""
 
+from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..capture.views import View
 from ..journal.corrected_crops import ItemCrop
 from ..journal.events import ItemRecord, Listener
 from ..line.inspections import Look
 from ..settings import LineSettings
 from ..sorting.geometry import Geometry
+from ..sorting.item import Item
 from ..sorting.sides import OFFSET_ERROR_MM
-from ..vision.crop import crop_round
+from ..vision.crop import Patch, patch_round
 
 OF_A_KIND = 24
 GAP_S, COPIES_A_SECOND = 1.0, 20  # once a kind has filled its room: between its copies, and of all kinds together
 AT_ONCE = 4  # copies, before the line's thread goes on
 LONGEST_PX = 256
 CROP_BYTES = 32 << 20
-VIEW_BYTES = 48 << 20
+WAITING_BYTES = 24 << 20
 SETTLES_S = 0.2  # after an item has passed the nozzles, its outcome is known
 
 
@@ -29,8 +31,17 @@ class KindOfItem:
     due_s: float = 0
 
 
+class OnTheWay(NamedTuple):
+    """One view's items, until they have passed the nozzles."""
+
+    start_mm: float
+    end_mm: float
+    patches: list[tuple[Item, Patch]]
+    size_bytes: int
+
+
 class RecentCrops(Listener):
-    """Views are held, not copied, until their items' outcomes are known. Only then are a few cut out."""
+    """Each item's pixels are held until its outcome is known, which takes far less memory than holding its view."""
 
     def __init__(self, settings: LineSettings, geometries: list[Geometry]) -> None:
         self._geometries = geometries
@@ -38,7 +49,7 @@ class RecentCrops(Listener):
             each.view_mm + abs(each.offset_mm) for each in geometries
         )
         self._reach_mm += SETTLES_S * settings.belt.speed_mm_s
-        self._looks: list[Look] = []
+        self._waiting: deque[OnTheWay] = deque()
         self._kinds: dict[tuple[str, str, str | bool], KindOfItem] = {}
         self._product, self._bytes, self._now_s = "", 0, 0.0
 
@@ -47,13 +58,18 @@ class RecentCrops(Listener):
         """For any thread."""
         return [crop for kind in list(self._kinds.values()) for crop in kind.crops]
 
+    def cut_out(self, look: Look) -> None:
+        """On the vision thread. With no room it is the new view that is left out, or none might last to the nozzles."""
+        view = look.view
+        if look.items and sum(each.size_bytes for each in self._waiting.copy()) < WAITING_BYTES:
+            patches = [(item, patch_round(view.picture, item.blob)) for item in look.items if item.blob]
+            size_bytes = sum(patch.pixels.nbytes for _, patch in patches)
+            self._waiting.append(OnTheWay(view.start_mm, view.end_mm, patches, size_bytes))
+
     def on_look(self, camera: int, look: Look) -> None:
-        """With no room, it is the new view that is left out: were it the oldest, none might last to the nozzles."""
-        view, self._now_s = look.view, look.view.capture_s
-        self._looks = [each for each in self._looks if abs(view.start_mm - each.view.start_mm) < self._reach_mm]
-        if look.items and len(self._looks) * view.picture.nbytes < VIEW_BYTES:
-            # Without the other pictures that a view refers to.
-            self._looks.append(Look(View(view.picture, view.start_mm, view.end_mm, view.capture_s), look.items, []))
+        self._now_s = look.view.capture_s
+        while self._waiting and self._waiting[0].start_mm < look.view.start_mm - self._reach_mm:
+            self._waiting.popleft()
 
     def on_items(self, records: list[ItemRecord]) -> None:
         if (product := records[-1]["product"]) != self._product:
@@ -69,16 +85,13 @@ class RecentCrops(Listener):
                 copies += 1
 
     def _cut(self, record: ItemRecord) -> ItemCrop | None:
-        for look in self._looks:
-            near = look.view.start_mm - OFFSET_ERROR_MM <= record["along_mm"] <= look.view.end_mm + OFFSET_ERROR_MM
-            for item in look.items if near else ():
-                if (
-                    item.id == record["id"]
-                    and item.blob
-                    and (crop := crop_round(look.view.picture, item.blob)).pixels.size
-                ):
-                    scale = min(1, LONGEST_PX / max(crop.pixels.shape))
-                    return ItemCrop(record, crop.scaled(scale), self._geometries[item.camera].mm_per_px / scale)
+        for start_mm, end_mm, patches, _ in self._waiting.copy():
+            near = start_mm - OFFSET_ERROR_MM <= record["along_mm"] <= end_mm + OFFSET_ERROR_MM
+            for item, patch in patches if near else ():
+                if item.id == record["id"] and patch.pixels.size:
+                    scale = min(1, LONGEST_PX / max(patch.pixels.shape))
+                    crop = patch.crop_of(item.blob).scaled(scale)
+                    return ItemCrop(record, crop, self._geometries[item.camera].mm_per_px / scale)
         return None
 
     def _keep(self, kind: KindOfItem, item: ItemCrop) -> None:

@@ -36,7 +36,7 @@ from .video import BeltVideo
 
 log = logging.getLogger(__name__)
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 REUSED_BYTES = 32 << 20  # a 4K frame fits
 
 
@@ -46,6 +46,7 @@ class Options:
     pulses: Path | None = None
     alarms: Path | None = None
     record: Path | None = None
+    record_jpeg: bool = False
     video: Path | None = None
     fast: bool = False
     drive: bool = False  # let a replay work real pins and robots
@@ -59,6 +60,8 @@ def open_line(
     replay = not settings.camera.live
     if options.fast and (settings.real_pins or options.drive or not replay):
         raise EdgesortError('--fast is for a recording and mock pins only: set gpio.driver = "mock", or leave it out')
+    if options.record_jpeg and not options.record:
+        raise EdgesortError("--record-jpeg needs --record, to name the folder")
     if replay and settings.real_pins and not options.drive:
         raise EdgesortError(f'{path}: a recording would work real pins; pass --drive, or set gpio.driver = "mock"')
     if settings.gpio:
@@ -77,7 +80,7 @@ def open_line(
         if replay:
             logs.refuse_to_replace_live_items()
         video = _open_video(settings, path, options, feed.rigs, clock) if options.video else None
-        recorder = logs.record(options.record, feed.rigs) if options.record else None
+        recorder = logs.record(options.record, feed.rigs, jpeg=options.record_jpeg) if options.record else None
         follower = None
         if belt is None:
             with naming(f"{path}: belt.encoder"):
@@ -107,6 +110,7 @@ def _reuse_frame_memory() -> None:
     """Or malloc hands each frame's pages back to the kernel, which must fault and zero them again for the next."""
     for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
         ctypes.CDLL(None).mallopt(option, REUSED_BYTES)
+    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)  # or each thread keeps spare frames of its own
 
 
 def _open_feed(

@@ -51,6 +51,7 @@ class Feed:
         self.rigs = rigs
         self.inspector = inspector  # may be replaced at any time; it is read once a view
         self.shadow: OnDecided | None = None
+        self.on_look: Callable[[Look], None] | None = None  # on the vision thread, before the line hears of it
         self.on_frame: Callable[[Frame, float, float], None] | None = None  # the first camera's, with its stretch
         self.views_begun = self.views_finished = 0
         self.dropped_views = 0
@@ -175,6 +176,8 @@ class Feed:
         at_s, camera, event = self._untold.popleft()
         if not event:
             event = self._inspections.finish(self.shadow)
+            if self.on_look and isinstance(event, Look):
+                self.on_look(event)
             self._took_s = self._clock.now_s() - self._began_s.popleft()
             self.views_finished += 1
         self._notify(at_s, camera, event)

@@ -114,7 +114,7 @@ class Inspections:
             view.doubted = light.trouble is not None
             items = its.inspector.decide(claimed, its.scores.result() if its.scores else claimed.judge())
             if on_decided:
-                on_decided(its.camera, view, its.counter, items)
+                on_decided(its.camera, copy(view), its.counter, items)
             light.judge(its.lit, its.inspector.product, scene.colours, claimed.sight.places)
         else:
             items = []
@@ -122,6 +122,7 @@ class Inspections:
             light.glance(its.lit)
         troubles = [light.trouble] if light.trouble else scene.troubles
         counter = claimed.counter if claimed else its.counter
+        view.elsewhere = view.later = None  # the line keeps its latest view
         return Look(view, items, [*troubles, *filter(None, [counter.trouble])])
 
     def _begin_again(self, failed: Inspection) -> None:

@@ -44,11 +44,11 @@ class Logs(Listener):
     def writers(self) -> list[Background]:
         return list(self._writers.values())
 
-    def record(self, folder: Path, rigs: list[CameraRig]) -> Recorder:
+    def record(self, folder: Path, rigs: list[CameraRig], *, jpeg: bool) -> Recorder:
         """Returns the first camera's recorder, which also takes the encoder's samples."""
         recorders = []
         for rig, each in zip(rigs, (folder, folder / "second"), strict=False):
-            recorders.append(Recorder(each, rig.source.period_s, self._writer(each, MAX_UNWRITTEN_FRAMES)))
+            recorders.append(Recorder(each, rig.source.period_s, self._writer(each, MAX_UNWRITTEN_FRAMES), jpeg=jpeg))
             rig.viewer.on_use = recorders[-1].frame
         return recorders[0]
 

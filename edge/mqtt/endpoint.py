@@ -48,7 +48,7 @@ class Endpoint:
         else:
             return None
         try:
-            password = data.decode("utf-8-sig").rstrip("\r\n")
+            password = data.decode("utf-8-sig").partition("\n")[0].rstrip("\r")
         except UnicodeDecodeError:
             raise EdgesortError(f"{fault} is not UTF-8 text") from None
         if not password or len(data) > MAX_PASSWORD_BYTES:

@@ -16,6 +16,8 @@ HUE_STEP = (0.055, 0.24)
 LIGHT_STEP = (0.17, 0.62)
 COMMON_GAP = 0.06  # between two looks of one belt
 RAIL_LIGHT = 0.5  # the logarithm of a difference in brightness that is more than vignetting
+SUM = np.ones((1, 3), np.float32)
+BAND_PX = 1 << 17  # a large picture is taken a band at a time, which stays in the cache
 SHEEN_TINT = 0.35  # of a vivid belt's tint, which a sheen keeps; a white item's blurred rim gives it less
 
 
@@ -50,9 +52,9 @@ def _commonest(colours: Floats) -> Floats:
     return np.median(colours[near[near.sum(1).argmax()]], axis=0)
 
 
-def rails_in(belt: Floats) -> NDArray[np.bool_]:
+def rails_in(belt: Image) -> NDArray[np.bool_]:
     """Which columns of what `estimate_belt` gave are rails."""
-    profile = belt[len(belt) // 2]
+    profile = belt[len(belt) // 2].astype(np.float32)
     return _rails(profile, np.median(profile, axis=0))
 
 
@@ -80,9 +82,9 @@ def _belt_like(grid: Floats, colour: Floats) -> Floats:
 class Backdrop:
     """Tells items from a belt of any colour."""
 
-    def __init__(self, belt: Floats, keenness: float = 1) -> None:
+    def __init__(self, belt: Image | Floats, keenness: float = 1) -> None:
         """A `keenness` above 1 lowers the thresholds: less so for brightness, because of shadows."""
-        self._belt = cv2.convertScaleAbs(belt)
+        self._belt = belt = cv2.convertScaleAbs(belt)
         colour = np.median(belt[len(belt) // 2], axis=0) + 8
         vivid = min(1.0, float(1 - colour.min() / colour.max()) / 0.8)
         hue_step, light_step = (grey + vivid * (full - grey) for grey, full in (HUE_STEP, LIGHT_STEP))
@@ -90,17 +92,27 @@ class Backdrop:
         steps = np.array([[light_step / keenness**0.6], [hue_step / keenness], [hue_step / keenness]])
         self._axes = (axes / steps).astype(np.float32)
         self._colour, self._tint = colour, (colour - colour.mean()) * (vivid > 0.7)
-        self._limit = np.maximum(_squared_length(belt), DARKEST**2)
+        rows = max(1, BAND_PX // belt.shape[1])
+        self._bands = [slice(top, top + rows) for top in range(0, len(belt), rows)]
+        self._limit = np.empty(belt.shape[:2], np.float32)
+        for band in self._bands:
+            np.maximum(_squared_length(belt[band].astype(np.float32)), DARKEST**2, out=self._limit[band])
 
     def items_mask(self, picture: Image) -> Image:
-        return cv2.compare(self._squared_change(picture), self._limit, cv2.CMP_GT)
+        mask = np.empty(picture.shape[:2], np.uint8)
+        for band in self._bands:
+            cv2.compare(
+                self._squared_change(picture[band], self._belt[band]), self._limit[band], cv2.CMP_GT, mask[band]
+            )
+        return mask
 
-    def contrast(self, picture: Image) -> Floats:
-        """How many times the threshold each pixel is from the belt."""
-        return np.sqrt(self._squared_change(picture) / self._limit)
+    def contrast(self, picture: Image, step: int = 1) -> Floats:
+        """How many times the threshold each pixel is from the belt, or only those `step` apart."""
+        some = np.s_[::step, ::step]
+        return np.sqrt(self._squared_change(picture[some], self._belt[some]) / self._limit[some])
 
-    def _squared_change(self, picture: Image) -> Floats:
-        return _squared_length(cv2.transform(cv2.subtract(picture, self._belt, dtype=cv2.CV_32F), self._axes))
+    def _squared_change(self, picture: Image, belt: Image) -> Floats:
+        return _squared_length(cv2.transform(cv2.subtract(picture, belt, dtype=cv2.CV_32F), self._axes))
 
     def is_sheen(self, colour: tuple[float, ...]) -> bool:
         """Paler than the belt but of its hue, as where a splice or a wet patch catches the lamp."""
@@ -108,4 +120,5 @@ class Backdrop:
 
 
 def _squared_length(vectors: Floats) -> Floats:
-    return cv2.transform(vectors * vectors, np.ones((1, 3), np.float32))
+    """It overwrites `vectors`."""
+    return cv2.transform(np.square(vectors, out=vectors), SUM)

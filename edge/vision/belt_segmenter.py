@@ -103,7 +103,7 @@ class BeltSegmenter(Segmenter):
         )
         hulls = [hull for hull in map(cv2.convexHull, contours) if cv2.contourArea(hull) > MIN_LENGTH_CELLS**2 / 2]
         items = cv2.drawContours(np.zeros_like(mask), hulls, -1, 1, -1)
-        contrasts = self._backdrop.contrast(small)[::2, ::2] / self._keenness
+        contrasts = self._backdrop.contrast(small, 2) / self._keenness
         if hulls:
             self._contrasts.append(float(np.median(contrasts[items[::2, ::2] > 0])))
         contrast = median(self._contrasts) if self._contrasts else None

@@ -28,7 +28,7 @@ class Segmenter:
         self.cell_px = max(1, round(min_length_px / MIN_LENGTH_CELLS))
         self._min_length_px = min_length_px
         self._sideways = sideways
-        self._belts: deque[Floats] = deque(maxlen=3)
+        self._belts: deque[Image] = deque(maxlen=3)
         self._backdrop: Backdrop | None = None
         self._pictures, self._keenness = 0, 1.0
 
@@ -71,7 +71,7 @@ class Segmenter:
         return mask
 
     def _learn(self, small: Image) -> Backdrop:
-        self._belts.append(self._estimate(small))
+        self._belts.append(cv2.convertScaleAbs(self._estimate(small)))
         belt = self._belts[-1]
         if len(self._belts) == 3:  # their median outvotes a picture that something large has covered
             a, b, c = self._belts
@@ -93,7 +93,7 @@ class _OnOneColour(Segmenter):
 
 @lru_cache(4)
 def _flat_backdrop(colour: tuple[int, ...], shape: tuple[int, ...]) -> Backdrop:
-    return Backdrop(np.full(shape, colour, np.float32))
+    return Backdrop(np.full(shape, colour, np.uint8))
 
 
 def find_in_photo(photo: Image) -> list[Blob]:

@@ -113,7 +113,8 @@ def flood(views, distance_mm, label_of_item, late_views=0):
     for view in range(views):
         items = [Item(100 * view + 40, 40, 40, 40, blob.box, blob=blob, id=f"a-{50 * view + i}") for i in range(50)]
         picture = np.zeros((100, 100, 3), np.uint8)
-        recent.on_look(0, Look(View(picture, 100 * view, 100 * view + 100, view / 10), items, []))
+        recent.cut_out(look := Look(View(picture, 100 * view, 100 * view + 100, view / 10), items, []))
+        recent.on_look(0, look)
         same = {"product": "nut", "outcome": "passed", "unsure": False, "along_mm": 100 * view + 40}
         batches.append([same | {"id": item.id, "label": label_of_item(int(item.id[2:]))} for item in items])
         if view >= late_views:
@@ -122,16 +123,16 @@ def flood(views, distance_mm, label_of_item, late_views=0):
 
 
 def test_a_flood_is_seldom_copied_and_crowds_no_rare_item_out(monkeypatch):
-    copies, cut = [], recent_crops.crop_round
-    monkeypatch.setattr(recent_crops, "crop_round", lambda *args: copies.append(1) or cut(*args))
+    copies, cut = [], recent_crops.ItemCrop
+    monkeypatch.setattr(recent_crops, "ItemCrop", lambda *args: copies.append(1) or cut(*args))
     recent = flood(600, 400, lambda number: "rare" if number in (49, 777, 9000) else "common", 4)
     assert Counter(each.record["label"] for each in recent.crops) == {"common": OF_A_KIND, "rare": 3}
     assert len(copies) < OF_A_KIND + 3 + 61 and max(int(each.record["id"][2:]) for each in recent.crops) > 29_000
 
 
 def test_a_rolling_item_that_was_lost_from_sight_has_no_crop():
-    recent = flood(1, 400, str, 1)
-    recent._looks[0].items[0].blob = None
+    recent, lost = flood(0, 400, str), Item(40, 40, 40, 40, (20, 20, 60, 60), id="a-0")
+    recent.cut_out(Look(View(np.zeros((100, 100, 3), np.uint8), 0, 100, 0), [lost], []))
     recent.on_items(
         [{"id": "a-0", "product": "nut", "label": "a", "outcome": "passed", "unsure": False, "along_mm": 40}]
     )
@@ -139,10 +140,10 @@ def test_a_rolling_item_that_was_lost_from_sight_has_no_crop():
 
 
 def test_memory_is_bounded_and_far_nozzles_still_give_crops(monkeypatch):
-    monkeypatch.setattr(recent_crops, "VIEW_BYTES", 50_000)
+    monkeypatch.setattr(recent_crops, "WAITING_BYTES", 600_000)
     monkeypatch.setattr(recent_crops, "CROP_BYTES", 100_000)
     recent = flood(200, 3000, lambda number: "rare" if number == 5 else f"class {number % 3}", 30)
-    assert 80_000 < sum(each.crop.pixels.nbytes for each in recent.crops) <= 100_000 and len(recent._looks) <= 2
+    assert 80_000 < sum(each.crop.pixels.nbytes for each in recent.crops) <= 100_000 and len(recent._waiting) <= 2
     assert len({each.record["label"] for each in recent.crops}) == 4
 
 

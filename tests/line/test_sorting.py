@@ -1,6 +1,8 @@
 """The whole line on drawn belts, on a virtual clock."""
 
 import math
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -150,6 +152,40 @@ def test_a_recording_replays_to_the_same_decisions_and_pulses(tmp_path):
     assert np.allclose([pulse[1:] for pulse in first.pulses], [pulse[1:] for pulse in again.pulses], atol=2e-3)
     with pytest.raises(EdgesortError, match="not empty"):
         sort(folder=tmp_path, camera={"source": "day"}, options=options)
+
+
+def test_a_recording_in_jpeg_is_small_and_replays_each_item(tmp_path):
+    belt, camera = loaded(1)
+    sort([camera], options=Options(fast=True, record=tmp_path / "day", record_jpeg=True))
+    assert_each_once(belt, sort(folder=tmp_path, camera={"source": "day"}).items)
+    sizes = [path.stat().st_size for path in (tmp_path / "day").glob("*.jpg")]
+    assert sizes and max(sizes) < 3 * camera.shape[0] * camera.shape[1] / 5
+
+
+def test_a_recording_leaves_the_last_of_the_disk_to_the_journal(tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=50e6))
+    run = sort([loaded(1)[1]], options=Options(fast=True, record=tmp_path / "day"))
+    assert not list((tmp_path / "day").glob("*.png"))
+    assert "kept for the journal" in run.line.writers[0].cause
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "refusal"),
+    [
+        ("belt.csv", lambda text: text.replace("\n", "\r\n\r\n"), None),
+        ("belt.csv", lambda text: text.replace("known_s,at_s", "at_s,known_s"), "line 1: expected the headings"),
+        ("belt.csv", lambda text: "", "line 1: expected the headings"),
+        ("belt.csv", lambda text: text + "9,9,nan,800\n", "expected known_s"),
+        ("recording.toml", lambda text: text.replace("format = 2", ""), "format"),
+        ("recording.toml", lambda text: text.replace("format = 2", "format = 3"), "upgrade edgesort"),
+    ],
+)
+def test_an_edited_recording_is_read_rightly_or_refused(tmp_path, name, change, refusal):
+    belt, camera = loaded(0.5)
+    sort([camera], options=Options(fast=True, record=tmp_path / "day"))
+    (tmp_path / "day" / name).write_bytes(change((tmp_path / "day" / name).read_text()).encode())
+    with pytest.raises(EdgesortError, match=refusal) if refusal else nullcontext():
+        assert_each_once(belt, sort(folder=tmp_path, camera={"source": "day"}).items)
 
 
 def test_a_defect_on_either_side_ejects_the_one_item():

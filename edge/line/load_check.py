@@ -91,10 +91,10 @@ class LoadCheck:
         loads = self._loads
         cover, piled = _mean(load.cover for load in loads), _mean(load.piled for load in loads)
         crumbs = all(load.crumbs > max(CRUMB_COVER, 0.75 * load.cover) for load in loads)
-        unknown = _mean(each for load in loads for _, each in load.things)
         if all(load.other_belt for load in loads):
             return Trouble("belt_unreadable", OTHER_BELT)
-        if any(load.patterned for load in loads) and (crumbs or unknown > PATTERN_SHARE):
+        unknown = (each for load in loads for _, each in load.things)
+        if any(load.patterned for load in loads) and (crumbs or _mean(unknown) > PATTERN_SHARE):
             return Trouble("belt_unreadable", PATTERNED)
         thick = sum(load.cover > self._checks.max_cover or load.piled > 0 for load in loads) > 0.6 * len(loads)
         if thick and (cover > self._checks.max_cover or (cover > THICK_COVER and piled > PILED_SHARE * cover)):

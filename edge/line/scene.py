@@ -27,7 +27,7 @@ from ..vision.pattern import off_pattern
 from ..vision.piles import Piles, is_whole_and_compact
 from ..vision.shift import Marks, repeats
 from .focus_check import FocusCheck
-from .load_check import CRUMB_COVER, Load, LoadCheck
+from .load_check import CRUMB_COVER, PATTERN_SHARE, Load, LoadCheck
 
 FOREIGN = 0.35  # scores that sum to less say that a thing is not the product
 OVERSIZE = 1.25  # times the pack's longest item: a pile, or not the product
@@ -188,7 +188,8 @@ class Scene:
         geometry, view = self._geometry, sight.view
         things = [(item.along_mm / self._speed_mm_s, item.reason in ("foreign", "oversize")) for item in items]
         piled_mm2 = sum(item.area_mm2 for item in items if item.reason in ("pile", "oversize", "cut"))
-        suspect = not self._task.gives_boxes and (sight.crumbs > CRUMB_COVER or any(unknown for _, unknown in things))
+        many_unknown = sum(unknown for _, unknown in things) > PATTERN_SHARE * len(things)
+        suspect = not self._task.gives_boxes and (sight.crumbs > CRUMB_COVER or many_unknown)
         self._load.add(
             Load(
                 from_s=view.start_mm / self._speed_mm_s,

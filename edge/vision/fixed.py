@@ -49,7 +49,8 @@ class FixedParts:
 
     def take(self, blobs: Sequence[Blob], picture: Image, other: Image) -> list[bool]:
         """Learn which of `blobs` are also in `other`, taken with the belt elsewhere."""
-        return [_alike(blob, picture, other) and self._learn(blob, picture, other) for blob in blobs]
+        alike = _alike(blobs, picture, other) if blobs else []
+        return [may_be and self._learn(blob, picture, other) for blob, may_be in zip(blobs, alike, strict=True)]
 
     def _learn(self, blob: Blob, picture: Image, other: Image) -> bool:
         pixels = _patch(picture, blob)
@@ -77,15 +78,13 @@ class FixedParts:
         return again
 
 
-def _alike(blob: Blob, picture: Image, other: Image) -> bool:
-    """A quick test at its middle and halfway to two ends, which nearly every item fails."""
-    (x, y), (x1, y1, x2, y2) = blob.middle, blob.box
-    for column, row in ((x, y), ((x + x1) / 2, (y + y1) / 2), ((x + x2) / 2, (y + y2) / 2)):
-        at = min(int(row), len(picture) - 1), min(int(column), picture.shape[1] - 1)
-        ratios = [(a + 30) / (b + 30) for a, b in zip(picture[at].tolist(), other[at].tolist(), strict=True)]
-        if max(ratios) > min(LAMP, 1.3 * min(ratios)) or min(ratios) < 1 / LAMP:
-            return False
-    return True
+def _alike(blobs: Sequence[Blob], picture: Image, other: Image) -> list[bool]:
+    """A quick test at the middle of each and halfway to two ends, which nearly every item fails."""
+    points = np.array([blob.middle + blob.box for blob in blobs]).reshape(-1, 3, 2)
+    columns, rows = np.minimum((points + points[:, :1]) / 2, (picture.shape[1] - 1, len(picture) - 1)).astype(int).T
+    ratios = np.sort((picture[rows, columns] + 30.0) / (other[rows, columns] + 30.0))
+    least, most = ratios[..., 0], ratios[..., -1]
+    return list(((most <= np.minimum(LAMP, 1.3 * least)) & (least >= 1 / LAMP)).all(0).tolist())
 
 
 def _patch(picture: Image, blob: Blob) -> Image:

@@ -30,8 +30,10 @@ else
 	@$(PIP) --editable '.[camera]' 2>/dev/null || echo "PyGObject does not build here, so live cameras are left out: see docs/jetson.md"
 endif
 
-test: lint .venv/.camera
-	$(BIN)/pytest
+test:
+	$(MAKE) --jobs 2 .venv/.all system-packages
+	$(MAKE) --jobs 2 --output-sync lint .venv/.camera
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 smoke-arm: .venv/.all
 	PYTHON=$(BIN)/python tests/arm/smoke.sh
@@ -57,7 +59,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.all: pyproject.toml | $(BIN)/pip
-	$(PIP) --editable '.[demo,train,dev]'
+	$(PIP) --no-compile --editable '.[demo,train,dev]'
 	@touch $@
 
 .venv/.camera: pyproject.toml | $(BIN)/pip system-packages

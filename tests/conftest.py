@@ -1,9 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from edge.cli import main
+
+# Each worker has a core. More threads would spin against the other's, and training would take ten times as long.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

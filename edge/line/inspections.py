@@ -60,14 +60,14 @@ class Inspections:
         self.open: deque[Inspection] = deque()
         self._counters = [counter_for(geometry) for geometry in geometries]
         self._lights = [LightCheck(geometry.sideways, checks.max_clipped) for geometry in geometries]
-        self._model = Worker("model")
+        self._model, self._failing = Worker("model"), False
 
     @property
     def can_overlap(self) -> bool:
         """Whether the open ones will teach nothing that the next view needs, so that it may begin before they end."""
         last = self.open[-1]
         steady = last.lit is not None and self._lights[last.camera].is_steady(last.lit)
-        return steady and last.claimed is not None and last.inspector.can_overlap
+        return steady and last.claimed is not None and last.inspector.can_overlap and not self._failing
 
     @property
     def is_ready(self) -> bool:
@@ -82,7 +82,7 @@ class Inspections:
 
     def begin(self, inspector: Inspector, camera: int, view: View) -> None:
         """A view that is alone is spared the trip to another thread, so only now does the model get the last one."""
-        if self.open and (last := self.open[-1]).claimed and not last.scores:
+        if self.open and not self._failing and (last := self.open[-1]).claimed:
             last.scores = self._model.submit(last.claimed.judge)
         self.open.append(new := Inspection(inspector, camera, view, self._counters[camera]))
         try:
@@ -95,10 +95,11 @@ class Inspections:
 
     def finish(self, on_decided: OnDecided | None = None) -> Look | Failed:
         """The oldest."""
-        first = self.open.popleft()
+        first, self._failing = self.open.popleft(), False
         try:
             return first.result or self._look(first, on_decided)
         except Exception as error:
+            self._failing = True
             self._begin_again(first)
             return _failed(error)
 

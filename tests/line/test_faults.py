@@ -117,7 +117,7 @@ class Meddled:
 
 def test_inference_that_throws_stops_the_feeder_until_it_works_again():
     def meddle(count):
-        if 8 <= count < 18:
+        if 8 <= count < 22:  # a few of these were begun early, and are tried again
             raise RuntimeError("CUDA error 700")
 
     belt, camera = loaded(5)

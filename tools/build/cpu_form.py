@@ -8,6 +8,8 @@ from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 from .graph import Editor, attribute
 from .network import Network, observe
 
+LARGE_PX = 320  # from this size the padding is so little of a picture that a grey may stand in for its colour
+
 
 @dataclass(frozen=True)
 class Pixels:
@@ -45,7 +47,8 @@ def fold_scaling(network: Network) -> tuple[ModelProto, Pixels | None]:
     zero = int(np.clip(round(-offsets.sum() / (gains.sum() or 1)), 0, 255))
     offsets = offsets + zero * gains.sum(0)
     padded = any(attribute(first, "pads", [])) or attribute(first, "auto_pad", b"").startswith(b"SAME")
-    if padded and (np.abs(offsets) > np.abs(gains).sum(0)).any():
+    is_large = min(dim.dim_value for dim in network.types[first.input[0]].shape.dim[2:]) >= LARGE_PX
+    if padded and not is_large and (np.abs(offsets) > np.abs(gains).sum(0)).any():
         return network.model, None
     weights, *bias = (numpy_helper.to_array(network.constants[name]) for name in first.input[1:] if name)
     editor = Editor(network.model, "pixels")

@@ -16,6 +16,7 @@ from edge.images import Image
 from edge.inference.cpu import cause_of
 
 from .cpu_form import feed_pixels, fold_scaling, norms_as_convs
+from .cpu_layers import pools_as_convs, widen_stem
 from .equalize import equalized
 from .graph import WEIGHTED, Editor, store_weights_as_fp16
 from .network import Network
@@ -47,6 +48,7 @@ class Quantizer:
         self._for_cpu, self._pixels = for_cpu, None
         if for_cpu:
             model = norms_as_convs(Network(model, calibration))
+            model = pools_as_convs(Network(model, calibration))
             model, self._pixels = fold_scaling(Network(model, calibration))
         self.network = Network(equalized(Network(model, calibration)), calibration)
         self.layers = self.network.inner_layers
@@ -75,7 +77,7 @@ class Quantizer:
                 extra_options={"WeightSymmetric": True} if self._for_cpu else TENSORRT_OPTIONS,
             ).quantize_model()
         model = feed_pixels(model, self._pixels) if self._pixels else model
-        return store_weights_as_fp16(model) if self._for_cpu else Editor(model, "int8").finish()
+        return store_weights_as_fp16(widen_stem(model)) if self._for_cpu else Editor(model, "int8").finish()
 
     @cached_property
     def _weights(self) -> dict[str, list[np.ndarray]]:

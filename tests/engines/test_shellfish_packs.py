@@ -13,7 +13,7 @@ from edge.packs.detector import detect
 from edge.packs.pack import load_pack
 from edge.packs.tasks import open_task
 
-MAX_BYTES = {"shellfish": 25e6, "shellfish-fast": 6e6}
+MAX_BYTES = {"shellfish": 25e6, "shellfish-fast": 6e6}  # without the CPU's INT8 form, which is smaller than its source
 
 
 @pytest.fixture(scope="module", params=MAX_BYTES)
@@ -25,7 +25,8 @@ def opened(request):
 
 def test_it_is_small_and_suits_tensorrt(opened):
     pack, _ = opened
-    assert sum(path.stat().st_size for path in pack.folder.iterdir()) < MAX_BYTES[pack.name]
+    sizes, graphs = {path.name: path.stat().st_size for path in pack.folder.iterdir()}, pack.manifest.graphs
+    assert sizes.pop(graphs.cpu) < sizes[graphs.reference] and sum(sizes.values()) < MAX_BYTES[pack.name]
     assert lint(onnx.load(pack.folder / pack.manifest.graphs.reference)) == []
 
 

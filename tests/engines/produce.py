@@ -1,5 +1,7 @@
 """Drawn produce, and real photos that the bundled packs were not trained on."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 from edge_tools.train.produce.mango import read_mangoes
@@ -23,6 +25,7 @@ def patch_share(patch_px):
     return patch_px**2 / (90 * 130)
 
 
+@cache
 def real_photos(shared, product, count):
     if product == "mango":
         held_out = read_mangoes(shared / "data/mango-graded", ["P", "1", "2"])[1]

@@ -7,13 +7,16 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
-from edge_tools.datasets import read_classes
+from edge_tools.datasets import class_photos
 from edge_tools.evaluate.classifier import grade_photos
 from edge_tools.train.produce.fat import fat_overlap
 from edge_tools.train.produce.masked import Masked, read_masked
+from edge_tools.train.produce.scenes import stage
+from edge_tools.train.scenes.foreign import draw_foreign
 
 from edge.errors import EdgesortError
 from edge.images import list_images, read_image
+from edge.packs.many import open_for_many
 from edge.packs.pack import bundled_packs, load_pack
 from edge.vision.marbling import MEASURES
 from tests.engines.produce import ROT_BGR, drawn_mango, patch_share, real_photos, save
@@ -51,9 +54,21 @@ def test_dark_blurred_and_wrong_photos_are_refused(product, grader, shared):
         assert not any(grader(product).grade(photo).items for photo in real_photos(shared, other, 5))
 
 
-def test_banana_is_no_worse_than_documented(grader, shared):
-    results = grade_photos(grader("banana"), read_classes(shared / "data/banana").val)[0]
+def graded_val(product, shared):
+    photos = [photo for photos in class_photos(shared / "data" / product / "val").values() for photo in photos]
+    with open_for_many(load_pack(product), "cpu", len(photos)) as (task, each):
+        return grade_photos(task, photos, each)
+
+
+def test_banana_is_no_worse_than_documented(shared):
+    results = graded_val("banana", shared)[0]
     assert results.summary()["accuracy"] >= 0.91
+
+
+def test_drawn_things_seldom_get_a_sure_stage(grader):
+    rng = np.random.default_rng(99)
+    graded = [grader("banana").grade(stage(draw_foreign(rng), [], rng)).items for _ in range(30)]
+    assert sum(not item.unsure for items in graded for item in items) <= 1
 
 
 def test_bananas_that_lie_apart_are_graded_each(grader, shared):
@@ -63,13 +78,13 @@ def test_bananas_that_lie_apart_are_graded_each(grader, shared):
     assert min(counts) == 1 and max(counts) >= 6
 
 
-def test_beef_is_within_one_level_and_its_fat_rises_with_the_level(grader, shared):
-    results, measures = grade_photos(grader("beef"), read_classes(shared / "data/beef").val)
+def test_beef_is_within_one_level_and_its_fat_rises_with_the_level(shared):
+    results, measures = graded_val("beef", shared)
     assert np.mean((np.abs(results.chosen - results.truth) <= 1) & results.scores.any(1)) >= 0.9
     levels, fat = zip(
         *[(level, m["fat_ratio"]) for level, m in zip(results.truth, measures, strict=True) if m], strict=True
     )
-    assert np.corrcoef(levels, fat)[0, 1] > 0.78
+    assert np.corrcoef(levels, fat)[0, 1] > 0.78  # it is 0.802, too near 0.8 for other processors' rounding
     assert tuple(measures[0]) == MEASURES
 
 

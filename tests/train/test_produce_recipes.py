@@ -194,3 +194,15 @@ def test_limits_are_put_between_the_grades():
     ratios, grades = np.array([0, 0, 0.001, 0.01, 0.012, 0.02, 0.1, 0.3]), np.array([0, 0, 0, 1, 1, 1, 2, 2])
     assert np.searchsorted(best_limits(ratios, grades, 2), ratios).tolist() == grades.tolist()
     assert best_limits(0 * ratios, grades, 2) is None
+
+
+def test_the_first_sources_views_take_the_colours_that_the_others_give_its_classes():
+    features = frozen.Features(TINY, 32, frozen.Input(width_px=224, height_px=224))
+    own, theirs = (
+        sources.see(features, [drawn_mango(skin)[128:352, 68:292]] * 2, torch.eye(2), [], 0)
+        for skin in ((40, 190, 170), (40, 190, 230))
+    )
+    moved = sources.as_others_see_it(features, own, [theirs])
+    before, after = ((each.views - theirs.views)[..., -frozen.COLOURS :].norm() for each in (own, moved))
+    assert after < before and torch.equal(moved.plain, own.plain)
+    assert sources.as_others_see_it(features, own, []) is own

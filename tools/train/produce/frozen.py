@@ -23,6 +23,7 @@ from ..export import export_graph
 from ..loop import Regimen, warm_cosine
 from .learning import descend
 from .networks import Transfer
+from .quicker import without_planar_softmax
 
 HIDDEN, BATCH, RATE = 64, 64, 2e-3
 JITTER = 0.3  # added to the colours in training, in their own spreads
@@ -34,9 +35,12 @@ YELLOWNESS, BRIGHTNESS = (0.05, 0.3, 0.65, 1.2), (-1.7, -0.9, -0.2)
 BIN_SPREADS = (0.08, 0.25, 0.55)
 COLOURS = len(REDNESS) * len(YELLOWNESS) * len(BRIGHTNESS)
 COLOUR_CELLS = 32  # along each side
+BLACK = 0.04  # added before a logarithm, so that noise in the dark has no colour
 # Chosen by cross-validation on bananas.
 COMPONENTS, NARROWNESS, RIDGE = 48, 1.15, 0.1
 MAX_REMEMBERED = 3000
+OWN_CLASS_SHARE = 0.05  # of the product's photos
+THING_SHARES = (0.4, 0.9)  # of an imagined picture's features
 
 
 class Group(NamedTuple):
@@ -53,13 +57,14 @@ class Features(nn.Module):
     def __init__(self, backbone: str, side_px: int, spec: Input, *, whole: bool = True) -> None:
         super().__init__()
         self.backbone, self.spec = Transfer(backbone, side_px, 1, frozen=True, whole=whole), spec
+        self.name = backbone
         spreads = torch.tensor(BIN_SPREADS)
         middles = torch.cartesian_prod(*map(torch.tensor, (REDNESS, YELLOWNESS, BRIGHTNESS))) / spreads
         axes = torch.tensor([[1, -1, 0], [0.5, 0.5, -1], [0.5, 0.5, 0]]) / spreads[:, None]
         # A softmax over squared distances, less the part that is the same for every bin.
         self.bins = nn.Conv2d(3, COLOURS, 1).requires_grad_(False)
         self.bins.weight[..., 0, 0], self.bins.bias[:] = 2 * middles @ axes, -middles.square().sum(1)
-        self._runner = CpuRunner(export_graph(self, spec).SerializeToString())
+        self._runner = CpuRunner(without_planar_softmax(export_graph(self, spec)).SerializeToString())
 
     def __getstate__(self) -> dict[str, object]:
         """An export copies the module, and a session can't be copied."""
@@ -67,8 +72,10 @@ class Features(nn.Module):
 
     def forward(self, planes: Tensor) -> Tensor:
         cells = functional.avg_pool2d(planes, self.spec.width_px // COLOUR_CELLS)
-        colours = (self.bins((cells + 0.04).log()).softmax(1).mean((2, 3)) + 1e-4).sqrt()
-        return torch.cat([self.backbone.features(planes), colours], 1)
+        return torch.cat([self.backbone.features(planes), self.colours(cells)], 1)
+
+    def colours(self, cells: Tensor) -> Tensor:
+        return (self.bins((cells + BLACK).log()).softmax(1).mean((2, 3)) + 1e-4).sqrt()
 
     def of(self, pictures: Sequence[Image]) -> Tensor:
         return self.drawn(pictures.__getitem__, len(pictures))
@@ -87,7 +94,7 @@ class Head(nn.Module):
 
     def __init__(self, groups: Sequence[Group], steps: int, smoothing: float, *, by_colour: bool = False) -> None:
         super().__init__()
-        self.part = slice(-COLOURS, None) if by_colour else slice(-COLOURS)
+        self.part = slice(-COLOURS, None) if by_colour else slice(groups[0].features.shape[1] - COLOURS)
         features = torch.cat([group.features[:, self.part] for group in groups])
         right = torch.cat([group.right for group in groups])
         weights = torch.cat([torch.full((len(each),), share / len(each)) for each, _, share in groups])
@@ -116,14 +123,32 @@ def surprise(logits: Tensor, right: Tensor) -> Tensor:
     return -((logits.softmax(1) * right).sum(1) + 1e-3).log().mean()
 
 
-def learn_product(product: Sequence[tuple[Tensor, float]], others: Sequence[tuple[Tensor, float]]) -> Head:
-    """A head that says whether a picture is the product or not, from features and their shares of each side."""
+def learn_product(
+    product: Sequence[tuple[Tensor, float]], others: Sequence[tuple[Tensor, float]], odds: float = 1
+) -> Head:
+    """A head that says whether a picture is the product or not, from features and their shares of each side.
+
+    `odds` is how many times as often it is shown the product.
+    """
     groups = [
-        Group(features, answer.expand(len(features), 2), share / sum(each for _, each in side))
-        for side, answer in zip((product, others), torch.eye(2), strict=True)
+        Group(features, answer.expand(len(features), 2), often * share / sum(each for _, each in side))
+        for side, answer, often in zip((product, others), torch.eye(2), (odds, 1), strict=True)
         for features, share in side
     ]
     return Head(groups, RECOGNISING_STEPS, RECOGNISING_SMOOTHING)
+
+
+def imagined_others(classifier: nn.Linear, product: Tensor, others: Tensor) -> Tensor:
+    """Features as of ImageNet's things, each in one of the scenes `others`: what `classifier` looks for in its class.
+
+    So a head learns to refuse a thousand things of which there is no photo. Classes that it sees in `product` are
+    left out.
+    """
+    seen = classifier(product[:, :-COLOURS]).argmax(1).bincount(minlength=classifier.out_features)
+    wanted = classifier.weight[seen < OWN_CLASS_SHARE * len(product)].relu()
+    things = functional.normalize(wanted[torch.randint(len(wanted), (len(others),))])
+    scenes, shares = others[:, :-COLOURS], torch.empty(len(others), 1).uniform_(*THING_SHARES)
+    return torch.cat([scenes.lerp(things * scenes.norm(dim=1, keepdim=True), shares), others[:, -COLOURS:]], 1)
 
 
 class Likeness(nn.Module):
@@ -162,7 +187,7 @@ class Likeness(nn.Module):
 class Recognising(nn.Module):
     """Logits for the classes, which `classes` gives from the features, and last for "not the product"."""
 
-    def __init__(self, features: Features, product: Head, classes: nn.Module) -> None:
+    def __init__(self, features: nn.Module, product: Head, classes: nn.Module) -> None:
         super().__init__()
         self.features, self.product, self.classes = features, product, classes
 
@@ -170,6 +195,17 @@ class Recognising(nn.Module):
         features = self.features(planes)
         odds = SHARPER * self.product(features)
         return torch.cat([self.classes(features).log_softmax(1), odds[:, 1:] - odds[:, :1]], 1)
+
+
+class WithoutColours(nn.Module):
+    """For a graph that only recognises the product, which the colours play no part in."""
+
+    def __init__(self, features: Features) -> None:
+        super().__init__()
+        self.backbone = features.backbone
+
+    def forward(self, planes: Tensor) -> Tensor:
+        return self.backbone.features(planes)
 
 
 class Alike(nn.Module):

@@ -27,7 +27,7 @@ from ..finish import finish_pack
 from ..names import SMALL_BACKBONE
 from ..scenes.drawing import draw_many, pick
 from . import sources
-from .frozen import Alike, Features, Recognising, learn_product
+from .frozen import Alike, Features, Recognising, WithoutColours, learn_product
 from .fruit import Fruit, draw_fruit, lift_mango
 from .learning import learn_masks
 from .masked import read_masked
@@ -94,7 +94,7 @@ def train_mango(
     finish_pack(
         out,
         manifest,
-        as_graph(Recognising(features, product, Alike(len(grades))), len(grades)),
+        as_graph(Recognising(WithoutColours(features), product, Alike(len(grades))), len(grades)),
         f"Made by `edgesort train mango --steps {steps} --seed {seed}` from {len(train)} fruit.",
         [(path, grades[mango.grade]) for mango in train for path in mango.sides],
         files={name: masks},

@@ -1,6 +1,7 @@
 """The networks for produce. Each takes NCHW RGB in 0..1 and gives logits, the last of which means "none of them"."""
 
 import onnx
+import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,9 +11,10 @@ from edge.errors import EdgesortError
 from edge.packs.pack import Input
 
 from ...build.graph import simplified, store_weights_as_fp16
-from ..backbones import load_backbone
+from ..backbones import from_timm, load_backbone
 from ..export import Probabilities, export_graph
 from ..names import ALEXNET_1024, FULL_SIDE_PX, SMALL_BACKBONE
+from .quicker import without_planar_softmax
 
 INPUT = Input(width_px=FULL_SIDE_PX, height_px=FULL_SIDE_PX)
 LEVEL_SPREAD = 0.7  # how far apart, in levels, two looks at the same meat are taken to be
@@ -24,7 +26,7 @@ def as_graph(model: nn.Module, classes: int | None, output: str = "scores", spec
     Its weights are stored as FP16, which halves a pack.
     """
     graph = export_graph(Probabilities(model, classes) if classes else model, spec, (output,))
-    return store_weights_as_fp16(simplified(graph))
+    return store_weights_as_fp16(without_planar_softmax(simplified(graph)))
 
 
 class _Pretrained(nn.Module):
@@ -67,6 +69,12 @@ class Transfer(_Pretrained):
 
     def forward(self, planes: Tensor) -> Tensor:
         return self.head(self.features(planes))
+
+
+def imagenet_classifier(backbone: str) -> nn.Linear | None:
+    """The last layer, which `Transfer` drops, if it is one of timm's networks and has one."""
+    last = from_timm(backbone).get_classifier() if timm.is_model(backbone) else None
+    return last.requires_grad_(False) if isinstance(last, nn.Linear) else None
 
 
 class Ordinal(nn.Module):

@@ -23,7 +23,7 @@ from ..export import CARD
 from ..names import SMALL_BACKBONE
 from ..scenes.drawing import pick
 from ..scenes.things import Thing, lift
-from .frozen import Alike, Features, Recognising, learn_product
+from .frozen import Alike, Features, Recognising, WithoutColours, learn_product
 from .networks import INPUT, as_graph
 from .scenes import SIZE, retaken, stage
 from .sources import VIEWS, see_others
@@ -67,7 +67,7 @@ def train_recogniser(data: Path, base: str, out: Path, product: str, others: Seq
     right = [(features.of(own), 0.25), (features.of_views(view, VIEWS // 2, seed), 0.75)]
     wrong = see_others(features, foreign, foreign, seed) + ([(features.of(mistaken), 0.7)] if mistaken else [])
     graph, settings = (
-        as_graph(Recognising(features, learn_product(right, wrong), Alike(1)), 1),
+        as_graph(Recognising(WithoutColours(features), learn_product(right, wrong), Alike(1)), 1),
         Recogniser(product=product),
     )
 

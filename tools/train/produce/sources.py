@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -20,8 +22,20 @@ from edge.packs.task import Task
 from ...datasets import Photo, class_photos, read_each, split_folders
 from ...markdown import markdown_table
 from ..scenes.drawing import pick
-from .frozen import Features, Group, Head, Likeness, Recognising, learn_product, surprise
-from .networks import as_graph
+from .frozen import (
+    BLACK,
+    COLOUR_CELLS,
+    COLOURS,
+    Features,
+    Group,
+    Head,
+    Likeness,
+    Recognising,
+    imagined_others,
+    learn_product,
+    surprise,
+)
+from .networks import as_graph, imagenet_classifier
 from .photos import read_fitted
 from .scenes import not_product, retaken, stage, subject
 
@@ -31,6 +45,9 @@ STAGED_SHARE = 0.15  # of the views: on a drawn table or belt
 FOLDS, SMOOTHING = 4, 0.1
 USUAL_TRUST = (0.6, 4.0)  # in the heads and in the likeness, which a few photos can't move far from
 CONFIDENCE_BINS = 10
+VIVID = 0.2  # of the middle of a photo: the share that is taken for the product
+PRODUCT_ODDS = 2  # what is offered as the product mostly is, and a stranger's photo of it must not be refused
+IMAGINED_SHARE = 0.35  # beside the photos of other things, which have 1
 
 
 @dataclass(frozen=True)
@@ -68,9 +85,13 @@ class SourceFeatures:
     plain: Tensor
     views: Tensor
     right: Tensor  # [photos, labels]
+    tints: Tensor  # [photos, 3]
+    cells: Tensor  # [views, photos, 3, height, width]: the views, as small as their colours are taken from
 
     def __getitem__(self, photos: Tensor) -> "SourceFeatures":
-        return SourceFeatures(self.plain[photos], self.views[:, photos], self.right[photos])
+        return SourceFeatures(
+            self.plain[photos], self.views[:, photos], self.right[photos], self.tints[photos], self.cells[:, photos]
+        )
 
     @property
     def groups(self) -> list[Group]:
@@ -85,11 +106,52 @@ def see(
 ) -> SourceFeatures:
     def draw(number: int, rng: Generator) -> Image:
         photo = photos[number % len(photos)]
-        return stage(subject(photo, rng), backgrounds, rng) if rng.random() < STAGED_SHARE else retaken(photo, rng)
+        view = stage(subject(photo, rng), backgrounds, rng) if rng.random() < STAGED_SHARE else retaken(photo, rng)
+        cells.append(_cells(view))
+        return view
 
+    cells: list[Tensor] = []
     each = int(np.clip(VIEWS // len(photos), *VIEWS_A_PHOTO))
     views = features.of_views(draw, each * len(photos), seed).unflatten(0, (each, -1))
-    return SourceFeatures(features.of(photos), views, right)
+    tints = torch.stack([_tint(_cells(photo)) for photo in photos])
+    return SourceFeatures(features.of(photos), views, right, tints, torch.stack(cells).unflatten(0, (each, -1)))
+
+
+def _cells(picture: Image) -> Tensor:
+    return (
+        torch.from_numpy(cv2.resize(picture, (COLOUR_CELLS,) * 2, interpolation=cv2.INTER_AREA))
+        .permute(2, 0, 1)
+        .flip(0)
+    )
+
+
+def _tint(cells: Tensor) -> Tensor:
+    """The product's red, green and blue over its green, in logarithms."""
+    middle = slice(COLOUR_CELLS // 4, -COLOUR_CELLS // 4)
+    pixels = cells[:, middle, middle].flatten(1) / 255 + BLACK
+    colour = pixels[:, (pixels.amax(0) - pixels.amin(0)).topk(round(VIVID * pixels.shape[1])).indices].mean(1)
+    return (colour / colour[1]).log()
+
+
+def as_others_see_it(features: Features, first: SourceFeatures, rest: Sequence[SourceFeatures]) -> SourceFeatures:
+    """The first source, with the colours of its views moved to those that the other sources give the same classes.
+
+    It is the largest, and often of one camera and lamp, whose cast would shift every stranger's photo by part of a
+    stage. Its photos as they are keep their colours, so that camera is still known.
+    """
+    shifts = [
+        source.tints[(source.right == meaning).all(1)].median(0).values - first.tints[own].median(0).values
+        for source in rest
+        for meaning in source.right.unique(dim=0)
+        # A class that spans several may hold them in any mix.
+        if meaning.sum() == 1 and (own := first.right @ meaning > 0).any()
+    ]
+    if not shifts:
+        return first
+    gains, views = torch.stack(shifts).mean(0).exp()[:, None, None] / 255, first.views.clone()
+    for rows, cells in zip(views.flatten(0, 1).split(16), first.cells.flatten(0, 1).split(16), strict=True):
+        rows[:, -COLOURS:] = features.colours((cells * gains).clamp(max=1))
+    return replace(first, views=views)
 
 
 def _by_class(group: Group) -> list[Group]:
@@ -123,13 +185,15 @@ class Learner:
         self, features: Features, sources: list[SourceFeatures], others: list[tuple[Tensor, float]], steps: int
     ) -> None:
         self._features, self._sources, self._others, self._steps = features, sources, others, steps
-        first, *rest = sources
+        self._without = cache(self._sources_without)
+        first, *rest = self._without(None)
         fold = torch.arange(len(first.plain)) % FOLDS
         folds = [self._trial([first[fold != each], *rest], first[fold == each]) for each in fold.unique()]
         self._trials = [torch.cat(folds), *(self._trial(self._without(i), each) for i, each in enumerate(rest, 1))]
 
-    def _without(self, index: int | None) -> list[SourceFeatures]:
-        return [source for each, source in enumerate(self._sources) if each != index]
+    def _sources_without(self, index: int | None) -> list[SourceFeatures]:
+        first, *rest = (source for each, source in enumerate(self._sources) if each != index)
+        return [as_others_see_it(self._features, first, rest), *rest]
 
     def _trial(self, known: list[SourceFeatures], unseen: SourceFeatures) -> Tensor:
         """[photos, labels, 3]: the two opinions, and what is right."""
@@ -139,7 +203,12 @@ class Learner:
         sources = self._without(left_out)
         trust = calibrated([trial for each, trial in enumerate(self._trials) if each != left_out])
         product = [(group.features, group.share) for source in sources for group in source.groups]
-        return Recognising(self._features, learn_product(product, self._others), Opinions(sources, self._steps, trust))
+        others = self._others
+        if classifier := imagenet_classifier(self._features.name):
+            imagined = imagined_others(classifier, sources[0].plain, torch.cat([each for each, _ in others]))
+            others = [*others, (imagined, IMAGINED_SHARE)]
+        knows = learn_product(product, others, PRODUCT_ODDS)
+        return Recognising(self._features, knows, Opinions(sources, self._steps, trust))
 
 
 def look_at(

@@ -6,11 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from edge.images import ImageError, read_image
+from edge.packs.many import Each, in_turn
 from edge.packs.pack import Pack
 from edge.packs.store import read_graph, sha256
 from edge.progress import track
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 RECORD = "trained-on.txt"
 FORMAT = 1
 SHOWN = 5  # of each kind of copy
+_known: dict[tuple[str, int, int], str | None] = {}  # by path, inode and time of change
 
 
 class Labelled(Protocol):
@@ -34,18 +35,24 @@ class Labelled(Protocol):
 L = TypeVar("L", bound=Labelled)
 
 
-def fingerprints(paths: Iterable[Path]) -> dict[Path, str]:
+def fingerprints(paths: Iterable[Path], each: Each = in_turn) -> dict[Path, str]:
     """Of the pixels, so a copy with other metadata has the same. A picture that can't be read has none."""
-    prints = {}
-    for path in track(list(dict.fromkeys(paths)), "Comparing the pictures"):
-        with suppress(ImageError, OSError):  # it is named where it is used
-            prints[path] = _fingerprint(path.resolve(), path.stat().st_mtime_ns)
-    return prints
+    files = {}
+    for path in paths:
+        with suppress(OSError):  # it is named where it is used
+            facts = path.stat()
+            files[path] = str(path), facts.st_ino, facts.st_mtime_ns
+    if new := [path for path, file in files.items() if file not in _known]:
+        prints = track(each(_fingerprint, new), "Comparing the pictures", len(new))
+        _known.update(zip(map(files.__getitem__, new), prints, strict=True))
+    return {path: known for path, file in files.items() if (known := _known[file])}
 
 
-@lru_cache(1 << 18)
-def _fingerprint(path: Path, _changed_ns: int) -> str:
-    pixels = read_image(path, upright=False)
+def _fingerprint(path: Path) -> str | None:
+    try:
+        pixels = read_image(path, upright=False)
+    except ImageError:
+        return None
     return hashlib.sha256(b"%d" % len(pixels) + pixels.tobytes()).hexdigest()[:16]
 
 

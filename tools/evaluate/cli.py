@@ -17,7 +17,7 @@ from edge.packs.task import Task
 from edge.sorting.routes import check_labels
 
 from ..datasets import class_photos, hold_out, split_folders
-from ..fingerprints import sifted
+from ..fingerprints import fingerprints, sifted
 from .classifier import score_photos
 from .held_out import Unseen
 from .metrics import Results, as_markdown
@@ -53,6 +53,7 @@ def score_classes(task: Task, data: Path, each: Each = in_turn) -> tuple[Results
     check_labels(list(classes), task.pack.labels, str(val or train))
     given = [photo for photos in classes.values() for photo in photos]
     usual_training = [] if val else [photo.path for photo in hold_out(given, lambda photo: photo.label)[0]]
+    fingerprints((photo.path for photo in given), each)  # which are then remembered
     photos = sifted([], given)[1]
     unseen = Unseen.among(task.pack, data, [photo.path for photo in photos], usual_training)
     return score_photos(task, photos, unseen.trained or (), each), unseen

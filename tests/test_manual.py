@@ -133,14 +133,17 @@ def test_a_manager_with_three_units_and_a_plc(plant, ok, tmp_path, monkeypatch):
         return subprocess.check_output(shlex.split(MBPOLL[number].replace("5020", port), comments=True), text=True)
 
     keys = ok("fleet keys").splitlines()[-1]
+    # The lines must outlast the commands, however busy the machine is.
+    subprocess.run(shlex.split("ffmpeg -v error -stream_loop 14 -i belt.mp4 -c copy long.mp4"), check=True)
     with ExitStack() as stack:
         broker = stack.enter_context(closing(Mosquitto(tmp_path)))
-        tables = examples(README)[1].replace("command_keys = []", f"{keys}\nport = {broker.port}").replace("5020", "0")
+        tables = examples(README)[1].replace("5020", "0").replace("command_keys = []", f"{keys}\nport = {broker.port}")
         Path("broker.toml").write_text(tables)
         monkeypatch.setenv("EDGESORT_BROKER", "broker.toml")
         stack.enter_context(running("collector", *words("fleet collect")))
         until(lambda: broker.subscribed("edgesort/+/+/lots"))
         slow = LINE.replace("my-pack", "demo").replace('"bad"', '"broken"').replace("800", "80")
+        slow = slow.replace("belt.mp4", "long.mp4")
         for unit in ("line-1", "line-2", "line-3"):
             Path(f"{unit}.toml").write_text(slow.replace("line-1", unit).replace("travel", "fps = 3\ntravel") + tables)
             stack.enter_context(running(unit, "run", f"{unit}.toml"))

@@ -29,7 +29,7 @@ def read_key(path: Path) -> Ed25519PrivateKey:
         with path.open("rb") as file:
             key = serialization.load_pem_private_key(file.read(MAX_KEY_BYTES), password=None)
     except OSError as error:
-        raise EdgesortError(f"{path}: {error.strerror}; give the private key with --key") from error
+        raise EdgesortError(f"{path}: {error.strerror}; give the key from `edgesort fleet keys` with --key") from error
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PrivateKey):

@@ -10,6 +10,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
+import yaml
 
 from edge.errors import EdgesortError
 
@@ -168,8 +169,6 @@ def _class_list(path: Path) -> dict[int, str]:
 
 
 def _yaml_names(text: str) -> Any:
-    import yaml  # here, so that a unit builds its packs without it
-
     try:
         content = yaml.load(text, yaml.BaseLoader)  # keeps a class called "no" or "01" as text
     except yaml.YAMLError as error:

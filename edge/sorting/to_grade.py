@@ -21,12 +21,12 @@ SETTLED_ITEMS = 200  # before which nothing is reported
 MAX_GOOD_LOST_PCT = 30  # by default
 
 
-def shortfall(name: str, state: ToleranceState) -> Cause:
+def shortfall(name: str, state: ToleranceState, limit: str = "product.max_good_lost_pct") -> Cause:
     left, at_most, lost = (round(each, 1) for each in (state["left_pct"], state["at_most_pct"], state["good_lost_pct"]))
     message = (
         f"{name} can't be held to {state['tolerance_pct']:g}%: about {left}% of what is kept is that, and "
         f"up to {at_most}%, with {lost}% of the good product lost; sort it twice, "
-        "raise product.max_good_lost_pct, or tune on a larger sample"
+        f"raise {limit}, or tune on a larger sample"
     )
     return Cause("tolerance", message, name=name, tolerance=state["tolerance_pct"], left=left, most=at_most, lost=lost)
 

@@ -38,7 +38,8 @@ def chosen_table(states: dict[str, ToleranceState]) -> str:
         "",
         f"{next(iter(states.values()))['good_lost_pct']:.1f}% of the good product is lost.",
     ]
-    return "\n".join(lines + [f"NOT HELD: {shortfall(name, s)}" for name, s in states.items() if not s["held"]])
+    unmet = [shortfall(name, state, "--max-good-lost") for name, state in states.items() if not state["held"]]
+    return "\n".join([*lines, *(f"NOT HELD: {cause}" for cause in unmet)])
 
 
 def doubt(sizes: dict[str, int]) -> str:

@@ -2,21 +2,21 @@ import numpy as np
 import pytest
 import timm
 import torch
-from edge_tools.train.calibration import set_aside, temperature
-from edge_tools.train.loop import Examples, _Beliefs
+from edge_tools.train.calibration import ANOTHER_LOT, set_aside, temperature
+from edge_tools.train.loop import _Beliefs
 from edge_tools.train.teacher import describe
 
 from tests.train.beans import bean_photo
 
 
 @pytest.mark.parametrize("too_sure_by", [0.7, 2.5])
-def test_the_temperature_undoes_false_confidence(too_sure_by):
+def test_the_temperature_undoes_false_confidence_and_allows_for_another_lot(too_sure_by):
     rng = np.random.default_rng(0)
     images = rng.integers(0, 256, (4000, 1, 1, 3), np.uint8)
     odds = np.exp(4.0 * images[:, 0, 0, ::-1] / 255)
     classes = rng.multinomial(1, odds / odds.sum(1, keepdims=True)).argmax(1)
-    found = temperature(lambda planes: 4 * too_sure_by * planes.flatten(1), Examples(images, classes, np.ones(4000)))
-    assert found == pytest.approx(too_sure_by, rel=0.1)
+    found = temperature(lambda planes: 4 * too_sure_by * planes.flatten(1), images, classes.tolist())
+    assert found == pytest.approx(ANOTHER_LOT * too_sure_by, rel=0.1)
 
 
 @pytest.mark.parametrize(("count", "aside"), [(300, 0), (1400, 100), (60_000, 600)])

@@ -6,7 +6,9 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from .loop import Examples, as_planes
+from edge.images import Image
+
+from .loop import as_planes
 
 T = TypeVar("T")
 
@@ -14,6 +16,8 @@ RUN = 5  # items in a row go to one side together, since neighbours in time are 
 EVERY = 14  # runs
 LEAST, MOST = 40, 600  # items; with fewer, the measure would be worse than none
 TEMPERATURES = torch.logspace(-1, 2, 61, base=2)
+# Items set aside are from the lots that were learnt. Kernels and wheat from others needed 1.27 and 1.37 times as much.
+ANOTHER_LOT = 1.3
 
 
 def set_aside(items: Sequence[T]) -> tuple[list[T], list[T]]:
@@ -25,12 +29,9 @@ def set_aside(items: Sequence[T]) -> tuple[list[T], list[T]]:
     return [item for index, item in enumerate(items) if index not in aside], [items[index] for index in sorted(aside)]
 
 
-def temperature(model: nn.Module, unseen: Examples) -> float:
-    """What to divide the logits by, for the best log-likelihood on examples that the model has not learnt from."""
+def temperature(model: nn.Module, cutouts: Image, classes: Sequence[int]) -> float:
+    """What to divide the logits by on another lot, from real items that the model has not learnt from."""
     with torch.no_grad():
-        logits = torch.cat([model(as_planes(batch)) for batch in torch.from_numpy(unseen.images).split(128)])
-    classes, weights = torch.from_numpy(unseen.classes), torch.from_numpy(unseen.weights)
-    losses = [
-        (nn.functional.cross_entropy(logits / each, classes, reduction="none") * weights).sum() for each in TEMPERATURES
-    ]
-    return float(TEMPERATURES[torch.stack(losses).argmin()])
+        logits = torch.cat([model(as_planes(batch)) for batch in torch.from_numpy(cutouts).split(128)])
+    losses = [nn.functional.cross_entropy(logits / each, torch.tensor(classes)) for each in TEMPERATURES]
+    return ANOTHER_LOT * float(TEMPERATURES[torch.stack(losses).argmin()])

@@ -157,7 +157,7 @@ def _learn(
     last = model.layers[-1]
     last.weight, last.bias = (nn.Parameter(each[:outputs].detach().clone(), False) for each in (last.weight, last.bias))
     if aside:
-        by = temperature(model, make_examples(aside, labels, spec, 5 * len(aside), seed + 1))
+        by = temperature(model, np.stack([each.fitted for each in aside]), [labels.index(each.label) for each in aside])
         log.info("Calibrated on %d items that were set aside: the temperature is %.2f", len(aside), by)
         last.weight /= by
         last.bias /= by

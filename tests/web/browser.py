@@ -12,6 +12,10 @@ MISFITS = """() => [...document.querySelectorAll("button, a, input")]
     .map((each) => each.outerHTML)
     .concat(document.documentElement.scrollWidth > screen.width ? ["wider than the screen"] : [])"""
 
+# The waits between a line's page's polls, and between a station's.
+QUICK_POLLS = """const later = window.setTimeout;
+window.setTimeout = (call, ms) => later(call, [1000, 400].includes(ms) ? 200 : ms);"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -29,6 +33,7 @@ def visit(browser):
 
     def opened(url, device=PHONE, locale="en"):
         contexts.append(browser.new_context(locale=locale, **device))
+        contexts[-1].add_init_script(QUICK_POLLS)
         page, own = contexts[-1].new_page(), (url.partition("#")[0], "data:", "blob:")
         page.set_default_timeout(60_000)
         page.on("pageerror", trouble.append)

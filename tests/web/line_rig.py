@@ -47,6 +47,7 @@ class LiveLine(Client):
     def __init__(self, folder, stack, port=0, wait_for="running"):
         values = line_values() | {"belt": {"speed_mm_s": SPEED_MM_S}, "web": {"port": port}}
         values["camera"] |= {"source": "gst://drawn", "fps": FPS / EVERY}
+        values["ejector"][0]["distance_mm"] = 100  # a second away, and every lot waits for its items to get there
         takes = {"reject": {"takes": ["broken"]}}
         values["recipe"] = [
             {"name": "Export", "pack": "demo", "min_score": 0.6},
@@ -75,5 +76,10 @@ class LiveLine(Client):
 
 
 @pytest.fixture
-def live_line(tmp_path, stack):
+def live_line(tmp_path, stack, monkeypatch):
+    """Its counts and alarms follow it more closely than a plant's need to."""
+    monkeypatch.setattr("edge.line.reporter.STATS_EVERY_S", 0.2)
+    monkeypatch.setattr("edge.line.alarms.HOLD_S", 0.4)
+    monkeypatch.setattr("edge.line.alarms.NEW_CAUSE_S", 0.2)
+    monkeypatch.setattr("edge.journal.journal.WRITE_EVERY_S", 0.1)
     return LiveLine(tmp_path, stack)

@@ -73,6 +73,8 @@ class Alarms:
             self.report(code, "", hold_s=0)
 
     def expire(self) -> None:
+        if not self.active:
+            return
         now_s = self._clock.now_s()
         self._fault_until_s = {code: until_s for code, until_s in self._fault_until_s.items() if until_s > now_s}
         for code, alarm in list(self.active.items()):

@@ -1,5 +1,6 @@
 """The packs that a station offers."""
 
+import gc
 import logging
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -34,6 +35,9 @@ def open_tasks(settings: StationSettings, folder: Path, stack: ExitStack) -> dic
             log.warning("%s is left out: %s", Path(name).name, error)  # on a Jetson, until its engine is built
     if not tasks:
         raise EdgesortError("no bundled pack can run here; build one as said above")
+    # A steak's outlines are enough small lists to set off a full collection, which would walk all that has been loaded.
+    gc.freeze()
+    stack.callback(gc.unfreeze)
     if settings.packs:
         return tasks
     return dict(sorted(tasks.items(), key=lambda each: (each[0] == DRAWN, not each[1].pack.manifest.hand_fed)))

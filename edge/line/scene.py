@@ -82,8 +82,10 @@ class Scene:
 
     @property
     def troubles(self) -> list[Trouble]:
-        """A blurred product is not known either, so the load is blamed last."""
-        return [each for each in (self._stain, self._focus.trouble or self._load.trouble) if each]
+        """A blurred product is not known either, so the load is blamed last. An unread belt is no stain."""
+        trouble = self._focus.trouble or self._load.trouble
+        stain = None if trouble and trouble.code == "belt_unreadable" else self._stain
+        return [each for each in (stain, trouble) if each]
 
     def find(self, view: View, min_score: float) -> tuple[Found, Sight]:
         picture, geometry, self._looked_mm = view.picture, self._geometry, view.start_mm

@@ -3,23 +3,20 @@
 import os
 import time
 from collections import defaultdict
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
 import click
-import tomli_w
 
 from edge.files import temporary_state
 from edge.images import list_images
 from edge.progress import track
 from edge.settings import load_settings
-from edge.strict import read_toml
 from tools.bench.line import LINE_TOML
 
-from .mosquitto import HOST, Mosquitto, free_port
 from .peer import SETTLE_S, peer_turns, yolo_python_option
-from .process import RUN, Run, write_copy
+from .process import RUN, Run, with_interfaces, write_copy
 
 RAW_FORMATS = ["RGB", "BGRx"]  # of a colour line-scan camera, and of a Jetson's CSI camera
 
@@ -41,10 +38,7 @@ def kernels(line_toml: Path, yolo_python: Path, raw: str | None, loops: int, rou
     rates: defaultdict[str, list[float]] = defaultdict(list)
     with temporary_state() as scratch, ExitStack() as stack:
         peer = stack.enter_context(peer_turns(yolo_python, "kernel_peer.py", frames, raw or "encoded"))
-        broker = stack.enter_context(closing(Mosquitto(scratch)))
-        looped = write_copy(line_toml, scratch, loops)
-        interfaces = {"mqtt": {"host": HOST, "port": broker.port}, "web": {"port": free_port()}}
-        looped.write_text(tomli_w.dumps(read_toml(looped) | interfaces))
+        looped = stack.enter_context(with_interfaces(write_copy(line_toml, scratch, loops)))
         for _ in track(range(rounds), "Timing"):
             rates["peer"].append(1 / peer())
             time.sleep(SETTLE_S)

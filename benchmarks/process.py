@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import tomli_w
@@ -16,6 +16,8 @@ from edge.errors import EdgesortError
 from edge.images import list_images
 from edge.packs.pack import load_pack
 from edge.strict import read_toml
+
+from .mosquitto import HOST, Mosquitto, free_port
 
 POLL_S = 0.01
 RUN = ("edge", "run")
@@ -32,6 +34,15 @@ def write_copy(line_toml: Path, folder: Path, loops: int) -> Path:
     values["product"]["pack"] = str(load_pack(values["product"]["pack"], line_toml.parent).folder.resolve())
     (folder / "line.toml").write_text(tomli_w.dumps(values))
     return folder / "line.toml"
+
+
+@contextlib.contextmanager
+def with_interfaces(line_toml: Path) -> Iterator[Path]:
+    """Turn on the page's server in that file, and MQTT to a broker that runs meanwhile."""
+    with contextlib.closing(Mosquitto(line_toml.parent)) as broker:
+        interfaces = {"mqtt": {"host": HOST, "port": broker.port}, "web": {"port": free_port()}}
+        line_toml.write_text(tomli_w.dumps(read_toml(line_toml) | interfaces))
+        yield line_toml
 
 
 def family(pid: int) -> list[int]:

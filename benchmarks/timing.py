@@ -11,7 +11,7 @@ import click
 from edge.files import temporary_state
 from tools.bench.line import LINE_TOML
 
-from .process import Run, write_copy
+from .process import Run, with_interfaces, write_copy
 
 BUSY = "import numpy\nwhile True: numpy.sort(numpy.random.rand(1 << 20))"
 # Root keeps real-time priority whatever its limit, unless it gives up the capability too.
@@ -22,9 +22,9 @@ WITHOUT_PRIORITY = ["prlimit", "--rtprio=0", *(["setpriv", "--bounding-set=-sys_
 @click.argument("line_toml", metavar="LINE.toml", type=LINE_TOML)
 @click.option("--loops", type=click.IntRange(1), default=5, show_default=True, help="Times that the frames play.")
 def timing(line_toml: Path, loops: int) -> None:
-    """Play LINE.toml's folder of frames in real time: alone, then beside a busy process on every core."""
+    """Play LINE.toml's folder of frames in real time, with MQTT and the page: alone, then with every core busy."""
     with temporary_state() as scratch, ExitStack() as stack:
-        looped = write_copy(line_toml, scratch, loops)
+        looped = stack.enter_context(with_interfaces(write_copy(line_toml, scratch, loops)))
         run = Run(looped).watch()
         print(f"first decision {run.first_item_s:.2f} s after start; {run.peak_mb:.0f} MB at most, in all processes")
         print(f"alone: {run.pulse_summary}")

@@ -19,7 +19,7 @@ from ..errors import EdgesortError
 from .switchboard import Switchboard, pulses_csv
 
 PRIORITY = 50
-SPIN_S = 0.0002  # wake this early and spin: waking an idle core takes about as long
+SPIN_S = 0.0003  # wake this early, plan and spin: waking an idle core takes most of that
 SUSPECT_S = 0.04  # of silence, after which a parent that has been stopped is told from one that is only busy
 QUIET_S = 0.5  # of silence, after which even a busy parent is given up on
 
@@ -42,9 +42,7 @@ def serve(link: Connection, board: Switchboard, clock: Clock) -> None:
             link.send(board.report()._replace(stalled=stalled))
             heard_s, stalled = clock.now_s(), False
         elif due_s - clock.now_s() <= SPIN_S:
-            while clock.now_s() < due_s:
-                pass
-            board.advance()
+            board.advance(due_s)
 
 
 def _stopped(pid: int) -> bool:

@@ -71,10 +71,16 @@ class Switchboard:
         """When `advance` is next due."""
         return min(self.schedule.next_s() - self.actuator.lead_s, self._refresh_s)
 
-    def advance(self) -> None:
-        """Only this refreshes the valves, so they are held open only while their limits are being kept."""
-        planned_s = self._clock() + self.actuator.lead_s
-        self._switch(self.schedule.advance(planned_s), planned_s)
+    def advance(self, due_s: float = -math.inf) -> None:
+        """Only this refreshes the valves, so they are held open only while their limits are being kept.
+
+        Called a moment before `due_s`, it plans first and then spins, so that only the write comes after that time.
+        """
+        planned_s = max(self._clock(), due_s) + self.actuator.lead_s
+        edges = self.schedule.advance(planned_s)
+        while self._clock() < due_s:
+            pass
+        self._switch(edges, planned_s)
 
     def make_safe(self) -> None:
         planned_s = self._clock() + self.actuator.lead_s

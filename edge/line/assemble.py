@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import numpy.ma  # noqa: F401  (or numpy would load it in the middle of the first view)
 
 from ..capture.frame import Source
 from ..capture.live import LiveCamera

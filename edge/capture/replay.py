@@ -20,7 +20,6 @@ from .frame import Frame
 from .settings import Camera
 
 DECODERS = min(4, len(os.sched_getaffinity(0)))
-DECODER_NICENESS = 10  # of those threads alone: inspection can't be shared, so it must never wait for a core
 MAX_DAMAGED_RUN = 300  # frames
 DEPTH_FRAMES = 32  # of a 16-bit recording, spread over its length, show how many bits it holds
 ASSUMED_FPS = 25  # by FFmpeg, of a stream that has no container
@@ -142,7 +141,7 @@ def _read(read: Read, path: Path) -> Image | EdgesortError:
 
 def _read_ahead(read: Read, paths: list[Path]) -> Iterator[Image | EdgesortError]:
     """Every strip is needed, and decoding is most of the work, so share it between the cores."""
-    with ThreadPoolExecutor(DECODERS, "decode", os.nice, (DECODER_NICENESS,)) as pool:
+    with ThreadPoolExecutor(DECODERS, "decode") as pool:
         ahead: deque[Future[Image | EdgesortError]] = deque()
         for path in paths:
             ahead.append(pool.submit(_read, read, path))

@@ -1,6 +1,7 @@
 """The threads that capture and inspect. They tell the line what they find, and never touch a pin."""
 
 import heapq
+import os
 import queue
 import threading
 from collections import deque
@@ -20,6 +21,7 @@ from .inspector import Inspector
 
 LEAST_VIEWS, MOST_VIEWS, VIEWS_BYTES = 3, 8, 48 << 20  # on their way from the capture thread to the line's
 OVERLAPPED = 0.5  # of those views
+STRIPS_NICENESS = 10  # of the threads that read them unpaced: they can share cores, and the vision thread can't
 MAX_LAG_S = 1.0  # a recording that can't be read as fast as it plays loses frames, as a camera would
 
 
@@ -198,6 +200,11 @@ class UnpacedFeed(Feed):
 
     def _cameras_by_thread(self) -> list[list[int]]:
         return [list(range(len(self.rigs)))]
+
+    def _capture(self, cameras: list[int]) -> None:
+        if not any(isinstance(rig.viewer, AreaViewer) for rig in self.rigs):
+            os.nice(STRIPS_NICENESS)
+        super()._capture(cameras)
 
     def _pass_on(self, at_s: float, camera: int, event: View | FeedEvent) -> None:
         if not isinstance(event, View) or self._room.acquire(blocking=not self._stopping.is_set()):

@@ -123,7 +123,7 @@ def _first_sights(pictures: Iterable[tuple[Path, Image]]) -> Iterator[tuple[Path
             here = np.hypot(*(known - item.centre).T) < SLIP * item.blob.width_px
             unseen &= ~here
             if index not in shifts and not here.any():
-                yield path, item.crop._replace(pixels=item.crop.pixels.copy())
+                yield path, item.crop
         before, known = items, np.vstack([known[unseen], *(item.centre for item in items)])
 
 

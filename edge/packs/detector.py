@@ -50,10 +50,6 @@ class DetectorTask(Task):
         boxes = [tuple(box) for box in found.boxes.tolist()]
         return Found(picture, boxes, scores=found.table(len(manifest.labels))).with_strays(blobs)
 
-    def judge(self, found: Found, camera: int = 0) -> Floats:
-        assert found.scores is not None, "a detector judges what it has found itself"
-        return found.scores
-
     def _grade(self, photos: list[Image], chosen: bool) -> Grade:
         manifest = self.pack.manifest
         found = detect(photos[0], manifest, self.runner, self.min_score)

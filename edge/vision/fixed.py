@@ -84,7 +84,7 @@ def _alike(blobs: Sequence[Blob], picture: Image, other: Image) -> list[bool]:
     columns, rows = np.minimum((points + points[:, :1]) / 2, (picture.shape[1] - 1, len(picture) - 1)).astype(int).T
     ratios = np.sort((picture[rows, columns] + 30.0) / (other[rows, columns] + 30.0))
     least, most = ratios[..., 0], ratios[..., -1]
-    return list(((most <= np.minimum(LAMP, 1.3 * least)) & (least >= 1 / LAMP)).all(0).tolist())
+    return ((most <= np.minimum(LAMP, 1.3 * least)) & (least >= 1 / LAMP)).all(0).tolist()
 
 
 def _patch(picture: Image, blob: Blob) -> Image:

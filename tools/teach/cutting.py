@@ -82,6 +82,5 @@ def _first_sights(take: Take, shortest_px: float, open_segmenter: OpenSegmenter)
         sightings = [geometry.place(blob.box, still.start_mm, still.end_mm) for blob in blobs]
         for new in counter.claim(sightings, still.start_mm, still.end_mm, last=still.last):
             if not (item := sightings[new]).cut and not segmenter.is_beside_belt(blobs[new]):
-                pixels, blob = crop_round(picture, blobs[new])
-                yield Cut(Crop(pixels.copy(), blob), item.along_mm, item.across_mm)
+                yield Cut(crop_round(picture, blobs[new]), item.along_mm, item.across_mm)
         before = picture

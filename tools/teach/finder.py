@@ -276,7 +276,7 @@ def _fixed(pictures: list[Outlined]) -> list[list[Blob]]:
 
 def _patches(mask: Image) -> list[Blob]:
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    return [Blob.around(contour[:, 0].astype(np.float32) + 0.5, 0.5) for contour in contours]
+    return Blob.around_cells(contours, 1)
 
 
 def _share(mask: Image, blob: Blob) -> float:

@@ -121,7 +121,7 @@ class Survey:
 
 def rough_items(mask: Image, least_area_px: float = LEAST_AREA_PX) -> list[Blob]:
     """The patches of a mask that are whole, and not too ragged to be one item."""
-    blobs = [Blob.around(part.reshape(-1, 2).astype(np.float32) + 0.5, 0.5) for part in _outlines(mask, least_area_px)]
+    blobs = Blob.around_cells(_outlines(mask, least_area_px), 1)
     return [blob for blob in blobs if is_whole(blob, mask) and dent(blob) < RAGGED]
 
 
